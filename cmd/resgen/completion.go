@@ -48,18 +48,16 @@ func (c *cli) completeValue(section *catalog.Section, s *catalog.Setting) cobra.
 	if s.Link != nil {
 		return c.completeTargets(s.Link)
 	}
-	var choices []cobra.Completion
-	for _, variant := range section.AllSettings() {
-		if variant.Key != s.Key {
-			continue
-		}
-		for _, choice := range variant.Choices {
-			if completion := cobra.CompletionWithDesc(choice.Value, choice.Help); !slices.Contains(choices, completion) {
-				choices = append(choices, completion)
+	return func(*cobra.Command, []string, string) (choices []cobra.Completion, _ cobra.ShellCompDirective) {
+		for _, variant := range section.AllSettings() {
+			for _, choice := range variant.Choices {
+				if completion := cobra.CompletionWithDesc(choice.Value, choice.Help); variant.Key == s.Key && !slices.Contains(choices, completion) {
+					choices = append(choices, completion)
+				}
 			}
 		}
+		return choices, cobra.ShellCompDirectiveNoFileComp
 	}
-	return cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
 }
 
 // completeKinds finishes NAME: with the section's kinds.

@@ -114,7 +114,7 @@ func environmentsSchema() object {
 		properties := object{}
 		for _, s := range settings {
 			if section.Overridable(s) {
-				properties[s.Key] = object{"$ref": "#/properties/" + section.Key + pointer + "/properties/" + s.Key}
+				properties[s.Key] = ref{"#/properties/" + section.Key + pointer + "/properties/" + s.Key}
 			}
 		}
 		return closedMap(properties)

@@ -3,7 +3,6 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"math"
 	"reflect"
@@ -16,6 +15,28 @@ import (
 
 // object is a piece of JSON Schema.
 type object = map[string]any
+
+// settingSchema describes the values of one key.
+type settingSchema struct {
+	AnyOf       []valueForm `json:"anyOf"`
+	Description string      `json:"description"`
+}
+
+// valueForm is one way to write a setting's value: as a type, as a choice, or as a list.
+type valueForm struct {
+	ref
+	Const       string `json:"const,omitzero"`
+	Description string `json:"description,omitzero"`
+	Items       ref    `json:"items,omitzero"`
+	MinItems    int    `json:"minItems,omitzero"`
+	Type        string `json:"type,omitzero"`
+}
+
+type ref struct {
+	To string `json:"$ref,omitzero"`
+}
+
+func reference[Name ~string](to Name) ref { return ref{"#/definitions/" + string(to)} }
 
 // Schema describes the manifest in JSON Schema draft 7, the newest that editors all understand. The comment may be empty.
 //
@@ -59,34 +80,33 @@ func Schema(comment string) ([]byte, error) {
 // shareRepeatedSettings moves each setting that several sections have in common into the definitions, and refers to it.
 func shareRepeatedSettings(top, definitions object) {
 	type use struct {
-		properties   object
-		section, key string
+		properties object
+		name       string // of its definition
+		schema     settingSchema
 	}
-	uses := map[string][]use{} // by the setting's key and schema
+	firstUses := map[string][]use{} // by key
 	var visit func(parent object, section string)
 	visit = func(parent object, section string) {
 		for _, key := range slices.Sorted(maps.Keys(parent)) {
-			switch child, _ := parent[key].(object); {
-			case child["description"] == nil:
-				visit(child, section)
-			case child["anyOf"] == nil:
-				visit(child, key)
-			default:
-				id := fmt.Sprint(key, child)
-				uses[id] = append(uses[id], use{parent, section, key})
+			switch child := parent[key].(type) {
+			case object:
+				if child["description"] == nil {
+					visit(child, section)
+				} else {
+					visit(child, key)
+				}
+			case settingSchema:
+				i := slices.IndexFunc(firstUses[key], func(first use) bool { return reflect.DeepEqual(first.schema, child) })
+				if i < 0 {
+					firstUses[key] = append(firstUses[key], use{parent, section + "." + key, child})
+					continue
+				}
+				first := firstUses[key][i]
+				definitions[first.name], first.properties[key], parent[key] = child, reference(first.name), reference(first.name)
 			}
 		}
 	}
 	visit(top, "")
-	for _, id := range slices.Sorted(maps.Keys(uses)) {
-		first := uses[id][0]
-		if name := first.section + "." + first.key; len(uses[id]) > 1 && definitions[name] == nil {
-			definitions[name] = first.properties[first.key]
-			for _, use := range uses[id] {
-				use.properties[use.key] = reference(name)
-			}
-		}
-	}
 }
 
 const componentName = `^[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*$`
@@ -208,35 +228,32 @@ func keysOf(settings []*catalog.Setting) []string {
 }
 
 // keySchema admits whatever any of a key's settings does, since kinds can differ on one.
-func keySchema(variants []*catalog.Setting) object {
-	var forms []object
-	admit := func(form object) {
-		if !slices.ContainsFunc(forms, func(other object) bool { return reflect.DeepEqual(form, other) }) {
-			forms = append(forms, form)
+func keySchema(variants []*catalog.Setting) settingSchema {
+	schema := settingSchema{Description: variants[0].Help}
+	if advice := variants[0].Advice; advice != "" {
+		schema.Description += "\n\nAdvice: " + advice
+	}
+	admit := func(form valueForm) {
+		if !slices.Contains(schema.AnyOf, form) {
+			schema.AnyOf = append(schema.AnyOf, form)
 		}
 	}
 	for _, s := range variants {
 		for _, choice := range s.Choices {
-			admit(object{"const": choice.Value, "description": choice.Help})
+			admit(valueForm{Const: choice.Value, Description: choice.Help})
 		}
 		if len(s.Choices) == 0 {
-			admit(reference(s.Type))
+			admit(valueForm{ref: reference(s.Type)})
 		}
 		if s.List {
-			admit(object{"type": "array", "minItems": 1, "items": reference(s.Type)})
+			admit(valueForm{Type: "array", MinItems: 1, Items: reference(s.Type)})
 		}
 		if s.Place == catalog.Variable {
-			admit(reference(catalog.Deferred))
+			admit(valueForm{ref: reference(catalog.Deferred)})
 		}
 	}
-	description := variants[0].Help
-	if advice := variants[0].Advice; advice != "" {
-		description += "\n\nAdvice: " + advice
-	}
-	return object{"description": description, "anyOf": forms}
+	return schema
 }
-
-func reference[Name ~string](to Name) object { return object{"$ref": "#/definitions/" + string(to)} }
 
 // typeSchemas follow package setting. A number may be quoted, so most have a pattern beside their range:
 // each keyword applies only to values of its own JSON type.
