@@ -23,7 +23,7 @@ func Wiring(s *spec.Spec) (string, error) {
 
 func (r *renderer) declareFromEnvironment(f goFile) {
 	// The user's main doesn't call RunWithin yet, and must compile once they have added the wiring.
-	r.runtime.sources = append(r.runtime.sources, newSource(File{Path: "main.go", Data: []byte("package main; var _ = d.Service.RunWithin")}, nil))
+	r.runtime.used[servicePackage+"/within.go"] = true
 	f.Add(comment("FromEnvironment is where your main starts: New, with the process's environment and the real drivers.")).
 		Func().Id("FromEnvironment").Params().Params(pointer(r.own("deps", "Deps")), jen.Error()).Block(
 		jen.Return(jen.Id("New").Call(jen.Qual(envModule, "ToMap").Call(jen.Qual("os", "Environ").Call()), jen.Id("Production").Call())),

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"go/token"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // conditionMarker is a line inside a runtime file's declaration. The code after it is copied only if the project meets
@@ -15,7 +15,7 @@ import (
 //	hedge.go        it has that optional file of the same package
 //	guard/yield.go  it has that optional file of another package
 //	grpcserver      it has that runtime package
-//	Remedy          Go in another package uses a field of that name; see optionalFile.hasFieldUsedBy
+//	Remedy          Go in another package uses a field of that name; see source.usesField
 //
 // After a blank line the marker covers the whole paragraph, and otherwise one statement or case, with its comment.
 const conditionMarker = "//resgen:with "
@@ -28,18 +28,18 @@ type FeatureCode struct {
 	NeededBy []string
 }
 
-// incompleteFile is a runtime file that was copied without some of its conditional code.
-type incompleteFile struct {
+// waitingFile is an optional file that hasn't been copied, or a file that was copied without some of its conditional code.
+type waitingFile struct {
 	File  // with its markers
 	pkg   string
-	unmet []string // as qualifyCondition gives them
+	unmet []string // keys of runtimeCopy.used
 }
 
 // addRuntimeFile adds a runtime package's file, with the conditional code that the project needs so far.
 func (r *renderer) addRuntimeFile(f File, pkg string) {
 	r.runtime.used[path.Join(pkg, path.Base(f.Path))] = true
 	if bytes.Contains(f.Data, []byte(conditionMarker)) {
-		file := incompleteFile{File: f, pkg: pkg}
+		file := waitingFile{File: f, pkg: pkg}
 		f.Data = selectConditionalCode(f.Data, func(conditions []string, firstLine string) bool {
 			code := FeatureCode{FirstLine: firstLine}
 			for i, condition := range conditions {
@@ -57,7 +57,7 @@ func (r *renderer) addRuntimeFile(f File, pkg string) {
 			file.unmet = append(file.unmet, conditions...)
 			return false
 		})
-		r.runtime.incomplete = append(r.runtime.incomplete, file)
+		r.runtime.waiting = append(r.runtime.waiting, file)
 	}
 	r.addGo(f)
 }
@@ -68,8 +68,8 @@ func (r *renderer) qualifyCondition(condition, pkg string) string {
 	case token.IsExported(condition):
 		if _, watched := r.runtime.used[key]; !watched {
 			r.runtime.used[key] = false
-			field := optionalFile{folder: r.platformFolder(pkg), importPath: r.runtimePrefix() + pkg, pkg: pkg, fields: []string{condition}}
-			r.runtime.optional = append(r.runtime.optional, field)
+			location := r.locate(pkg)
+			r.runtime.searches = append(r.runtime.searches, search{key: key, matches: func(s source) bool { return s.usesField(location, condition) }})
 		}
 		return key
 	case path.Ext(condition) == ".go" && path.Dir(condition) == ".":
@@ -78,13 +78,13 @@ func (r *renderer) qualifyCondition(condition, pkg string) string {
 	return condition
 }
 
-// completeFiles copies again each file that has a condition which is now met, and reports whether there was one.
-func (r *renderer) completeFiles() (copied bool) {
-	incomplete := r.runtime.incomplete
-	r.runtime.incomplete = nil
-	for _, file := range incomplete {
+// copyWaitingFiles copies each file that has a condition which is now met, and reports whether there was one.
+func (r *renderer) copyWaitingFiles() (copied bool) {
+	waiting := r.runtime.waiting
+	r.runtime.waiting = nil
+	for _, file := range waiting {
 		if !slices.ContainsFunc(file.unmet, r.runtime.isUsed) {
-			r.runtime.incomplete = append(r.runtime.incomplete, file)
+			r.runtime.waiting = append(r.runtime.waiting, file)
 			continue
 		}
 		r.files = slices.DeleteFunc(r.files, func(f File) bool { return f.Path == file.Path })
@@ -165,10 +165,15 @@ func withoutImportsOnlyIn(removed, kept string) string {
 
 // usesPackage reports whether code has NAME.Exported outside comments, other than as a field's selector.
 func usesPackage(code, name string) bool {
-	use := regexp.MustCompile(`(^|[^\w.])` + regexp.QuoteMeta(name) + `\.[A-Z]`)
+	isSeparator := func(r rune) bool { return r != '.' && r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 	for line := range strings.Lines(code) {
-		if line, _, _ = strings.Cut(line, "// "); strings.Contains(line, name+".") && use.MatchString(line) {
-			return true
+		if line, _, _ = strings.Cut(line, "// "); !strings.Contains(line, name+".") {
+			continue
+		}
+		for selector := range strings.FieldsFuncSeq(line, isSeparator) {
+			if rest, ok := strings.CutPrefix(selector, name+"."); ok && token.IsExported(rest) {
+				return true
+			}
 		}
 	}
 	return false

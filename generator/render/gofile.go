@@ -3,6 +3,7 @@ package render
 import (
 	"bytes"
 	"fmt"
+	"go/format"
 	"path"
 	"slices"
 	"strings"
@@ -42,12 +43,23 @@ func (r *renderer) newGoFile(file, packageName, doc string) goFile {
 // saveGo adds a file that is about one component.
 func (r *renderer) saveGo(f goFile) {
 	f.ImportNames(r.sharedPackages)
+	f.NoFormat = true
 	var source bytes.Buffer
-	if err := f.Render(&source); err != nil {
-		r.errs = append(r.errs, fmt.Errorf("rendering %s: %w", f.path, err))
-		return
-	}
-	r.addGo(File{Path: f.path, Data: source.Bytes()})
+	r.errs = append(r.errs, f.Render(&source))
+	r.formatAndAdd(f.path, source.Bytes())
+}
+
+// formatAndAdd formats Go on another core. The file is added when the output is put together.
+func (r *renderer) formatAndAdd(file string, source []byte) {
+	var err error
+	formatted := inBackground(func() []byte { source, err = format.Source(source); return source })
+	r.formatting = append(r.formatting, func() {
+		if data := formatted(); err != nil {
+			r.errs = append(r.errs, fmt.Errorf("rendering %s: %w", file, err))
+		} else {
+			r.addGo(File{Path: file, Data: data})
+		}
+	})
 }
 
 // saveSharedGo adds a file that may import the components' packages.

@@ -3,7 +3,6 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"go/format"
 	"maps"
 	"path"
 	"regexp"
@@ -141,13 +140,7 @@ func (r *renderer) writeTypedMethods(c *spec.Component, table []openapi.Operatio
 		}
 		text += fmt.Sprintf("%q\n", imports[name])
 	}
-	file := r.componentFolder(c) + "/methods_gen.go"
-	formatted, err := format.Source([]byte(text + ")\n" + body.String()))
-	if err != nil {
-		r.errs = append(r.errs, fmt.Errorf("rendering %s: %w", file, err))
-		return
-	}
-	r.addGo(File{Path: file, Data: formatted})
+	r.formatAndAdd(r.componentFolder(c)+"/methods_gen.go", []byte(text+")\n"+body.String()))
 }
 
 func methodComment(name string, o openapi.Operation) string {

@@ -47,7 +47,11 @@ func (o Output) With(code UserCode) (Output, error) {
 }
 
 func (r *renderer) output() (Output, error) {
-	r.copyOptionalFiles()
+	for _, add := range r.formatting {
+		add()
+	}
+	r.formatting = nil
+	r.copyOptionalCode()
 	slices.SortFunc(r.files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 	runtime := Runtime{Folder: r.platformFolder(""), Module: r.sharedRuntime(), Imports: slices.Compact(slices.Sorted(slices.Values(r.runtime.sharedImports)))}
 	return Output{Files: r.files, Imports: slices.Sorted(maps.Keys(r.thirdParty)), Runtime: runtime, renderer: r}, errors.Join(r.errs...)

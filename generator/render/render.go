@@ -2,18 +2,21 @@ package render
 
 import (
 	"cmp"
+	"sync"
 	"text/template"
 
 	"github.com/dave/jennifer/jen"
 
 	"github.com/resgen/resgen/generator/catalog"
+	"github.com/resgen/resgen/generator/gomod"
 	"github.com/resgen/resgen/generator/spec"
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
 // Project renders a spec that is valid and complete.
 func Project(s *spec.Spec) (Output, error) {
-	go func() { _, _ = schemaText() }() // on another core; writeSchema takes the result
+	// These two take some milliseconds and don't depend on the spec. Their callers report any error.
+	go func() { _, _ = schemaText(); _, _ = gomod.Pinned() }()
 	r := newRenderer(s)
 	for _, section := range catalog.Sections {
 		for _, c := range s.Sorted(section) {
@@ -102,6 +105,7 @@ type renderer struct {
 
 	templates  map[string]*template.Template
 	files      []File
+	formatting []func() // each waits for a file, and adds it
 	thirdParty map[string]bool
 	runtime    runtimeCopy
 	errs       []error
@@ -113,6 +117,13 @@ func newRenderer(s *spec.Spec) *renderer {
 		sharedPackages: map[string]string{}, templates: map[string]*template.Template{},
 		thirdParty: map[string]bool{}, runtime: newRuntimeCopy(),
 	}
+}
+
+// inBackground starts work on another core, and returns a function that waits for the result.
+func inBackground[T any](work func() T) func() T {
+	result := sync.OnceValue(work)
+	go result()
+	return result
 }
 
 // each collects one thing from every part that has it.

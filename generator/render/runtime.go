@@ -23,10 +23,9 @@ type runtimeCopy struct {
 	sharedImports []string
 	// sources are the project's Go files, any of which may refer to an optional file.
 	sources []source
-	// optional are the optional files of the copied packages that nothing has referred to yet.
-	optional []optionalFile
-	// incomplete are the files that have conditional code.
-	incomplete []incompleteFile
+	// searches are those that have found no use so far.
+	searches []search
+	waiting  []waitingFile
 }
 
 func newRuntimeCopy() runtimeCopy {
@@ -37,7 +36,7 @@ func (c runtimeCopy) isUsed(key string) bool { return c.used[key] }
 
 func (c runtimeCopy) clone() runtimeCopy {
 	c.used, c.sharedImports = maps.Clone(c.used), slices.Clone(c.sharedImports)
-	c.sources, c.optional, c.incomplete = slices.Clone(c.sources), slices.Clone(c.optional), slices.Clone(c.incomplete)
+	c.sources, c.searches, c.waiting = slices.Clone(c.sources), slices.Clone(c.searches), slices.Clone(c.waiting)
 	return c
 }
 
@@ -73,6 +72,13 @@ func (r *renderer) runtimePrefix() string {
 	return cmp.Or(r.sharedRuntime(), path.Join(r.module, r.platformFolder(""))) + "/"
 }
 
+// packageLocation says where a project has a runtime package.
+type packageLocation struct{ folder, importPath string }
+
+func (r *renderer) locate(pkg string) packageLocation {
+	return packageLocation{r.platformFolder(pkg), r.runtimePrefix() + pkg}
+}
+
 // runtimePackage recognises an import of the runtime, as the runtime itself spells it or as a project with a copy does.
 func (r *renderer) runtimePackage(importPath string) (pkg string, ok bool) {
 	if template, ok := strings.CutPrefix(importPath, templates.ImportPath+"/"); ok {
@@ -88,7 +94,7 @@ func withoutLayer(template string) string {
 }
 
 // usePackage copies a runtime package, or with a shared runtime records what the package imports.
-// Optional files wait for copyOptionalFiles.
+// Optional files wait for copyOptionalCode.
 func (r *renderer) usePackage(pkg string) {
 	if r.runtime.used[pkg] {
 		return
@@ -113,36 +119,12 @@ func (r *renderer) usePackage(pkg string) {
 			r.files = append(r.files, f)
 			continue
 		}
-		data, fields, isOptional := cutOptionalMarker(data)
+		data, listed, isOptional := cutOptionalMarker(data)
 		f.Data = append([]byte("// "+Header+"\n\n"), data...)
 		if isOptional && !r.runtime.exporting {
-			r.runtime.optional = append(r.runtime.optional, newOptionalFile(f, r.runtimePrefix(), pkg, fields))
+			r.addOptionalFile(f, pkg, listed)
 		} else {
 			r.addRuntimeFile(f, pkg)
-		}
-	}
-}
-
-// copyOptionalFiles copies each optional file that is referred to. One may refer to another, import more packages,
-// or meet a condition of code that does so.
-func (r *renderer) copyOptionalFiles() {
-	for copied := true; copied || r.completeFiles(); {
-		copied = false
-		for i := 0; i < len(r.runtime.optional); {
-			file := &r.runtime.optional[i]
-			if !slices.ContainsFunc(r.runtime.sources[file.searched:], file.isUsedBy) {
-				file.searched = len(r.runtime.sources)
-				i++
-				continue
-			}
-			used := *file
-			r.runtime.optional = slices.Delete(r.runtime.optional, i, i+1)
-			if used.Data == nil {
-				r.runtime.used[path.Join(used.pkg, used.fields[0])] = true
-			} else {
-				r.addRuntimeFile(used.File, used.pkg)
-			}
-			copied = true
 		}
 	}
 }
