@@ -37,12 +37,7 @@ type Runtime struct {
 
 // Edit makes go.mod and go.sum provide the imported packages. Empty old files are created.
 // It adds and raises, and never lowers or removes what the user may depend on.
-func Edit(modulePath string, imports []string, oldMod, oldSum []byte) (Result, error) {
-	return EditWithRuntime(modulePath, imports, Runtime{}, oldMod, oldSum)
-}
-
-// EditWithRuntime is Edit for a project that may import a shared runtime.
-func EditWithRuntime(modulePath string, imports []string, runtime Runtime, oldMod, oldSum []byte) (Result, error) {
+func Edit(modulePath string, imports []string, runtime Runtime, oldMod, oldSum []byte) (Result, error) {
 	t, err := Pinned()
 	if err != nil {
 		return Result{}, err

@@ -28,7 +28,7 @@ func pinned(t *testing.T) *gomod.Table {
 
 func edit(t *testing.T, imports []string, mod, sum string) gomod.Result {
 	t.Helper()
-	result, err := gomod.Edit(modulePath, imports, []byte(mod), []byte(sum))
+	result, err := gomod.Edit(modulePath, imports, gomod.Runtime{}, []byte(mod), []byte(sum))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -126,7 +126,7 @@ func TestFilesThatOnlyTheUserCanFix(t *testing.T) {
 		{"module " + modulePath + "\n<<<<<<< HEAD\nreplace a.example/b => ../b\n=======\n>>>>>>> b\n", "", "merge conflict"},
 		{"", "\njunk\n", "go.sum: line 2"},
 	} {
-		_, err := gomod.Edit(modulePath, nil, []byte(test.mod), []byte(test.sum))
+		_, err := gomod.Edit(modulePath, nil, gomod.Runtime{}, []byte(test.mod), []byte(test.sum))
 		if _, ok := errors.AsType[*gomod.FileError](err); !ok || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("got %v, want %q", err, test.want)
 		}
@@ -134,7 +134,7 @@ func TestFilesThatOnlyTheUserCanFix(t *testing.T) {
 }
 
 func TestUnknownImportNamesTheRefreshCommand(t *testing.T) {
-	_, err := gomod.Edit(modulePath, []string{env, "example.com/unknown"}, nil, nil)
+	_, err := gomod.Edit(modulePath, []string{env, "example.com/unknown"}, gomod.Runtime{}, nil, nil)
 	if err == nil {
 		t.Fatal("no error")
 	}

@@ -159,25 +159,33 @@ func (v *comparison) isWantedByAnotherName(file *diskFile) bool {
 }
 
 // unrecordedFiles lists files with resgen's header that are neither wanted nor in the lock. It walks the whole project.
-func (v *comparison) unrecordedFiles() []*diskFile {
-	var unrecordedFiles []*diskFile
+func (v *comparison) unrecordedFiles() (unrecorded []*diskFile) {
 	tree := os.DirFS(v.root)
-	// What can't be listed can't be cleaned up either, so the walk ignores errors.
-	_ = fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
+	walkProject(tree, func(name string, entry fs.DirEntry) {
 		switch {
-		case err != nil || name == ".":
-		case entry.IsDir() && isOutsideProject(tree, name):
-			return fs.SkipDir
 		case !entry.Type().IsRegular() || v.wanted[name] || v.lock.owned[name] != nil || v.lock.written[name]:
 		case !isRenderable(name) || v.isKept(name) || backupName.MatchString(name) || !startsWithHeader(tree, name):
 		default:
 			if file := v.read(name); !v.isWantedByAnotherName(file) {
-				unrecordedFiles = append(unrecordedFiles, file)
+				unrecorded = append(unrecorded, file)
 			}
+		}
+	})
+	return unrecorded
+}
+
+// walkProject visits the project's own files. It ignores a folder that can't be listed, which the go command reports.
+func walkProject(tree fs.FS, visit func(name string, entry fs.DirEntry)) {
+	_ = fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || name == ".":
+		case !entry.IsDir():
+			visit(name, entry)
+		case isOutsideProject(tree, name):
+			return fs.SkipDir
 		}
 		return nil
 	})
-	return unrecordedFiles
 }
 
 // backupName matches copies that people and merge tools make of a generated file. They have its header, but resgen doesn't own them.

@@ -69,14 +69,9 @@ func (f goFile) importedFolders(module string) (folders []string) {
 
 // readUserCode reads the Go files that the user owns, in the whole module.
 func (v *comparison) readUserCode() render.UserCode {
-	tree := os.DirFS(v.root)
 	packages, generated := map[string]bool{}, map[string]bool{}
-	// A file that can't be listed or read can't be built either, and the go command reports that.
-	_ = fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
+	walkProject(os.DirFS(v.root), func(name string, _ fs.DirEntry) {
 		switch {
-		case err != nil || name == ".":
-		case entry.IsDir() && isOutsideProject(tree, name):
-			return fs.SkipDir
 		case path.Ext(name) != ".go":
 		case v.lock.owned[name] != nil && !v.isKept(name):
 			generated[path.Dir(name)] = true
@@ -91,7 +86,6 @@ func (v *comparison) readUserCode() render.UserCode {
 				v.userFiles = append(v.userFiles, render.File{Path: name, Data: data})
 			}
 		}
-		return nil
 	})
 	maps.DeleteFunc(packages, func(folder string, _ bool) bool { return generated[folder] })
 	v.findOutdatedImports(packages)

@@ -24,7 +24,18 @@ func (r *renderer) versionVariable() string {
 	return r.runtimePrefix() + adminPackage + ".version"
 }
 
-func isGuarded(p part) bool { return p.Section == catalog.Clients || p.Section == catalog.Publishers }
+// allGuards lists the guards of every client and publisher.
+func (r *renderer) allGuards() (guards []jen.Code) {
+	for _, p := range r.parts {
+		if p.Section == catalog.Clients || p.Section == catalog.Publishers {
+			guards = append(guards, guardOf(p.Component))
+		}
+		if p.Section == catalog.Clients && catalog.UsesOAuth2(p.Component) {
+			guards = append(guards, tokensOf(p.Component).Dot("Guard").Call())
+		}
+	}
+	return guards
+}
 
 func (r *renderer) declareAdminRoutes(f goFile) {
 	if !r.hasAdminRoutes() {
@@ -44,20 +55,13 @@ func (r *renderer) declareAdminRoutes(f goFile) {
 }
 
 func (r *renderer) attachAdminAPI(body *jen.Group) {
-	arguments := []jen.Code{fromDeps("Service")}
-	for _, p := range r.parts {
-		if isGuarded(p) {
-			arguments = append(arguments, guardsOf(p.Component)...)
-		}
-	}
-	attach := r.platform(adminPackage, "Attach").Add(callOverLines(arguments...))
+	attach := r.platform(adminPackage, "Attach").Add(callOverLines(append([]jen.Code{fromDeps("Service")}, r.allGuards()...)...))
 	if len(r.spec.In(catalog.Consumers))+len(r.spec.In(catalog.Webhooks)) == 0 {
 		body.List(jen.Id("_"), jen.Err()).Op(":=").Add(attach)
 		body.Return(jen.Err())
 		return
 	}
-	body.List(jen.Id("routes"), jen.Err()).Op(":=").Add(attach)
-	body.Add(ifErr())
+	body.Add(defineOrReturn("routes", attach))
 	consumers := r.platform(adminPackage, "AddConsumers").Call(jen.Id("routes"))
 	if r.hasTelemetry() {
 		consumers = r.platform(observedMessages, "Pauses").Call(telemetry(), consumers)
@@ -66,33 +70,27 @@ func (r *renderer) attachAdminAPI(body *jen.Group) {
 	body.Return(jen.Nil())
 }
 
-// writeAdminTest has a file of its own, so that its name can't be that of a component's test.
 func (r *renderer) writeAdminTest() {
 	if !catalog.HasAdminAPI(r.spec.Process) {
 		return
 	}
 	const kit = adminPackage + "/admintest"
-	var guarded, consumers []jen.Code
+	var consumers []jen.Code
 	for _, p := range r.parts {
-		if isGuarded(p) {
-			guarded = append(guarded, guardsOf(p.Component)...)
-		} else if p.Section == catalog.Consumers || p.Section == catalog.Webhooks {
+		if p.Section == catalog.Consumers || p.Section == catalog.Webhooks {
 			consumers = append(consumers, jen.Lit(p.Name))
 		}
 	}
 	subject := []jen.Code{keyed("Service", fromDeps("Service")), keyed("Logs", jen.Id("svc").Dot("Logs"))}
-	if len(guarded) > 0 {
-		subject = append(subject, keyed("Guards", jen.Index().Add(pointer(r.platform("guard", "Guard"))).Add(multiline(guarded...))))
+	if guards := r.allGuards(); len(guards) > 0 {
+		subject = append(subject, keyed("Guards", jen.Index().Add(pointer(r.platform("guard", "Guard"))).Add(multiline(guards...))))
 	}
 	if len(consumers) > 0 {
 		subject = append(subject, keyed("Consumers", jen.Index().String().Values(consumers...)))
 	}
-	f := r.newGoFile(r.internal+"/app/admin_test.go", "app_test", "")
-	f.Add(comment("TestAdminAPI reads the running service's status, pauses and resumes each consumer, and resets each breaker.")).
-		Func().Id("TestAdminAPI").Params(jen.Id("t").Add(pointer(jen.Qual("testing", "T")))).Block(
+	r.writeFeatureTest("admin", "TestAdminAPI", "reads the running service's status, pauses and resumes each consumer, and resets each breaker.",
 		jen.Id("svc").Op(":=").Add(r.own("apptest", "Start")).Call(jen.Id("t"), r.platform(kit, "Settings").Call().Op("...")),
 		jen.Id("d").Op(":=").Id("svc").Dot("Deps"),
-		r.platform(kit, "Run").Call(jen.Id("t"), r.platform(kit, "Subject").Add(multiline(subject...))),
+		r.runKit(kit, "Run", r.platform(kit, "Subject").Add(multiline(subject...))),
 	)
-	r.saveGo(f)
 }

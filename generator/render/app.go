@@ -50,16 +50,13 @@ func (r *renderer) writeApp() {
 func (r *renderer) declareBuild(f goFile) {
 	f.Add(comment("Build returns the service as it runs in production.")).
 		Func().Id("Build").Params(environParam()).Params(pointer(r.platform(servicePackage, "Service")), jen.Error()).Block(
-		jen.List(jen.Id("d"), jen.Err()).Op(":=").Id("New").Call(jen.Id("environ"), jen.Id("Production").Call()),
-		ifErr(jen.Nil()),
+		defineOrReturn("d", jen.Id("New").Call(jen.Id("environ"), jen.Id("Production").Call()), jen.Nil()),
 		jen.Return(fromDeps("Service"), jen.Nil()),
 	)
 }
 
 func (r *renderer) declareNew(f goFile) {
-	step := func(call jen.Code) jen.Code {
-		return jen.If(jen.Err().Op(":=").Add(call), jen.Err().Op("!=").Nil()).Block(jen.Return(jen.Nil(), jen.Err()))
-	}
+	step := func(call jen.Code) jen.Code { return orReturn(call, jen.Nil()) }
 	last := jen.Null()
 	if r.hasAdminRoutes() {
 		last.Add(step(jen.Id(addAdminRoutes).Call(jen.Id("d"))))
@@ -99,12 +96,7 @@ func (r *renderer) declareConnect(f goFile) {
 	f.Add(comment("connect fills in d. The service closes these last, in the reverse order.")).
 		Func().Id("connect").Params(r.depsParam(), jen.Id("drivers").Id("Drivers")).Params(jen.Err().Error()).BlockFunc(func(body *jen.Group) {
 		for _, p := range r.parts {
-			for _, statement := range p.connect {
-				body.Add(statement)
-			}
-			if len(p.connect) > 0 {
-				body.Line()
-			}
+			addParagraph(body, p.connect...)
 		}
 		r.declareSharedLimits(body)
 		r.declareObservers(body)
@@ -124,7 +116,7 @@ func (r *renderer) declareRoles(f goFile) {
 		Func().Id("addRoles").Params(r.depsParam()).Error().BlockFunc(func(body *jen.Group) {
 		var calls []jen.Code
 		for _, p := range roles {
-			calls = append(calls, fromDeps("Service").Dot("AddRole").Call(
+			calls = append(calls, onService("AddRole",
 				jen.Lit(p.role), jen.Func().Params().Error().Values(jen.Return(jen.Id(starter(p)).Call(jen.Id("d"))))))
 		}
 		body.Return(jen.Qual("errors", "Join").Add(callOverLines(calls...)))

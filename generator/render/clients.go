@@ -120,7 +120,7 @@ func (r *renderer) wrapperOf(c *spec.Component) wrapper {
 	}
 	if staleStore(c) != nil {
 		w.leading, w.leadingType = "store", r.platform("stale", "Store")
-		w.specFields = append(w.specFields, keyed("StaleStore", jen.Id("store")), keyed("Service", jen.Lit(r.spec.Name())))
+		w.specFields = append(w.specFields, keyed("StaleStore", jen.Id("store")), r.serviceName())
 	}
 	if w.hasVendor {
 		w.specFields = append(w.specFields, keyed("Classify", jen.Id("classify")))
@@ -135,7 +135,7 @@ func (r *renderer) storeWrapper(c *spec.Component) wrapper {
 	r.addStub(c, path.Join(r.migrations(), c.Name, "README.md"), "client/stubs/migrations.md.tmpl")
 	return wrapper{
 		typeName: "Store", constructor: "Open", leading: "driver", leadingType: r.platform(c.Kind().Code.Package, "Driver"),
-		specFields: []jen.Code{keyed("Service", jen.Lit(r.spec.Name())), keyed("Migrations", r.qual(r.migrations(), "FS"))},
+		specFields: []jen.Code{r.serviceName(), keyed("Migrations", r.qual(r.migrations(), "FS"))},
 	}
 }
 
@@ -149,9 +149,8 @@ func (r *renderer) parameters(c *spec.Component, w wrapper) (declared, passed []
 }
 
 func (r *renderer) writeWrapper(c *spec.Component, w wrapper) {
-	code, pkg := c.Kind().Code, names.Package(c.Name)
-	f := r.newGoFile(r.componentFolder(c)+"/client_gen.go", pkg,
-		fmt.Sprintf("Package %s is the service's client of %s. Its own methods go in methods.go.", pkg, c.Name))
+	code := c.Kind().Code
+	f := r.newComponentFile(c, "client_gen.go", "is the service's client of "+c.Name+". Its own methods go in methods.go.")
 
 	declared, passed := r.parameters(c, w)
 	if w.leading != "" && code.Driver == "" {
@@ -184,13 +183,13 @@ func (r *renderer) writeWrapper(c *spec.Component, w wrapper) {
 			Func().Id("Guarded").Params(declared...).Params(guardedType, jen.Error()).Block(declareSpec, jen.Return(construct))
 		construct = jen.Id("Guarded").Call(passed...)
 	}
-	body = append(body, jen.List(jen.Id("guarded"), jen.Err()).Op(":=").Add(construct), ifErr(jen.Nil()))
+	body = append(body, defineOrReturn("guarded", construct, jen.Nil()))
 	if w.hasFallback {
 		body = append(body, jen.Id("guarded").Dot("SetFallback").Call(jen.Id("fallback")))
 	}
 	if w.hasVendor {
 		body = append(body,
-			jen.List(jen.Id("sdk"), jen.Err()).Op(":=").Id("newVendor").Call(jen.Id("guarded"), jen.Id("settings")), ifErr(jen.Nil()),
+			defineOrReturn("sdk", jen.Id("newVendor").Call(jen.Id("guarded"), jen.Id("settings")), jen.Nil()),
 			jen.Return(jen.Op("&").Id("Client").Values(jen.Id("guarded"), jen.Id("sdk")), jen.Nil()))
 	} else {
 		body = append(body, jen.Return(jen.Op("&").Id("Client").Values(embedded), jen.Nil()))
@@ -200,50 +199,45 @@ func (r *renderer) writeWrapper(c *spec.Component, w wrapper) {
 	r.saveGo(f)
 }
 
-// clientTest passes the generated constructor to the kind's test kit.
-func (r *renderer) clientTest(c *spec.Component, w wrapper) []jen.Code {
-	code := c.Kind().Code
-	run := r.platform(code.TestKit, "Run")
+// clientTest passes the generated constructor to the kind's test kits.
+func (r *renderer) clientTest(c *spec.Component, w wrapper) (test []jen.Code) {
+	code, constructor := c.Kind().Code, jen.Id("open")
 	if w.hasVendor {
-		return append([]jen.Code{run.Call(jen.Id("t"), r.inComponent(c, "Guarded"))}, r.partialFailureTests(c, r.inComponent(c, "Guarded"))...)
+		constructor = r.inComponent(c, "Guarded")
+	} else {
+		test = append(test, jen.Id("open").Op(":=").Add(r.testConstructor(c, w)))
 	}
+	runIf := func(applies bool, kit, function string) {
+		if applies && kit != "" {
+			test = append(test, r.runKit(kit, function, constructor))
+		}
+	}
+	runIf(true, code.TestKit, "Run")
+	runIf(c.Uses(setting.KeyBreakerFailureRate), code.TestKit, "RunFailureRate")
+	runIf(c.Uses(setting.KeyThrottleFailureRate), code.TestKit, "RunThrottled")
+	runIf(true, apiOf(c).TestKit, "Run")
+	runIf(true, code.ServerTestKit, "Run")
+	runIf(catalog.UsesOpenAPI(c), code.TestKit, "RunOperations")
+	runIf(c.Uses(setting.KeyHedgeDelay), code.TestKit, "RunHedged")
+	runIf(code.Driver != "" && !code.Fake.ReplacesDriver, code.TestKit, "Migrates") // the project's SQL can only be tried on its own kind of database
+	return test
+}
+
+// testConstructor is a function that calls the client's New, and returns the runtime's type from inside the result.
+func (r *renderer) testConstructor(c *spec.Component, w wrapper) jen.Code {
+	code := c.Kind().Code
 	declared, passed := r.parameters(c, w)
 	if staleStore(c) != nil {
 		declared, passed[0] = declared[1:], jen.Nil() // memory replaces the store, which has its own test
 	}
 	open := jen.Func().Params(declared...).Params(pointer(r.platform(code.Package, w.typeName)), jen.Error()).Block(
-		jen.List(jen.Id("client"), jen.Err()).Op(":=").Add(r.inComponent(c, "New")).Call(passed...),
-		ifErr(jen.Nil()),
+		defineOrReturn("client", r.inComponent(c, "New").Call(passed...), jen.Nil()),
 		jen.Return(jen.Id("client").Dot(w.typeName), jen.Nil()),
 	)
 	if catalog.UsesOAuth2(c) {
-		open = r.platform(code.TestKit, "RunOAuth2").Call(jen.Id("t"), open)
+		return r.runKit(code.TestKit, "RunOAuth2", open)
 	}
-	test := []jen.Code{jen.Id("open").Op(":=").Add(open), run.Call(jen.Id("t"), jen.Id("open"))}
-	test = slices.Concat(test, r.partialFailureTests(c, jen.Id("open")), r.storeAPITest(c))
-	if code.ServerTestKit != "" {
-		test = append(test, r.platform(code.ServerTestKit, "Run").Call(jen.Id("t"), jen.Id("open")))
-	}
-	if catalog.UsesOpenAPI(c) {
-		test = append(test, r.platform(code.TestKit, "RunOperations").Call(jen.Id("t"), jen.Id("open")))
-	}
-	if c.Uses(setting.KeyHedgeDelay) {
-		test = append(test, r.platform(code.TestKit, "RunHedged").Call(jen.Id("t"), jen.Id("open")))
-	}
-	if code.Driver != "" && !code.Fake.ReplacesDriver { // the project's SQL can only be tried on its own kind of database
-		test = append(test, r.platform(code.TestKit, "Migrates").Call(jen.Id("t"), jen.Id("open")))
-	}
-	return test
-}
-
-func (r *renderer) partialFailureTests(c *spec.Component, open jen.Code) (tests []jen.Code) {
-	if c.Uses(setting.KeyBreakerFailureRate) {
-		tests = append(tests, r.platform(c.Kind().Code.TestKit, "RunFailureRate").Call(jen.Id("t"), open))
-	}
-	if c.Uses(setting.KeyThrottleFailureRate) {
-		tests = append(tests, r.platform(c.Kind().Code.TestKit, "RunThrottled").Call(jen.Id("t"), open))
-	}
-	return tests
+	return open
 }
 
 // connectDependency sets a component's field of Deps, and has the service check and close it.
@@ -253,8 +247,8 @@ func (r *renderer) connectDependency(c *spec.Component, open jen.Code) []jen.Cod
 		failure = jen.Err() // it names the client already
 	}
 	return []jen.Code{
-		jen.If(jen.List(fromDeps(field(c)), jen.Err()).Op("=").Add(open), jen.Err().Op("!=").Nil()).Block(jen.Return(failure)),
-		fromDeps("Service").Dot("AddDependency").Call(
+		assignOrReturn(fromDeps(field(c)), open, failure),
+		onService("AddDependency",
 			jen.Lit(c.Name), r.platform(servicePackage, names.Field(c.Text(setting.KeyReadiness))), fromDeps(field(c))),
 	}
 }

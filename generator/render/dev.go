@@ -42,8 +42,7 @@ func (r *renderer) writeDev() {
 			"It is a separate program, so that no fake is linked into the production binary.")
 	inputs := jen.Index().Add(r.platform(devPackage, "Input"))
 	build := jen.Func().Params(environParam()).Params(pointer(r.platform(servicePackage, "Service")), inputs.Clone(), jen.Error()).Block(
-		jen.List(jen.Id("d"), jen.Err()).Op(":=").Add(r.own("app", "New")).Call(jen.Id("environ"), jen.Id("drivers")),
-		ifErr(jen.Nil(), jen.Nil()),
+		defineOrReturn("d", r.own("app", "New").Call(jen.Id("environ"), jen.Id("drivers")), jen.Nil(), jen.Nil()),
 		jen.Return(fromDeps("Service"), inputs.Clone().Add(multiline(r.each(func(p part) jen.Code { return p.input })...)), jen.Nil()),
 	)
 	var serveMetrics jen.Code = jen.Null()

@@ -24,7 +24,7 @@ func (r *renderer) flagSource(c *spec.Component) part {
 	for _, flag := range r.flagsLinkedTo(c, setting.KeySource) {
 		fake = append(fake, jen.Lit(flagKey(flag)))
 	}
-	names := r.platform(flagsPackage, "Spec").Values(keyed("Service", jen.Lit(r.spec.Name())), keyed("Name", jen.Lit(c.Name)))
+	names := r.platform(flagsPackage, "Spec").Values(r.serviceName(), keyed("Name", jen.Lit(c.Name)))
 	return part{
 		settingsType: r.platform(code.Package, "Settings"),
 		depsType:     pointer(r.platform(flagsPackage, "Source")),
@@ -33,7 +33,7 @@ func (r *renderer) flagSource(c *spec.Component) part {
 		connect: r.connectDependency(c, r.platform(flagsPackage, "Open").Call(
 			names, jen.Id("drivers").Dot(field(c)), settingsOf(c), settingsOf(c).Dot("Limits"), fromDeps("Log"))),
 		fake: r.platform(code.Fake.Package, code.Fake.Func).Call(fake...),
-		test: []jen.Code{r.platform(code.TestKit, "Run").Call(jen.Id("t"))},
+		test: []jen.Code{r.runKit(code.TestKit, "Run")},
 	}
 }
 
@@ -71,7 +71,7 @@ func (r *renderer) killSwitch(c *spec.Component) []jen.Code {
 	}
 	return []jen.Code{
 		jen.Comment(fmt.Sprintf("While %s is switched off, calls %s.", client.Name, effect)),
-		fromDeps(field(client)).Dot("Guard").Call().Dot("SetKillSwitch").Call(r.platform(flagsPackage, "KillSwitch").Call(switches...)),
+		guardOf(client).Dot("SetKillSwitch").Call(r.platform(flagsPackage, "KillSwitch").Call(switches...)),
 	}
 }
 

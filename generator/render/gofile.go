@@ -40,6 +40,12 @@ func (r *renderer) newGoFile(file, packageName, doc string) goFile {
 	return goFile{File: f, path: file}
 }
 
+// newComponentFile starts a file in a component's package. The doc follows "Package NAME".
+func (r *renderer) newComponentFile(c *spec.Component, file, doc string) goFile {
+	pkg := names.Package(c.Name)
+	return r.newGoFile(r.componentFolder(c)+"/"+file, pkg, "Package "+pkg+" "+doc)
+}
+
 // saveGo adds a file that is about one component.
 func (r *renderer) saveGo(f goFile) {
 	f.ImportNames(r.sharedPackages)
@@ -121,7 +127,19 @@ func callOverLines(arguments ...jen.Code) *jen.Statement {
 	return jen.Custom(jen.Options{Open: "(", Close: ")", Separator: ",", Multi: true}, arguments...)
 }
 
+// addParagraph adds statements and then a blank line, or nothing if there are no statements.
+func addParagraph(body *jen.Group, statements ...jen.Code) {
+	for _, statement := range statements {
+		body.Add(statement)
+	}
+	if len(statements) > 0 {
+		body.Line()
+	}
+}
+
 func keyed(key string, value jen.Code) *jen.Statement { return jen.Id(key).Op(":").Add(value) }
+
+func (r *renderer) serviceName() *jen.Statement { return keyed("Service", jen.Lit(r.spec.Name())) }
 
 func pointer(to jen.Code) *jen.Statement { return jen.Op("*").Add(to) }
 
@@ -134,6 +152,21 @@ func ifErr(results ...jen.Code) *jen.Statement {
 	return jen.If(jen.Err().Op("!=").Nil()).Block(jen.Return(append(results, jen.Err())...))
 }
 
+// orReturn is "if err := call; err != nil { return results..., err }".
+func orReturn(call jen.Code, results ...jen.Code) *jen.Statement {
+	return jen.If(jen.Err().Op(":=").Add(call), jen.Err().Op("!=").Nil()).Block(jen.Return(append(results, jen.Err())...))
+}
+
+// assignOrReturn is "if target, err = call; err != nil { return failure }".
+func assignOrReturn(target, call, failure jen.Code) *jen.Statement {
+	return jen.If(jen.List(target, jen.Err()).Op("=").Add(call), jen.Err().Op("!=").Nil()).Block(jen.Return(failure))
+}
+
+// defineOrReturn is "name, err := call", and then ifErr.
+func defineOrReturn(name string, call jen.Code, results ...jen.Code) *jen.Statement {
+	return jen.List(jen.Id(name), jen.Err()).Op(":=").Add(call).Line().Add(ifErr(results...))
+}
+
 // field is a component's identifier in Deps, Config and Drivers.
 func field(c *spec.Component) string {
 	if c.Section.Single {
@@ -143,5 +176,12 @@ func field(c *spec.Component) string {
 }
 
 func fromDeps(name string) *jen.Statement { return jen.Id("d").Dot(name) }
+
+// onService calls a method of d.Service.
+func onService(method string, arguments ...jen.Code) *jen.Statement {
+	return fromDeps("Service").Dot(method).Call(arguments...)
+}
+
+func guardOf(c *spec.Component) *jen.Statement { return fromDeps(field(c)).Dot("Guard").Call() }
 
 func settingsOf(c *spec.Component) *jen.Statement { return fromDeps("Config").Dot(field(c)) }

@@ -27,10 +27,9 @@ func (r *renderer) addGRPCServer(p *part) {
 		p.start = append(p.start, jen.Line())
 	}
 	p.start = append(p.start,
-		jen.List(jen.Id("options"), jen.Err()).Op(":=").Add(r.own("grpcapi", "Options")).Call(jen.Id("d")),
-		ifErr(),
+		defineOrReturn("options", r.own("grpcapi", "Options").Call(jen.Id("d"))),
 		server().Op(":=").Add(r.platform(grpcServerPackage, "New")).Call(fromDeps("Service"), fromDeps("Config").Dot("Process"), jen.Id("options").Op("...")),
-		jen.If(jen.Err().Op(":=").Add(r.own("grpcapi", "Register")).Call(jen.Id("d"), server()), jen.Err().Op("!=").Nil()).Block(jen.Return(jen.Err())),
+		orReturn(r.own("grpcapi", "Register").Call(jen.Id("d"), server())),
 	)
 	if r.hasAPI() {
 		p.start = append(p.start, r.platform(serverPackage, "ShareLimit").Call(fromDeps("Service"), server().Dot("InFlight").Call()))
@@ -52,7 +51,7 @@ func (r *renderer) addGRPCServer(p *part) {
 		observer = r.platform(alertMetrics, "CountCalls").Call(telemetry(), observer)
 	}
 	p.start = append(p.start, jen.Return(server().Dot("Attach").Call(observer)))
-	p.test = append(p.test, r.platform(grpcServerPackage+"/grpcservertest", "Run").Call(jen.Id("t")))
+	p.test = append(p.test, r.runKit(grpcServerPackage+"/grpcservertest", "Run"))
 }
 
 // addGRPCTest returns the field of apptest.Service for the gRPC server, and the statement that fills it in.

@@ -1,19 +1,15 @@
 package render
 
 import (
-	"fmt"
-
 	"github.com/dave/jennifer/jen"
 
-	"github.com/resgen/resgen/generator/names"
 	"github.com/resgen/resgen/generator/spec"
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
 func (r *renderer) idempotency(c *spec.Component) part {
-	code, self, pkg := c.Kind().Code, fromDeps(field(c)), names.Package(c.Name)
-	f := r.newGoFile(r.componentFolder(c)+"/idempotency_gen.go", pkg,
-		fmt.Sprintf("Package %s says whose idempotency keys d.%s keeps. That goes in caller.go.", pkg, field(c)))
+	code, self := c.Kind().Code, fromDeps(field(c))
+	f := r.newComponentFile(c, "idempotency_gen.go", "says whose idempotency keys d."+field(c)+" keeps. That goes in caller.go.")
 	r.declareSpec(f, c, code.Package)
 	r.saveGo(f)
 
@@ -29,7 +25,7 @@ func (r *renderer) idempotency(c *spec.Component) part {
 		yours:        r.addStub(c, r.componentFolder(c)+"/caller.go", code.Stub),
 		connect: []jen.Code{
 			self.Clone().Op("=").Add(r.wrapForDriver(c, code.Package, "New", build)),
-			fromDeps("Service").Dot("AddWorker").Call(jen.Lit(c.Name), self),
+			onService("AddWorker", jen.Lit(c.Name), self),
 		},
 		test: r.testOfSpec(c),
 	}
@@ -37,13 +33,13 @@ func (r *renderer) idempotency(c *spec.Component) part {
 
 // declareSpec writes the names under which a component keeps its rows.
 func (r *renderer) declareSpec(f goFile, c *spec.Component, runtime string, more ...jen.Code) {
-	fields := append([]jen.Code{keyed("Service", jen.Lit(r.spec.Name())), keyed("Name", jen.Lit(c.Name))}, more...)
+	fields := append([]jen.Code{r.serviceName(), keyed("Name", jen.Lit(c.Name))}, more...)
 	f.Add(comment("Spec has the names that are part of every stored and derived key.")).
 		Var().Id("Spec").Op("=").Add(r.platform(runtime, "Spec")).Values(fields...)
 }
 
 func (r *renderer) testOfSpec(c *spec.Component) []jen.Code {
-	return []jen.Code{r.platform(c.Kind().Code.TestKit, "Run").Call(jen.Id("t"), r.inComponent(c, "Spec"))}
+	return []jen.Code{r.runKit(c.Kind().Code.TestKit, "Run", r.inComponent(c, "Spec"))}
 }
 
 func storeOf(c *spec.Component) jen.Code {

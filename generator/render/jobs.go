@@ -1,11 +1,8 @@
 package render
 
 import (
-	"fmt"
-
 	"github.com/dave/jennifer/jen"
 
-	"github.com/resgen/resgen/generator/names"
 	"github.com/resgen/resgen/generator/spec"
 	"github.com/resgen/resgen/templates/base/setting"
 )
@@ -13,8 +10,8 @@ import (
 const jobPackage = "job"
 
 func (r *renderer) job(c *spec.Component) part {
-	code, self, pkg := c.Kind().Code, fromDeps(field(c)), names.Package(c.Name)
-	f := r.newGoFile(r.componentFolder(c)+"/job_gen.go", pkg, fmt.Sprintf("Package %s is the job %s. The work goes in handler.go.", pkg, c.Name))
+	code, self := c.Kind().Code, fromDeps(field(c))
+	f := r.newComponentFile(c, "job_gen.go", "is the job "+c.Name+". The work goes in handler.go.")
 	r.declareSpec(f, c, jobPackage)
 	r.saveGo(f)
 
@@ -28,7 +25,7 @@ func (r *renderer) job(c *spec.Component) part {
 			r.sectionCommand(c, jobPackage)...),
 		role: c.Name,
 		start: r.startLeaseHolder(c,
-			fromDeps("Service").Dot("AddWorker").Call(jen.Lit(c.Name), self.Clone().Dot("Worker").Call(run))),
+			onService("AddWorker", jen.Lit(c.Name), self.Clone().Dot("Worker").Call(run))),
 		input: r.platform(jobPackage+"/jobdev", "Input").Call(self),
 		test:  r.testOfSpec(c),
 	}
@@ -37,9 +34,8 @@ func (r *renderer) job(c *spec.Component) part {
 // startLeaseHolder builds the user's handler for the statements, and keeps time at shutdown to release a lease.
 func (r *renderer) startLeaseHolder(c *spec.Component, statements ...jen.Code) []jen.Code {
 	body := []jen.Code{
-		jen.List(jen.Id("handler"), jen.Err()).Op(":=").Add(r.inComponent(c, "New")).Call(jen.Id("d")),
-		ifErr(),
-		fromDeps("Service").Dot("ReserveForReturns").Call(settingsOf(c.Linked(setting.KeyStore)).Dot("TotalTimeout")),
+		defineOrReturn("handler", r.inComponent(c, "New").Call(jen.Id("d"))),
+		onService("ReserveForReturns", settingsOf(c.Linked(setting.KeyStore)).Dot("TotalTimeout")),
 	}
 	return append(append(body, statements...), jen.Return(jen.Nil()))
 }
@@ -54,6 +50,6 @@ func (r *renderer) sectionCommand(c *spec.Component, runtime string) []jen.Code 
 	for _, member := range all {
 		members = append(members, unwrapped(member))
 	}
-	return []jen.Code{fromDeps("Service").Dot("AddCommand").Call(
+	return []jen.Code{onService("AddCommand",
 		r.platform(runtime, "CommandName"), r.platform(runtime, "CommandUsage"), r.platform(runtime, "Command").Call(members...))}
 }

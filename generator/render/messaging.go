@@ -1,11 +1,8 @@
 package render
 
 import (
-	"fmt"
-
 	"github.com/dave/jennifer/jen"
 
-	"github.com/resgen/resgen/generator/names"
 	"github.com/resgen/resgen/generator/spec"
 	"github.com/resgen/resgen/templates/base/setting"
 )
@@ -25,7 +22,7 @@ func (r *renderer) broker(c *spec.Component) part {
 			Params(r.platform(brokerPackage, "Broker"), jen.Error()),
 		driver: r.platform(runtime, "Open"),
 		connect: append(r.connectDependency(c, open),
-			fromDeps("Service").Dot("ReserveForReturns").Call(settingsOf(c).Dot("Timeout"))),
+			onService("ReserveForReturns", settingsOf(c).Dot("Timeout"))),
 		fake: r.fake(c),
 	}
 }
@@ -41,10 +38,9 @@ func (r *renderer) consumer(c *spec.Component) part {
 		yours:        r.addStub(c, r.componentFolder(c)+"/handler.go", c.Kind().Code.Stub),
 		role:         c.Name,
 		start: []jen.Code{
-			jen.List(jen.Id("handler"), jen.Err()).Op(":=").Add(r.inComponent(c, "New")).Call(jen.Id("d")),
-			ifErr(),
+			defineOrReturn("handler", r.inComponent(c, "New").Call(jen.Id("d"))),
 			jen.Id("mode").Op(":=").Add(r.oneAtATime(c, r.mode(c, r.inComponent(c, "Spec"), settingsOf(c)))),
-			fromDeps("Service").Dot("AddWorker").Call(jen.Lit(c.Name),
+			onService("AddWorker", jen.Lit(c.Name),
 				r.observedConsumer(c, r.sharingIntake(c, r.platform(consumerPackage, "New").Call(queue(jen.Id("mode"), fromDeps("Log"))...)))),
 			jen.Return(jen.Nil()),
 		},
@@ -64,7 +60,7 @@ func (r *renderer) consumerTest(c *spec.Component) []jen.Code {
 	if modeKit := c.Kind().Code.TestKit; modeKit != "" {
 		subject = append(subject, keyed("Mode", r.platform(modeKit, "Mode")))
 	}
-	return []jen.Code{r.platform(kit, "Run").Call(jen.Id("t"), r.platform(kit, "Subject").Add(multiline(subject...)))}
+	return []jen.Code{r.runKit(kit, "Run", r.platform(kit, "Subject").Add(multiline(subject...)))}
 }
 
 // openFakeBroker is what opens a component's broker in its tests.
@@ -87,11 +83,9 @@ func (r *renderer) mode(c *spec.Component, consumerSpec, settings jen.Code) jen.
 }
 
 func (r *renderer) writeConsumerSpec(c *spec.Component) {
-	pkg := names.Package(c.Name)
-	f := r.newGoFile(r.componentFolder(c)+"/consumer_gen.go", pkg,
-		fmt.Sprintf("Package %s handles the messages of the consumer %s. The work goes in handler.go.", pkg, c.Name))
+	f := r.newComponentFile(c, "consumer_gen.go", "handles the messages of the consumer "+c.Name+". The work goes in handler.go.")
 	f.Add(comment("Spec says how a message is identified. Its names are part of every stored and derived key.")).
 		Var().Id("Spec").Op("=").Add(r.platform(consumerPackage, "Spec")).Values(
-		keyed("Service", jen.Lit(r.spec.Name())), keyed("Name", jen.Lit(c.Name)), keyed("Key", jen.Lit(c.Text(setting.KeyKey))))
+		r.serviceName(), keyed("Name", jen.Lit(c.Name)), keyed("Key", jen.Lit(c.Text(setting.KeyKey))))
 	r.saveGo(f)
 }

@@ -21,22 +21,13 @@ func (r *renderer) clientSettings(c *spec.Component) *jen.Statement {
 
 func tokensOf(c *spec.Component) *jen.Statement { return fromDeps(field(c)).Dot("OAuth2Tokens").Call() }
 
-// guardsOf lists a component's guard, and that of its token endpoint if it has one.
-func guardsOf(c *spec.Component) []jen.Code {
-	guards := []jen.Code{fromDeps(field(c)).Dot("Guard").Call()}
-	if catalog.UsesOAuth2(c) {
-		guards = append(guards, tokensOf(c).Dot("Guard").Call())
-	}
-	return guards
-}
-
 // connectTokens gives a client's tokens their own line in /readyz, so that wrong credentials show before the first call.
 func (r *renderer) connectTokens(c *spec.Component) []jen.Code {
 	if !catalog.UsesOAuth2(c) {
 		return nil
 	}
 	readiness := r.platform(servicePackage, names.Field(c.Text(setting.KeyReadiness)))
-	return []jen.Code{fromDeps("Service").Dot("AddDependency").Call(jen.Lit(c.Name+" token"), readiness, tokensOf(c))}
+	return []jen.Code{onService("AddDependency", jen.Lit(c.Name+" token"), readiness, tokensOf(c))}
 }
 
 // tokenFakes lists the fakes of a client's token endpoints.

@@ -14,7 +14,7 @@ func (r *renderer) limitClient(c *spec.Component) []jen.Code {
 	if !catalog.HasAdaptiveLimit(c) {
 		return nil
 	}
-	limiter := fromDeps(field(c)).Dot("Guard").Call().Dot("LimitAdaptively").Call()
+	limiter := guardOf(c).Dot("LimitAdaptively").Call()
 	if r.hasTelemetry() {
 		limiter = r.observeLimit(c.Name, limiter)
 	}
@@ -36,15 +36,13 @@ func (r *renderer) limitAPI() jen.Code {
 }
 
 func (r *renderer) observeLimit(name string, limiter jen.Code) *jen.Statement {
-	observe := r.platform(telemetryPackage+"/observecalls", "AdaptiveLimit").Call(telemetry(), jen.Lit(name), limiter)
-	return jen.If(jen.Err().Op(":=").Add(observe), jen.Err().Op("!=").Nil()).Block(jen.Return(jen.Err()))
+	return orReturn(r.platform(telemetryPackage+"/observecalls", "AdaptiveLimit").Call(telemetry(), jen.Lit(name), limiter))
 }
 
-// writeOverloadTests has a file of its own, so that its names can't be those of a component's test.
 func (r *renderer) writeOverloadTests() {
 	var body []jen.Code
 	subtest := func(name string, call jen.Code) {
-		body = append(body, jen.Id("t").Dot("Run").Call(jen.Lit(name), jen.Func().Params(jen.Id("t").Op("*").Qual("testing", "T")).Values(call)))
+		body = append(body, jen.Id("t").Dot("Run").Call(jen.Lit(name), jen.Func().Params(testParam()).Values(call)))
 	}
 	for _, c := range r.spec.In(catalog.Clients) {
 		if !catalog.HasAdaptiveLimit(c) {
@@ -53,16 +51,10 @@ func (r *renderer) writeOverloadTests() {
 		if body == nil {
 			body = append(body, jen.Id("d").Op(":=").Add(r.own("apptest", "Start")).Call(jen.Id("t")).Dot("Deps"))
 		}
-		subtest(c.Name, r.platform(overloadTests, "Client").Call(jen.Id("t"), fromDeps(field(c)).Dot("Guard").Call()))
+		subtest(c.Name, r.runKit(overloadTests, "Client", guardOf(c)))
 	}
 	if r.hasAPI() && catalog.HasAdaptiveLimit(r.spec.Process) {
-		subtest("api", r.platform(overloadTests, "API").Call(jen.Id("t")))
+		subtest("api", r.runKit(overloadTests, "API"))
 	}
-	if body == nil {
-		return
-	}
-	f := r.newGoFile(r.internal+"/app/overload_test.go", "app_test", "")
-	f.Add(comment("TestOverload offers each adaptive limit more work than can be served, and checks what it sheds.")).
-		Func().Id("TestOverload").Params(jen.Id("t").Op("*").Qual("testing", "T")).Block(body...)
-	r.saveGo(f)
+	r.writeFeatureTest("overload", "TestOverload", "offers each adaptive limit more work than can be served, and checks what it sheds.", body...)
 }

@@ -16,7 +16,7 @@ func (r *renderer) process(*spec.Component) part {
 	p := part{settingsType: r.platform(servicePackage, "Settings")}
 	r.addTelemetry(&p)
 	if !r.hasAPI() && !r.servesGRPC() {
-		p.test = []jen.Code{r.platform(serviceTests, "Worker").Call(jen.Id("t"))}
+		p.test = []jen.Code{r.runKit(serviceTests, "Worker")}
 		return p
 	}
 	p.role = "api"
@@ -34,13 +34,12 @@ func (r *renderer) process(*spec.Component) part {
 func (r *renderer) addHTTPServer(p *part) {
 	r.addText(r.internal+"/api/api.go", User, "service/project/api.go.tmpl", r.textData())
 	p.start = []jen.Code{
-		jen.List(jen.Id("handler"), jen.Err()).Op(":=").Add(r.own("api", "New")).Call(jen.Id("d")),
-		ifErr(),
+		defineOrReturn("handler", r.own("api", "New").Call(jen.Id("d"))),
 		r.mountWebhooks(),
 		r.limitAPI(),
 		r.attachAPI(),
 	}
-	p.test = []jen.Code{r.platform(serviceTests, "API").Call(jen.Id("t"), r.platform(serverPackage, "Attach"))}
+	p.test = []jen.Code{r.runKit(serviceTests, "API", r.platform(serverPackage, "Attach"))}
 }
 
 func (r *renderer) writeMain() {

@@ -27,13 +27,13 @@ func (r *renderer) publisher(c *spec.Component) part {
 		return []jen.Code{
 			self.Clone().Op("=").Add(build),
 			// The broker has its own readiness; this only reports the breaker.
-			fromDeps("Service").Dot("AddDependency").Call(jen.Lit(c.Name), r.platform(servicePackage, "Degrade"), self),
+			onService("AddDependency", jen.Lit(c.Name), r.platform(servicePackage, "Degrade"), self),
 		}
 	}
 
 	test := func(kit string, spec jen.Code) []jen.Code {
 		subject := multiline(keyed("Spec", spec), keyed("Open", r.openFakeBroker(c)))
-		return []jen.Code{r.platform(kit, "Run").Call(jen.Id("t"), r.platform(kit, "Subject").Add(subject))}
+		return []jen.Code{r.runKit(kit, "Run", r.platform(kit, "Subject").Add(subject))}
 	}
 
 	store := c.Linked(setting.KeyOutbox)
@@ -46,13 +46,13 @@ func (r *renderer) publisher(c *spec.Component) part {
 			test:         test(publisherPackage+"/publishertest", spec),
 		}
 	}
-	spec := r.platform(outboxPackage, "Spec").Values(keyed("Service", jen.Lit(r.spec.Name())), name)
+	spec := r.platform(outboxPackage, "Spec").Values(r.serviceName(), name)
 	return part{
 		settingsType: r.platform(outboxPackage, "Settings"),
 		depsType:     pointer(r.platform(packageForDriver(c, outboxPackage), "Outbox")),
 		connect:      connect(outboxPackage, fromDeps(field(store)).Dot("Store"), spec),
 		test:         test(outboxPackage+"/outboxtest", spec),
 		role:         c.Name,
-		start:        []jen.Code{fromDeps("Service").Dot("AddWorker").Call(jen.Lit(c.Name), self), jen.Return(jen.Nil())},
+		start:        []jen.Code{onService("AddWorker", jen.Lit(c.Name), self), jen.Return(jen.Nil())},
 	}
 }

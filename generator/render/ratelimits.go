@@ -9,19 +9,12 @@ import (
 
 const fleetPackage = "fleetlimit"
 
-// rateLimitStore is the expression for where a client keeps other components' limits.
-func rateLimitStore(client jen.Code, kind *catalog.Kind) *jen.Statement {
-	if kind.Store {
-		return jen.Add(client).Dot("RateLimitTable").Call()
-	}
-	return jen.Add(client).Dot("RateLimitStore").Call()
-}
-
 func (r *renderer) sharedLimitOptions(c *spec.Component) jen.Code {
-	store := c.RateLimitStore()
-	fields := []jen.Code{
-		keyed("Service", jen.Lit(r.spec.Name())), keyed("Store", rateLimitStore(fromDeps(field(store)), store.Kind())), keyed("Log", fromDeps("Log")),
+	store, method := c.RateLimitStore(), "RateLimitStore"
+	if store.Kind().Store {
+		method = "RateLimitTable"
 	}
+	fields := []jen.Code{r.serviceName(), keyed("Store", fromDeps(field(store)).Dot(method).Call()), keyed("Log", fromDeps("Log"))}
 	if r.hasTelemetry() {
 		fields = append(fields, keyed("Observe", r.platform(telemetryPackage+"/observelimits", "New").Call(telemetry())))
 	}
@@ -32,8 +25,7 @@ func (r *renderer) sharedLimitOptions(c *spec.Component) jen.Code {
 func (r *renderer) declareSharedLimits(body *jen.Group) {
 	for _, p := range r.parts {
 		if p.RateLimitStore() != nil && p.Section != catalog.Consumers {
-			body.Add(r.platform(fleetPackage, "Share")).Call(fromDeps(field(p.Component)).Dot("Guard").Call(), r.sharedLimitOptions(p.Component))
-			body.Line()
+			addParagraph(body, r.platform(fleetPackage, "Share").Call(guardOf(p.Component), r.sharedLimitOptions(p.Component)))
 		}
 	}
 }
@@ -46,7 +38,6 @@ func (r *renderer) sharingIntake(c *spec.Component, build jen.Code) jen.Code {
 	return r.platform(consumerPackage, "ShareIntakeLimit").Call(build, r.sharedLimitOptions(c))
 }
 
-// writeRateLimitTest has a file of its own, so that its name can't be that of a component's test.
 func (r *renderer) writeRateLimitTest() {
 	var stores []jen.Code
 	const kit = fleetPackage + "/fleetlimittest"
@@ -58,14 +49,8 @@ func (r *renderer) writeRateLimitTest() {
 			if store.Kind().Store {
 				backend = r.platform(kit, "InMemory")
 			}
-			stores = append(stores, r.platform(kit, "Run").Call(jen.Id("t"), backend))
+			stores = append(stores, r.runKit(kit, "Run", backend))
 		}
 	}
-	if len(stores) == 0 {
-		return
-	}
-	f := r.newGoFile(r.internal+"/app/ratelimits_test.go", "app_test", "")
-	f.Add(comment("TestSharedRateLimits runs several replicas under one limit, on a fake store that it then takes down.")).
-		Func().Id("TestSharedRateLimits").Params(jen.Id("t").Add(pointer(jen.Qual("testing", "T")))).Block(stores...)
-	r.saveGo(f)
+	r.writeFeatureTest("ratelimits", "TestSharedRateLimits", "runs several replicas under one limit, on a fake store that it then takes down.", stores...)
 }

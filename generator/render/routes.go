@@ -21,7 +21,7 @@ func (r *renderer) route(c *spec.Component) part {
 		connect: []jen.Code{
 			fromDeps(field(c)).Op("=").Add(r.platform(serverPackage, "Route")).Values(keyed("Pattern", pattern), keyed("Settings", settingsOf(c))),
 		},
-		test: []jen.Code{r.platform(c.Kind().Code.TestKit, test).Call(jen.Id("t"), pattern)},
+		test: []jen.Code{r.runKit(c.Kind().Code.TestKit, test, pattern)},
 	}
 }
 

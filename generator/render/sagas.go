@@ -1,7 +1,6 @@
 package render
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -26,8 +25,8 @@ func (r *renderer) saga(c *spec.Component) part {
 		role: c.Name,
 		start: r.startLeaseHolder(c,
 			jen.Id("worker").Op(":=").Add(self).Dot("Worker").Call(r.inComponent(c, "Steps").Call(jen.Id("handler")).Op("...")),
-			fromDeps("Service").Dot("AddWorker").Call(jen.Lit(c.Name), jen.Id("worker")),
-			fromDeps("Service").Dot("AddCheck").Call(jen.Lit(c.Name), r.platform(servicePackage, "Degrade"), jen.Id("worker").Dot("Check")),
+			onService("AddWorker", jen.Lit(c.Name), jen.Id("worker")),
+			onService("AddCheck", jen.Lit(c.Name), r.platform(servicePackage, "Degrade"), jen.Id("worker").Dot("Check")),
 		),
 		input: r.platform(code.Package+"/sagadev", "Input").Call(unwrapped(c)),
 		test:  r.testOfSpec(c),
@@ -36,7 +35,7 @@ func (r *renderer) saga(c *spec.Component) part {
 
 // writeSteps gives each step a file of the user's own, so that a change to the list never needs an edit to one that exists.
 func (r *renderer) writeSteps(c *spec.Component) {
-	runtime, pkg := packageForDriver(c, c.Kind().Code.Package), names.Package(c.Name)
+	runtime := packageForDriver(c, c.Kind().Code.Package)
 	current := catalog.StepNames(c.Text(setting.KeySteps))
 	retired := slices.DeleteFunc(catalog.StepNames(c.Text(setting.KeyRetiredSteps)), func(step string) bool {
 		return slices.ContainsFunc(current, func(other string) bool { return names.Field(other) == names.Field(step) })
@@ -56,8 +55,7 @@ func (r *renderer) writeSteps(c *spec.Component) {
 			jen.Lit(step), jen.Id("h").Dot("Do"+data.Field), jen.Id("h").Dot("Undo"+data.Field)))
 	}
 
-	f := r.newGoFile(r.componentFolder(c)+"/saga_gen.go", pkg,
-		fmt.Sprintf("Package %s is the saga %s. Its data goes in handler.go, and each step has a file of its own.", pkg, c.Name))
+	f := r.newComponentFile(c, "saga_gen.go", "is the saga "+c.Name+". Its data goes in handler.go, and each step has a file of its own.")
 	r.declareSpec(f, c, c.Kind().Code.Package, keyed("Steps", jen.Index().String().Values(order...)))
 	f.Add(comment("Steps is the code of every step that a saga may be at, the retired ones too.")).
 		Func().Id("Steps").Params(jen.Id("h").Add(pointer(jen.Id("Handler")))).Index().Add(r.platform(runtime, "Definition")).Block(

@@ -62,12 +62,3 @@ func unwrapped(c *spec.Component) *jen.Statement {
 	}
 	return fromDeps(field(c))
 }
-
-// storeAPITest passes the store's constructor, named open, to the test kit of its API.
-func (r *renderer) storeAPITest(store *spec.Component) []jen.Code {
-	api := apiOf(store)
-	if api.TestKit == "" {
-		return nil
-	}
-	return []jen.Code{r.platform(api.TestKit, "Run").Call(jen.Id("t"), jen.Id("open"))}
-}

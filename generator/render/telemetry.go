@@ -38,7 +38,7 @@ func (r *renderer) addTelemetry(p *part) {
 		return
 	}
 	build := r.platform(telemetryPackage, "New").Call(append([]jen.Code{fromDeps("Service")}, r.exporters()...)...)
-	p.connect = append(p.connect, jen.If(jen.List(telemetry(), jen.Err()).Op("=").Add(build), jen.Err().Op("!=").Nil()).Block(jen.Return(jen.Err())))
+	p.connect = append(p.connect, assignOrReturn(telemetry(), build, jen.Err()))
 	if catalog.PushesTraces(r.spec.Process) {
 		p.fake = r.platform(telemetryPackage+"/otlp/otlpstandin", "StandIn").Call(
 			jen.Lit(catalog.TelemetryKey), jen.Lit(r.spec.Process.Variable(setting.KeyOTLPURL)))
@@ -57,23 +57,16 @@ func (r *renderer) declareObservers(body *jen.Group) {
 	if !r.hasTelemetry() {
 		return
 	}
-	observers := r.each(func(p part) jen.Code { return r.observer(p.Component) })
-	observers = append(observers, r.each(r.alertGauges)...)
-	for _, statement := range observers {
-		body.Add(statement)
-	}
-	if len(observers) > 0 {
-		body.Line()
-	}
+	addParagraph(body, append(r.each(r.observer), r.each(r.alertGauges)...)...)
 }
 
-func (r *renderer) observer(c *spec.Component) jen.Code {
-	self, name := fromDeps(field(c)), jen.Lit(c.Name)
+func (r *renderer) observer(p part) jen.Code {
+	c, self, name := p.Component, fromDeps(field(p.Component)), jen.Lit(p.Name)
 	switch {
 	case c.Section == catalog.Clients:
-		observe := r.platform(telemetryPackage+"/observecalls", "Client").Call(telemetry(), self.Clone().Dot("Guard").Call(), jen.Lit(c.Kind().Name))
+		observe := r.platform(telemetryPackage+"/observecalls", "Client").Call(telemetry(), guardOf(c), jen.Lit(c.Kind().Name))
 		if c.Uses(setting.KeyHedgeDelay) {
-			observe.Line().Add(r.platform(telemetryPackage+"/observecalls", "Hedges")).Call(telemetry(), self.Clone().Dot("Guard").Call())
+			observe.Line().Add(r.platform(telemetryPackage+"/observecalls", "Hedges")).Call(telemetry(), guardOf(c))
 		}
 		if catalog.UsesOAuth2(c) {
 			observe.Line().Add(r.platform(telemetryPackage+"/observecalls", "Client")).Call(telemetry(), tokensOf(c).Dot("Guard").Call(), jen.Lit("http"))
@@ -82,7 +75,7 @@ func (r *renderer) observer(c *spec.Component) jen.Code {
 	case c.Section == catalog.Publishers && c.Linked(setting.KeyOutbox) != nil:
 		return r.platform(telemetryPackage+"/observeoutbox", "Outbox").Call(telemetry(), unwrapped(c), r.observedQueue(c))
 	case c.Section == catalog.Publishers:
-		return r.platform(observedMessages, "Publisher").Call(telemetry(), self.Dot("Guard").Call(), r.observedQueue(c))
+		return r.platform(observedMessages, "Publisher").Call(telemetry(), guardOf(c), r.observedQueue(c))
 	case c.Section == catalog.Jobs:
 		return self.Dot("SetObserver").Call(r.platform(observedWork, "Job").Call(telemetry(), name, r.platform(jobPackage, "ErrPaused")))
 	case c.Section == catalog.Sagas:
@@ -126,14 +119,9 @@ func (r *renderer) attachAPI() jen.Code {
 	return r.platform(serverPackage, attach).Call(arguments...)
 }
 
-// writeTelemetryTest has a file of its own, so that its name can't be that of a component's test.
 func (r *renderer) writeTelemetryTest() {
-	if !r.hasTelemetry() {
-		return
+	if r.hasTelemetry() {
+		r.writeFeatureTest("telemetry", "TestTelemetry", "runs the project's exporters against a collector of its own, which first answers and then hangs.",
+			r.runKit(telemetryPackage+"/telemetrytest", "Run", r.exporters()...))
 	}
-	f := r.newGoFile(r.internal+"/app/telemetry_test.go", "app_test", "")
-	f.Add(comment("TestTelemetry runs the project's exporters against a collector of its own, which first answers and then hangs.")).
-		Func().Id("TestTelemetry").Params(jen.Id("t").Add(pointer(jen.Qual("testing", "T")))).Block(
-		r.platform(telemetryPackage+"/telemetrytest", "Run").Call(append([]jen.Code{jen.Id("t")}, r.exporters()...)...))
-	r.saveGo(f)
 }

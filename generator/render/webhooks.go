@@ -2,12 +2,10 @@ package render
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/dave/jennifer/jen"
 
 	"github.com/resgen/resgen/generator/catalog"
-	"github.com/resgen/resgen/generator/names"
 	"github.com/resgen/resgen/generator/spec"
 	"github.com/resgen/resgen/templates/base/setting"
 )
@@ -26,14 +24,14 @@ func (r *renderer) webhook(c *spec.Component) part {
 		settingsType: r.platform(webhookPackage, "Settings"),
 		depsType:     pointer(r.platform(webhookPackage, "Webhook")),
 		yours:        r.addStub(c, r.componentFolder(c)+"/handler.go", modeOf(c).Code.Stub),
-		connect:      []jen.Code{jen.If(jen.List(self, jen.Err()).Op("=").Add(build), jen.Err().Op("!=").Nil()).Block(jen.Return(jen.Err()))},
+		connect:      []jen.Code{assignOrReturn(self, build, jen.Err())},
 		role:         c.Name,
 		start: r.startLeaseHolder(c,
 			jen.List(jen.Id("spec"), jen.Id("settings")).Op(":=").List(consumerSpec, settings),
 			jen.Id("mode").Op(":=").Add(r.mode(c, jen.Id("spec"), jen.Id("settings"))),
-			fromDeps("Service").Dot("AddWorker").Call(jen.Lit(c.Name), r.observedConsumer(c,
+			onService("AddWorker", jen.Lit(c.Name), r.observedConsumer(c,
 				r.platform(consumerPackage, "New").Call(jen.Id("spec"), jen.Id("settings"), queue, jen.Id("mode"), fromDeps("Log")))),
-			fromDeps("Service").Dot("AddWorker").Call(jen.Lit(c.Name+" sweeper"), self)),
+			onService("AddWorker", jen.Lit(c.Name+" sweeper"), self)),
 		deadLetters: r.platform("deadletters", "Consumer").Values(keyed("Spec", consumerSpec), keyed("Settings", settings), keyed("Broker", queue)),
 		fake:        r.platform(webhookDev, "Provider").Call(jen.Lit(c.Name), jen.Lit(c.Variable(setting.KeySecret))),
 		input:       r.platform(webhookDev, "Input").Call(own, settingsOf(c), self),
@@ -47,9 +45,7 @@ func modeOf(c *spec.Component) *catalog.Kind {
 }
 
 func (r *renderer) writeWebhookSpec(c *spec.Component) {
-	pkg := names.Package(c.Name)
-	f := r.newGoFile(r.componentFolder(c)+"/webhook_gen.go", pkg,
-		fmt.Sprintf("Package %s handles the events of the webhook %s. The work goes in handler.go.", pkg, c.Name))
+	f := r.newComponentFile(c, "webhook_gen.go", "handles the events of the webhook "+c.Name+". The work goes in handler.go.")
 	var signature jen.Code
 	if header := c.Text(setting.KeySignatureHeader); header == "" {
 		signature = r.platform(c.Kind().Code.Package, "V1").Values()
@@ -62,7 +58,7 @@ func (r *renderer) writeWebhookSpec(c *spec.Component) {
 	}
 	f.Add(comment("Spec says how an event is verified and identified. Its names are part of every stored and derived key.")).
 		Var().Id("Spec").Op("=").Add(r.platform(webhookPackage, "Spec")).Add(multiline(
-		keyed("Service", jen.Lit(r.spec.Name())), keyed("Name", jen.Lit(c.Name)), keyed("Path", jen.Lit(catalog.WebhookPath(c))),
+		r.serviceName(), keyed("Name", jen.Lit(c.Name)), keyed("Path", jen.Lit(catalog.WebhookPath(c))),
 		keyed("Key", jen.Lit(cmp.Or(c.Text(setting.KeyKey), "header:webhook-id"))), keyed("Signature", signature)))
 	r.saveGo(f)
 }

@@ -94,7 +94,7 @@ var ownerLabels = map[render.Owner]string{
 func archive(t *testing.T, s *spec.Spec) []byte {
 	t.Helper()
 	output := rendered(t, s)
-	module, err := gomod.Edit(s.Module(), output.Imports, nil, nil)
+	module, err := gomod.Edit(s.Module(), output.Imports, gomod.Runtime{}, nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
