@@ -6,7 +6,22 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/resgen/resgen/templates/base/setting"
 )
+
+// fromEnvironment is an optional variable that only the deployment knows.
+func fromEnvironment(key string, as setting.Type, help string) *Setting {
+	return &Setting{Key: key, Type: as, Place: Environment, Group: Addresses, Optional: true, Help: help}
+}
+
+// requiredSecret is a variable that only the deployment knows, and without which the process doesn't start.
+func requiredSecret(key, help string) *Setting {
+	return &Setting{Key: key, Type: setting.Secret, Place: Environment, Group: Addresses, Help: help}
+}
+
+// address is the variable that says where a dependency is.
+func address(help string) *Setting { return requiredSecret(setting.KeyURL, help) }
 
 // addressForm is what every address of one kind has in common, so that `check` can refuse a malformed one before
 // startup does. The kind's own package may refuse more, and never accepts what this refuses.

@@ -29,12 +29,6 @@ var adminSettings = []*Setting{
 		Key: PprofKey, Type: setting.Bool, Place: Structure, Optional: true, Applies: hasOwnMain,
 		Help: "serve Go's profiles at /debug/pprof/ on the admin port",
 	},
-	{
-		Key: AdminTokenKey, Type: setting.Secret, Place: Environment, Group: Addresses, Optional: true, Applies: HasAdminAPI,
-		Help: "the token that turns on the admin port's actions: pause, resume and reset",
-	},
-	{
-		Key: AdminTokenFileKey, Type: setting.Text, Place: Environment, Group: Addresses, Optional: true, Applies: HasAdminAPI,
-		Help: "a file that holds the admin port's token, in place of ADMIN_TOKEN",
-	},
+	fromEnvironment(AdminTokenKey, setting.Secret, "the token that turns on the admin port's actions: pause, resume and reset").when(HasAdminAPI),
+	fromEnvironment(AdminTokenFileKey, setting.Text, "a file that holds the admin port's token, in place of ADMIN_TOKEN").when(HasAdminAPI),
 }

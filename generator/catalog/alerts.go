@@ -73,7 +73,7 @@ var (
 		Key: setting.KeyAlertAge, Type: setting.Duration, Place: Structure, Group: Alerts, Applies: HasAlerts,
 		Help: "how old the oldest waiting message may be without an alert", Advice: "how late a message may be before someone must act",
 	}
-	outboxAge = messageAge.with(func(s *Setting) { s.Applies = func(a Answers) bool { return HasAlerts(a) && hasOutbox(a) } })
+	outboxAge = messageAge.when(hasOutbox)
 	sagaAge   = messageAge.with(func(s *Setting) {
 		s.Help, s.Advice = "how old the oldest unfinished saga may be without an alert", "longer than a saga takes with all its retries"
 	})

@@ -9,12 +9,10 @@ import (
 var Brokers = &Section{
 	Key: budget.Brokers, Noun: "broker", Summary: "a connection to a message broker",
 	KindKey: setting.KeyKind, KindHelp: "which broker it is",
-	Kinds: []*Kind{natsBroker, rabbitmqBroker, kafkaBroker, eventHubsBroker, sqsBroker, serviceBusBroker}, Settings: brokerSettings,
+	Kinds: []*Kind{natsBroker, rabbitmqBroker, kafkaBroker, eventHubsBroker, sqsBroker, serviceBusBroker}, Settings: []*Setting{readiness},
 }
 
 var brokerLink = &Link{Section: budget.Brokers, Noun: "broker"}
-
-var brokerSettings = []*Setting{readiness}
 
 // Settings that every broker has. A kind lists these itself, so that it can offer its own library's defaults.
 var (
@@ -22,15 +20,9 @@ var (
 		Key: setting.KeyTimeout, Type: setting.Duration, Group: Connection,
 		Help: "the deadline of each connect, fetch, ack and publish", Advice: "well above a round trip; shutdown reserves this long",
 	}
-	reconnectBase = &Setting{
-		Key: setting.KeyBackoffBase, Type: setting.Duration, Group: Connection,
-		Help: "the delay before the first reconnect; it doubles each time", Advice: "the pause that you can accept after a brief drop",
-	}
-	reconnectMax = &Setting{
-		Key: setting.KeyBackoffMax, Type: setting.Duration, Group: Connection,
-		Help: "the cap on the delay between reconnects", Advice: "the longest acceptable delay in noticing that the broker is back",
-	}
-	reconnectJitter = jitter.with(func(s *Setting) { s.Group = Connection })
+	reconnectBase   = backoffBase(Connection, "the first reconnect").advising("the pause that you can accept after a brief drop")
+	reconnectMax    = backoffMax(Connection, "reconnects", "the longest acceptable delay in noticing that the broker is back")
+	reconnectJitter = jitter(Connection)
 )
 
 // Settings that some kinds of broker add to their consumers.
@@ -49,18 +41,7 @@ var (
 	}
 )
 
-// tlsFiles are the variables of broker.TLS.
-var tlsFiles = []*Setting{
-	fromEnvironment(setting.KeyTLSCAFile, setting.Text, "a PEM file of roots to trust in place of the system's"),
-	fromEnvironment(setting.KeyTLSCertFile, setting.Text, "the client's certificate for mutual TLS, as a PEM file"),
-	fromEnvironment(setting.KeyTLSKeyFile, setting.Text, "that certificate's key, as a PEM file"),
-}
-
-// fromEnvironment is an optional variable that only the deployment knows.
-func fromEnvironment(key string, as setting.Type, help string) *Setting {
-	return &Setting{Key: key, Type: as, Place: Environment, Group: Addresses, Optional: true, Help: help}
-}
-
+// nameOverride is an optional name on the broker, to use in place of the one that resgen would choose.
 func nameOverride(key, help string) *Setting {
 	return &Setting{Key: key, Type: setting.Name, Optional: true, Help: help}
 }

@@ -5,7 +5,6 @@
 package catalog
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,8 +13,29 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Deferred is the value that leaves a variable to be set at deploy time.
-const Deferred = "env"
+// Sections are in the manifest's order, in which a component links only to earlier sections or its own.
+var Sections = []*Section{Project, Process, Clients, FlagSources, Flags, Brokers, Consumers, Publishers, Webhooks, Routes, Idempotency, Jobs, Sagas, Deploy}
+
+// SectionByKey returns nil for an unknown key.
+func SectionByKey(key string) *Section {
+	for _, section := range Sections {
+		if section.Key == key {
+			return section
+		}
+	}
+	return nil
+}
+
+// Named lists the sections that hold named components.
+func Named() []*Section {
+	var named []*Section
+	for _, section := range Sections {
+		if !section.Single {
+			named = append(named, section)
+		}
+	}
+	return named
+}
 
 // Section is a part of the manifest, such as "clients".
 type Section struct {
@@ -81,128 +101,6 @@ type Fake struct {
 	ReplacesDriver bool
 }
 
-// Place says where a setting's value lives.
-type Place int
-
-const (
-	// Variable is in the manifest and in service.env, and the process reads it from its environment.
-	Variable Place = iota
-	// Structure is in the manifest, and decides which code is generated. The process doesn't read it.
-	Structure
-	// Environment is an address or a secret, which only the deployment knows.
-	Environment
-)
-
-// Setting is one question that resgen may ask.
-type Setting struct {
-	Key   string
-	Type  setting.Type
-	Place Place
-	Group Group
-	// Help says what the setting does, and Advice how to choose it. Each is a phrase that fits one line.
-	Help, Advice string
-
-	Choices []Choice           // if set, the only values
-	Link    *Link              // if set, the value names another component
-	Check   func(string) error // syntax beyond the type's
-	// List marks text with commas between its items, which a manifest may also give as a YAML list.
-	List bool
-
-	// Default is for choices only: a number never has one.
-	Default string
-	// Optional settings turn a feature on, and are never asked for unprompted.
-	Optional bool
-	// TurnsOn marks an optional setting whose presence in the manifest, with any value, adds a feature's code and
-	// variables to the project. Declare one with the function feature.
-	TurnsOn bool
-	// AlwaysPrompt marks an optional setting that changes so much that the interview asks for it all the same.
-	AlwaysPrompt bool
-	// NeededWhen names a number of the same component. While that is zero, this setting can't matter.
-	NeededWhen string
-	// Applies limits the setting to some components. It may look at choices and at which keys are named, never at numbers,
-	// because the generated Go must not depend on those.
-	Applies func(Answers) bool
-
-	Offers []Offer
-	// OfferCeiling, if above zero, is the largest value that the interview offers to copy from a component of another kind.
-	OfferCeiling float64
-	// Derive computes a value to offer from earlier answers.
-	Derive func(Answers) (Offer, bool)
-}
-
-// Choice is one value of a closed set.
-type Choice struct{ Value, Help string }
-
-// Link describes the components that a setting may name.
-type Link struct {
-	Section string
-	Noun    string
-	Accepts func(*Kind) bool // nil accepts every kind
-}
-
-// Offer is a value that the user may take, and where it comes from.
-type Offer struct {
-	Value, Source string
-	// Library marks a documented default of a library in use, which --library-defaults applies.
-	Library bool
-}
-
-// Answers is a component as far as it has been described.
-type Answers interface {
-	// Text is the value given or the default, and empty if there is neither.
-	Text(key string) string
-	// Named reports whether the setting has an answer, whatever its value.
-	Named(key string) bool
-	// Budget holds the component's known numbers.
-	Budget() *budget.Component
-	// Others lists the components of a section.
-	Others(section string) []Answers
-}
-
-// Parse checks a value and returns it in its canonical spelling.
-func (s *Setting) Parse(text string) (setting.Value, error) {
-	trimmed := strings.TrimSpace(text)
-	if s.Place == Variable && strings.EqualFold(trimmed, Deferred) {
-		return setting.Value{Text: Deferred}, nil
-	}
-	if len(s.Choices) > 0 {
-		values := s.ChoiceValues()
-		if i := slices.IndexFunc(values, func(v string) bool { return strings.EqualFold(v, trimmed) }); i >= 0 {
-			return setting.Value{Text: values[i]}, nil
-		}
-		return setting.Value{}, fmt.Errorf("%q is not available; %s", trimmed, names.Hint(trimmed, values))
-	}
-	if s.Check != nil {
-		if err := s.Check(trimmed); err != nil {
-			return setting.Value{}, err
-		}
-	}
-	return s.Type.Parse(trimmed)
-}
-
-// ChoiceValues lists the values of a closed set.
-func (s *Setting) ChoiceValues() []string {
-	values := make([]string, len(s.Choices))
-	for i, choice := range s.Choices {
-		values[i] = choice.Value
-	}
-	return values
-}
-
-// Placeholder stands for the value in usage text.
-func (s *Setting) Placeholder() string {
-	switch {
-	case len(s.Choices) > 0:
-		return strings.Join(s.ChoiceValues(), "|")
-	case s.Link != nil:
-		return "NAME[:KIND]"
-	case s.Type == setting.Bool:
-		return "true|false"
-	default:
-		return strings.ToUpper(strings.TrimSuffix(string(s.Type), "-or-zero"))
-	}
-}
-
 // Kind finds a kind by name, or returns nil.
 func (s *Section) Kind(name string) *Kind {
 	if s.KindKey == "" {
@@ -214,6 +112,28 @@ func (s *Section) Kind(name string) *Kind {
 		}
 	}
 	return nil
+}
+
+// NamedByKind reports whether a component's name says what kind it is, so that there is at most one of each.
+func (s *Section) NamedByKind() bool { return s.KindKey == "" && len(s.Kinds) > 1 }
+
+// KindNamed finds a kind by its name in any spelling, or returns nil.
+func (s *Section) KindNamed(name string) *Kind {
+	for _, kind := range s.Kinds {
+		if kind.Name == names.Package(strings.TrimSpace(name)) {
+			return kind
+		}
+	}
+	return nil
+}
+
+// KindNames lists the section's kinds.
+func (s *Section) KindNames() []string {
+	var all []string
+	for _, kind := range s.Kinds {
+		all = append(all, kind.Name)
+	}
+	return all
 }
 
 // KindSetting is the question that selects the kind. It is nil for a section with one kind.
@@ -238,28 +158,33 @@ func (s *Section) AllSettings() []*Setting {
 	for _, kind := range s.Kinds {
 		all = append(all, kind.Settings...)
 	}
+	return InOrder(append(all, s.LinkedSettings()...))
+}
+
+// LinkedSettings lists the settings that the section's components can get from the kinds that they link to.
+func (s *Section) LinkedSettings() (all []*Setting) {
 	for _, other := range Sections {
 		for _, kind := range other.Kinds {
 			all = append(all, kind.LinkedSettings[s.Key]...)
 		}
 	}
-	return InOrder(all)
+	return all
 }
 
-// Kinds lists the kinds that the link may name.
-func (l *Link) Kinds() []*Kind {
-	return slices.DeleteFunc(slices.Clone(SectionByKey(l.Section).Kinds), func(kind *Kind) bool {
-		return l.Accepts != nil && !l.Accepts(kind)
-	})
-}
+// Setting returns the first of AllSettings that has a key, or nil.
+func (s *Section) Setting(key string) *Setting { return Find(s.AllSettings(), key) }
 
-// with returns a copy of a shared setting, changed for one kind.
-func (s *Setting) with(change func(*Setting)) *Setting {
-	changed := *s
-	change(&changed)
-	return &changed
-}
-
-func (s *Setting) offering(offers ...Offer) *Setting {
-	return s.with(func(s *Setting) { s.Offers = append(offers, s.Offers...) })
+// Overridable reports whether an environment may have its own value of one of the section's settings. Every environment
+// runs the same binary as the same set of resources, so that excludes the choices that shape either.
+func (s *Section) Overridable(one *Setting) bool {
+	switch {
+	case one.Place != Structure:
+		return one.Place == Variable
+	case s == Deploy && slices.Contains([]string{setting.KeyImage, setting.KeyIngress, setting.KeyPlan, setting.KeyServiceBusNamespace}, one.Key):
+		return true
+	case one.Key == setting.KeyAlertSelector:
+		return true
+	default:
+		return one.Type.IsNumber() // the generated Go holds no number
+	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Consumers have an idempotency mode for their kind.
+// Consumers handle a queue's messages. A consumer's kind is its idempotency mode.
 var Consumers = &Section{
 	Key: budget.Consumers, Noun: "consumer", Summary: "a handler for the messages of one queue", Role: true,
 	KindKey: setting.KeyIdempotency, KindHelp: "what keeps a duplicate message from having a second effect",
@@ -20,10 +20,7 @@ var Consumers = &Section{
 
 var consumerSettings = []*Setting{
 	slowLatency, peakRate, messageAge,
-	{
-		Key: setting.KeyBroker, Type: setting.Text, Place: Structure, Link: brokerLink,
-		Help: "the broker that holds the queue",
-	},
+	linkTo(brokerLink, setting.KeyBroker, "the broker that holds the queue"),
 	{
 		Key: setting.KeyQueue, Type: setting.Name,
 		Help: "the queue, subject or topic to consume", Advice: "the name that the producer sends to",
@@ -45,15 +42,9 @@ var consumerSettings = []*Setting{
 		Key: setting.KeyMaxDeliveries, Type: setting.Count, Group: Redelivery,
 		Help: "the delivery on which a failing message is dead-lettered", Advice: "enough to outlast a transient error; a crash costs one too",
 	},
-	{
-		Key: setting.KeyBackoffBase, Type: setting.Duration, Group: Redelivery,
-		Help: "the delay before the first redelivery; it doubles each time", Advice: "about as long as a transient error lasts",
-	},
-	{
-		Key: setting.KeyBackoffMax, Type: setting.Duration, Group: Redelivery,
-		Help: "the cap on the delay between redeliveries", Advice: "how late a message may be and still be useful",
-	},
-	jitter.with(func(s *Setting) { s.Group = Redelivery }),
+	backoffBase(Redelivery, "the first redelivery"),
+	backoffMax(Redelivery, "redeliveries", "how late a message may be and still be useful"),
+	jitter(Redelivery),
 }
 
 var intakeRate = rateLimitSettings(&Setting{
@@ -68,7 +59,7 @@ var redriveWindow = &Setting{
 
 var naturalMode = &Kind{
 	Name: "natural", Summary: "the handler is itself safe to repeat, as an upsert is",
-	Settings: []*Setting{redriveWindow.with(func(s *Setting) { s.Optional = true })},
+	Settings: []*Setting{redriveWindow.optional()},
 	Code:     Code{Stub: "worker/stubs/natural.go.tmpl"},
 }
 
@@ -85,24 +76,15 @@ var externalMode = &Kind{
 }
 
 var dedupSettings = []*Setting{
-	{
-		Key: setting.KeyStore, Type: setting.Text, Place: Structure, Link: storeLink,
-		Help: "the database that records handled keys",
-	},
+	linkTo(storeLink, setting.KeyStore, "the database that records handled keys"),
 	redriveWindow,
 	{
 		Key: setting.KeyDedupRetention, Type: setting.Duration, Group: Duplicates,
 		Help: "how long a handled key is remembered", Advice: "longer than any duplicate can lag, a producer's replay included",
 		Derive: pastLastDuplicate,
 	},
-	{
-		Key: setting.KeySweepInterval, Type: setting.Duration, Group: Duplicates,
-		Help: "how often expired keys are deleted", Advice: "often enough that each sweep is small",
-	},
-	{
-		Key: setting.KeySweepBatch, Type: setting.Count, Group: Duplicates,
-		Help: "how many keys one statement deletes", Advice: "few enough that the statement is as quick as an ordinary query",
-	},
+	sweepInterval("keys"),
+	sweepBatch("keys"),
 }
 
 func pastLastDuplicate(consumer Answers) (Offer, bool) {

@@ -31,15 +31,26 @@ func authSettings() []*Setting {
 }
 
 var credentials = append([]*Setting{
-	credential("token", setting.Secret, "the token to authenticate with", "bearer", "header"),
-	credential("username", setting.Secret, "the username to authenticate with", "basic"),
+	credential(setting.KeyToken, "the token to authenticate with", "bearer", "header"),
+	credential(setting.KeyUsername, "the username to authenticate with", "basic"),
 	// Some providers take their key as the username, with no password.
-	credential("password", setting.Secret, "that user's password", "basic").with(func(s *Setting) { s.Optional = true }),
+	credential(setting.KeyPassword, "that user's password", "basic").optional(),
 }, oauth2Credentials...)
 
-func credential(key string, as setting.Type, help string, schemes ...string) *Setting {
-	return &Setting{Key: key, Type: as, Place: Environment, Group: Addresses, Help: help, Applies: is(setting.KeyAuth, schemes...)}
+// credential is a secret that these values of auth need.
+func credential(key, help string, schemes ...string) *Setting {
+	return requiredSecret(key, help).when(is(setting.KeyAuth, schemes...))
 }
+
+var (
+	tlsCAFile = fromEnvironment(setting.KeyTLSCAFile, setting.Text, "a PEM file of roots to trust in place of the system's")
+	tlsFiles  = []*Setting{
+		tlsCAFile,
+		fromEnvironment(setting.KeyTLSCertFile, setting.Text, "the client's certificate for mutual TLS, as a PEM file"),
+		fromEnvironment(setting.KeyTLSKeyFile, setting.Text, "that certificate's key, as a PEM file"),
+	}
+	azureClientID = fromEnvironment(setting.KeyClientID, setting.Text, "the client id of the identity to sign in as, if not AZURE_CLIENT_ID")
+)
 
 // plainToken is the part of RFC 9110's token that gRPC's metadata allows too.
 var plainToken = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)

@@ -2,10 +2,8 @@ package catalog
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/resgen/resgen/generator/catalog/deployrules"
-	"github.com/resgen/resgen/generator/names"
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
@@ -16,32 +14,10 @@ var Deploy = &Section{
 	Kinds:    []*Kind{kubernetes, containerApps, appService, compose},
 }
 
-// NamedByKind reports whether a component's name says what kind it is, so that there is at most one of each.
-func (s *Section) NamedByKind() bool { return s.KindKey == "" && len(s.Kinds) > 1 }
-
-// KindNamed finds a kind by its name in any spelling, or returns nil.
-func (s *Section) KindNamed(name string) *Kind {
-	for _, kind := range s.Kinds {
-		if kind.Name == names.Package(strings.TrimSpace(name)) {
-			return kind
-		}
-	}
-	return nil
-}
-
-// KindNames lists the section's kinds.
-func (s *Section) KindNames() []string {
-	var all []string
-	for _, kind := range s.Kinds {
-		all = append(all, kind.Name)
-	}
-	return all
-}
-
 var kubernetes = &Kind{
 	Name: deployrules.Kubernetes, Summary: "Kubernetes manifests, for kustomize",
 	Rules: withMountRule(deployrules.Kubernetes, deployrules.KubernetesRules),
-	Settings: deploySettings(replicaSettings, probes(
+	Settings: inStructure(replicaSettings, probes(
 		Offer{Value: "10s", Source: "Kubernetes' default periodSeconds", Library: true},
 		Offer{Value: "3", Source: "Kubernetes' default failureThreshold", Library: true},
 	), []*Setting{
@@ -54,7 +30,7 @@ var kubernetes = &Kind{
 			Key: setting.KeyMemoryRequest, Type: setting.Size, Group: Resources,
 			Help: "the memory that the scheduler reserves for a replica", Advice: "a replica's peak, since memory can't be throttled",
 		},
-		memoryLimit, goMemoryLimit,
+		memoryLimit, goMemoryLimit, mountedFiles,
 		{
 			Key: setting.KeyVolumeSize, Type: setting.Size, Group: Resources, Applies: ifSetOr(setting.KeyVolumeSize, hasSQLite),
 			Help: "the size of the volume that holds the SQLite files", Advice: "your data, the remembered keys and the write-ahead log, with room",
@@ -74,38 +50,29 @@ var kubernetes = &Kind{
 var containerApps = &Kind{
 	Name: deployrules.ContainerApps, Summary: "Azure Container Apps, in Bicep or Terraform",
 	Rules: withMountRule(deployrules.ContainerApps, deployrules.ContainerAppsRules),
-	Settings: deploySettings(replicaSettings, probes(
+	Settings: inStructure(replicaSettings, probes(
 		Offer{Value: "10s", Source: "Container Apps' default periodSeconds", Library: true},
 		Offer{Value: "3", Source: "Container Apps' default failureThreshold", Library: true},
 	), []*Setting{
-		{
-			Key: setting.KeyIngress, Type: setting.Text, Default: "internal", Applies: servesAPI,
-			Help: "who can reach the API",
-			Choices: []Choice{
-				{"internal", "other apps in the same environment"},
-				{"external", "whoever can reach the environment, which may be the internet"},
-			},
-		},
-		cpuLimit.with(func(s *Setting) { s.Advice = "what a replica needs at its peak, in steps of a quarter core" }),
+		ingress("other apps in the same environment", "whoever can reach the environment, which may be the internet"),
+		cpuLimit.advising("what a replica needs at its peak, in steps of a quarter core"),
 		memoryLimit.with(func(s *Setting) { s.Derive = pairedWithCPU }),
 		goMemoryLimit,
-	}, scrapeSettings, azureSettings),
+	}, scrapeSettings, azureSettings, []*Setting{mountedFiles}),
 }
 
 var compose = &Kind{
 	Name: deployrules.Compose, Summary: "Docker Compose, with the real stores and brokers",
 	Rules: withMountRule(deployrules.Compose, deployrules.ComposeRules),
-	Settings: deploySettings([]*Setting{cpuLimit, memoryLimit, goMemoryLimit}, probes(
+	Settings: inStructure([]*Setting{cpuLimit, memoryLimit, goMemoryLimit, mountedFiles}, probes(
 		Offer{Value: "30s", Source: "Docker's default health check interval", Library: true},
 		Offer{Value: "3", Source: "Docker's default health check retries", Library: true},
 	)),
 }
 
-func deploySettings(lists ...[]*Setting) []*Setting {
-	return inStructure(append(slices.Concat(lists...), mountedFiles))
-}
-
-func inStructure(all []*Setting) []*Setting {
+// inStructure joins lists of settings, and marks each as one that the process doesn't read.
+func inStructure(lists ...[]*Setting) []*Setting {
+	all := slices.Concat(lists...)
 	for i, s := range all {
 		all[i] = s.with(func(s *Setting) { s.Place = Structure })
 	}

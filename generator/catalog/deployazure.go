@@ -12,14 +12,10 @@ import (
 var appService = &Kind{
 	Name: deployrules.AppService, Summary: "Azure App Service for Linux, in Bicep or Terraform",
 	Rules: deployrules.AppServiceRules,
-	Settings: inStructure(slices.Concat([]*Setting{
+	Settings: inStructure([]*Setting{
 		image,
 		{Key: setting.KeyPlan, Type: setting.Text, Help: "the size of each instance, which Azure bills by the hour", Choices: appServicePlans()},
-		{
-			Key: setting.KeyIngress, Type: setting.Text, Default: "internal", Applies: servesAPI,
-			Help:    "who can reach the API",
-			Choices: []Choice{{"internal", "your network, through a private endpoint"}, {"external", "the internet"}},
-		},
+		ingress("your network, through a private endpoint", "the internet"),
 		goMemoryLimit.with(func(s *Setting) {
 			s.Help, s.Advice = "GOMEMLIMIT, which is otherwise not set", "well below the plan's memory, which the platform's own processes share"
 		}),
@@ -37,7 +33,7 @@ var appService = &Kind{
 			Help: "how long a new instance has to become ready", Advice: "your slowest start on a busy machine, with room",
 			Offers: []Offer{{Value: "230s", Source: "App Service's default", Library: true}},
 		},
-	}, azureSettings)),
+	}, azureSettings),
 }
 
 func appServicePlans() (choices []Choice) {
@@ -47,6 +43,14 @@ func appServicePlans() (choices []Choice) {
 		}
 	}
 	return choices
+}
+
+// ingress takes the words for who can reach an internal ingress, and an external one.
+func ingress(internal, external string) *Setting {
+	return &Setting{
+		Key: setting.KeyIngress, Type: setting.Text, Default: "internal", Applies: servesAPI,
+		Help: "who can reach the API", Choices: []Choice{{"internal", internal}, {"external", external}},
+	}
 }
 
 // azureSettings are those of both Azure platforms.
@@ -119,33 +123,4 @@ var scrapeSettings = []*Setting{
 
 func consumesServiceBus(a Answers) bool {
 	return slices.ContainsFunc(a.Others(budget.Consumers), func(c Answers) bool { return brokerOf(c).Kind == deployrules.ServiceBus })
-}
-
-// withResiliencyPolicy lets Container Apps retry a client's calls. It is for HTTP alone, since the policy matches no gRPC status.
-// The policy is written from the client's numbers, which then have no environment variables.
-func withResiliencyPolicy(settings []*Setting) (all []*Setting) {
-	inPolicy := map[string]func(*Setting){
-		setting.KeyAttemptTimeout: func(s *Setting) {
-			s.Help = "the deadline of connecting, and one attempt's share of the response timeout"
-		},
-		setting.KeyMaxRetries:      func(s *Setting) { s.Help = "how often Container Apps repeats a request, whatever its method" },
-		setting.KeyBackoffBase:     func(*Setting) {},
-		setting.KeyBackoffMax:      func(*Setting) {},
-		setting.KeyBreakerFailures: func(s *Setting) { s.Help = "how many errors in a row end a replica's traffic" },
-		setting.KeyBreakerOpen:     func(s *Setting) { s.Help = "how long before that replica may get traffic again" },
-	}
-	for _, s := range settings {
-		if s.Key == setting.KeyRetriedBy {
-			s = s.with(func(s *Setting) {
-				s.Choices = append(slices.Clone(s.Choices), Choice{deployrules.ContainerApps, "Container Apps, by a policy written from these numbers"})
-			})
-		}
-		all = append(all, s)
-		if describe := inPolicy[s.Key]; describe != nil && s.Place == Variable {
-			remote := remoteSettings()
-			own := remote[slices.IndexFunc(remote, func(r *Setting) bool { return r.Key == s.Key })]
-			all = append(all, only(is(setting.KeyRetriedBy, deployrules.ContainerApps), own.with(forAnotherLayer).with(describe))...)
-		}
-	}
-	return all
 }

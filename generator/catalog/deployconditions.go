@@ -51,15 +51,7 @@ func scalesOnServiceBus(a Answers) bool {
 	return scalesOnQueue(a) && consumesServiceBus(a)
 }
 
-// brokerOf returns the broker that a component uses, or an empty component.
-func brokerOf(c Answers) *budget.Component {
-	for _, broker := range c.Others(budget.Brokers) {
-		if b := broker.Budget(); b.Name == c.Text(setting.KeyBroker) {
-			return b
-		}
-	}
-	return &budget.Component{}
-}
+func brokerOf(c Answers) *budget.Component { return linked(c, setting.KeyBroker, budget.Brokers) }
 
 // ifSetOr keeps a setting valid after the component that needed it is removed, so that the removal isn't refused.
 func ifSetOr(key string, needed func(Answers) bool) func(Answers) bool {
@@ -81,16 +73,11 @@ func WrittenInto(platform string, deployment Answers, section string, c Answers,
 		return false
 	case section == budget.Consumers && slices.Contains([]string{setting.KeyQueue, setting.KeyGroup, setting.KeyStream}, key) && scalesOnQueue(deployment):
 		return true
-	default:
-		return deployrules.OnAzure(platform) &&
-			slices.Contains([]string{setting.KeyQueue, setting.KeyGroup, setting.KeyDeadLetter, setting.KeyLease}, key) && createdInAzure(brokerOf(c))
+	case deployrules.OnAzure(platform) && slices.Contains([]string{setting.KeyQueue, setting.KeyGroup, setting.KeyDeadLetter, setting.KeyLease}, key):
+		kind := Brokers.Kind(brokerOf(c).Kind)
+		return kind != nil && kind.Deploy.Azure != nil // the deployment creates the broker and its queues
 	}
-}
-
-// createdInAzure reports whether an Azure deployment creates a broker and its queues.
-func createdInAzure(broker *budget.Component) bool {
-	kind := Brokers.Kind(broker.Kind)
-	return kind != nil && kind.Deploy.Azure != nil
+	return false
 }
 
 // imageReference follows the grammar of the OCI distribution specification.

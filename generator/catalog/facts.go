@@ -21,7 +21,3 @@ var (
 		Help: "how long it takes when it is slow but healthy", Advice: "the 99th percentile of one call, message, run or step",
 	}
 )
-
-// IsFact reports whether a setting describes the service or its platform, so that only the user can know its value.
-// The process reads kill-deadline, but the platform decides it.
-func (s *Setting) IsFact() bool { return s.Group == Facts || s.Key == setting.KeyKillDeadline }

@@ -28,7 +28,7 @@ var flagTimeout = &Setting{
 var environmentFlags = &Kind{
 	Name: "environment", Summary: "variables, and a mounted file that overrides them without a restart",
 	Settings: []*Setting{fromEnvironment(setting.KeyFile, setting.Text, "a file of KEY=VALUE lines that override the flags' defaults while the process runs")},
-	Code:     flagSourceCode("flagfile"),
+	Code:     flagSourceCode("flagfile", ""),
 }
 
 var ofrepFlags = &Kind{
@@ -43,16 +43,12 @@ var ofrepFlags = &Kind{
 		address("the server, as https://HOST").inForm(webAddress),
 		fromEnvironment(setting.KeyToken, setting.Secret, "a bearer token"),
 		fromEnvironment(setting.KeyAPIKey, setting.Secret, "a key to send as X-API-Key"),
-		flagRoots,
+		tlsCAFile,
 		fromEnvironment(setting.KeyTLSCertFile, setting.Text, "a PEM file with the client's certificate, for mutual TLS"),
 		fromEnvironment(setting.KeyTLSKeyFile, setting.Text, "a PEM file with that certificate's key"),
 	},
 	Rules: flagrules.Rules,
-	Code: func() Code {
-		code := flagSourceCode("ofrep")
-		code.Rules = "flags/flagrules"
-		return code
-	}(),
+	Code:  flagSourceCode("ofrep", "flags/flagrules"),
 }
 
 var appConfigFlags = &Kind{
@@ -65,24 +61,22 @@ var appConfigFlags = &Kind{
 		address("the store, as https://NAME.azconfig.io").
 			inForm(addressForm{schemes: []string{"https"}, schemeOptional: true}),
 		fromEnvironment(setting.KeyLabel, setting.Text, "the label of the flags to read, if they have one"),
-		fromEnvironment(setting.KeyClientID, setting.Text, "the client id of the identity to sign in as, if not AZURE_CLIENT_ID"),
-		flagRoots,
+		azureClientID,
+		tlsCAFile,
 	},
-	Code:   flagSourceCode("appconfig"),
+	Code:   flagSourceCode("appconfig", ""),
 	Deploy: Deployment{Azure: appConfigStore, Identity: AzureIdentity},
 }
 
-var flagRoots = fromEnvironment(setting.KeyTLSCAFile, setting.Text, "a PEM file of roots to trust in place of the system's")
-
-func flagSourceCode(pkg string) Code {
+func flagSourceCode(pkg, rules string) Code {
 	folder := "flags/" + pkg
 	return Code{
-		Package: folder, TestKit: folder + "/" + pkg + "test",
+		Package: folder, Rules: rules, TestKit: folder + "/" + pkg + "test",
 		Fake: Fake{Package: "flags/flagstandin", Func: "StandIn", ReplacesDriver: true},
 	}
 }
 
-// Flags have a type for their kind.
+// Flags are feature flags. A flag's kind is the type of its value.
 var Flags = &Section{
 	Key: "flags", Noun: "flag", Summary: "a feature flag, whose value changes without a restart",
 	KindKey: setting.KeyType, KindHelp: "what the flag holds",
@@ -94,10 +88,7 @@ var Flags = &Section{
 		flagType("float", "a number with a fraction", flagDefaultOf(setting.Decimal)),
 	},
 	Settings: []*Setting{
-		{
-			Key: setting.KeySource, Type: setting.Text, Place: Structure, Link: &Link{Section: flagrules.Section, Noun: "flag source"},
-			Help: "where the flag is read from",
-		},
+		linkTo(&Link{Section: flagrules.Section, Noun: "flag source"}, setting.KeySource, "where the flag is read from"),
 		{
 			Key: setting.KeyKey, Type: setting.Name, Place: Structure, Optional: true,
 			Help: "what the source calls the flag, if not by its name here",

@@ -11,7 +11,7 @@ import (
 
 var grpcClient = &Kind{
 	Name: "grpc", Summary: "a gRPC service, called through its generated stubs", Remote: true,
-	Settings: slices.Concat(withHedging(meshableSettings()), []*Setting{
+	Settings: slices.Concat(withHedging(settingsWithMesh()), []*Setting{
 		methodList(setting.KeyReadMethods, "methods with no effect, which may be retried or answered stale"),
 		methodList(setting.KeyIdempotentMethods, "methods with one effect however often they arrive, which may be retried"),
 		{
@@ -26,7 +26,7 @@ var grpcClient = &Kind{
 	Code: Code{
 		Package: "grpcclient",
 		SpecFields: func(a Answers) map[string]any {
-			return meshableSpec(a, map[string]string{"ReadMethods": setting.KeyReadMethods, "IdempotentMethods": setting.KeyIdempotentMethods})
+			return remoteSpecFields(a, map[string]string{"ReadMethods": setting.KeyReadMethods, "IdempotentMethods": setting.KeyIdempotentMethods})
 		},
 		TestKit: "grpcclient/grpcclienttest",
 		Fake:    Fake{Package: "grpcclient/grpcstandin", Func: "New"},

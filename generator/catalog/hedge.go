@@ -15,16 +15,12 @@ var hedgeDelay = &Setting{
 
 // withHedging adds hedge-delay to a kind's settings. Hedges are taken from the retry budget, which it makes required.
 func withHedging(settings []*Setting) []*Setting {
-	i := slices.IndexFunc(settings, func(s *Setting) bool { return s.Key == retryBudget.Key })
-	hedges := func(a Answers) bool { return a.Named(hedgeDelay.Key) && WhyNoHedging(a) == "" }
+	i := slices.IndexFunc(settings, func(s *Setting) bool { return s.Key == setting.KeyRetryBudget })
+	hedges := func(a Answers) bool { return a.Named(setting.KeyHedgeDelay) && WhyNoHedging(a) == "" }
 	required := settings[i].with(func(s *Setting) {
 		s.Optional, s.Help = false, "the most retries and hedges for each call, on average"
 	})
-	return slices.Concat(
-		settings[:i], feature(hedgeDelay),
-		only(func(a Answers) bool { return !hedges(a) }, settings[i]), only(hedges, required),
-		settings[i+1:],
-	)
+	return slices.Replace(settings, i, i+1, append(feature(hedgeDelay), settings[i].when(not(hedges)), required.when(hedges))...)
 }
 
 // WhyNoHedging says why a client can't hedge its reads. It is empty if the client can.

@@ -8,10 +8,10 @@ import (
 
 var httpClient = &Kind{
 	Name: "http", Summary: "an HTTP API, called directly or through its SDK", Remote: true,
-	Settings: slices.Concat(withHedging(withResiliencyPolicy(meshableSettings())), []*Setting{
+	Settings: slices.Concat(withHedging(withResiliencyPolicy(settingsWithMesh())), []*Setting{
 		{
 			Key: setting.KeyIdempotency, Type: setting.Text, Place: Structure, Default: "none",
-			Applies: func(a Answers) bool { return !namesOnlyDocument(a) },
+			Applies: not(namesOnlyDocument),
 			Help:    "whether the dependency deduplicates writes by key",
 			Choices: []Choice{
 				{"none", "POST and PATCH are sent once, and never retried"},
@@ -40,7 +40,7 @@ var httpClient = &Kind{
 	Code: Code{
 		Package: "httpclient",
 		SpecFields: func(a Answers) map[string]any {
-			fields := meshableSpec(a, map[string]string{"KeyHeader": setting.KeyIdempotencyHeader})
+			fields := remoteSpecFields(a, map[string]string{"KeyHeader": setting.KeyIdempotencyHeader})
 			if UsesOpenAPI(a) {
 				delete(fields, "KeyHeader") // each operation has its own
 				return fields

@@ -15,12 +15,9 @@ var Idempotency = &Section{
 }
 
 var idempotencySettings = []*Setting{
+	linkTo(storeLink, setting.KeyStore, "the database that records keys and responses"),
 	{
-		Key: setting.KeyStore, Type: setting.Text, Place: Structure, Link: storeLink,
-		Help: "the database that records keys and responses",
-	},
-	{
-		Key: setting.KeyRequestTimeout, Type: setting.Duration, Group: Requests, Applies: func(a Answers) bool { return !servesAPI(a) },
+		Key: setting.KeyRequestTimeout, Type: setting.Duration, Group: Requests, Applies: not(servesAPI),
 		Help: "the deadline of each keyed request to a server of your own", Advice: "just under the time that your callers wait",
 	},
 	{
@@ -37,17 +34,6 @@ var idempotencySettings = []*Setting{
 		Help: "how long a key and its response are remembered", Advice: "longer than any caller keeps retrying; tell them the figure",
 		Offers: []Offer{{Value: "24h", Source: "how long Stripe's API keeps a key, at the least"}},
 	},
-	sweepInterval,
-	sweepBatch,
+	sweepInterval("records"),
+	sweepBatch("records"),
 }
-
-var (
-	sweepInterval = &Setting{
-		Key: setting.KeySweepInterval, Type: setting.Duration, Group: Duplicates,
-		Help: "how often expired records are deleted", Advice: "often enough that each sweep is small",
-	}
-	sweepBatch = &Setting{
-		Key: setting.KeySweepBatch, Type: setting.Count, Group: Duplicates,
-		Help: "how many records one statement deletes", Advice: "few enough that the statement is as quick as an ordinary query",
-	}
-)

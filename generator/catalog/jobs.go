@@ -9,17 +9,14 @@ import (
 	"github.com/resgen/resgen/templates/worker/job/cronspec"
 )
 
-// Jobs have their type of schedule as their kind.
+// Jobs are scheduled work. A job's kind is its type of schedule.
 var Jobs = &Section{
 	Key: budget.Jobs, Noun: "job", Summary: "scheduled work, which one replica runs at a time", Role: true,
 	KindKey: setting.KeySchedule, KindHelp: "what decides when a run is due",
 	Kinds: []*Kind{intervalJob, cronJob},
 	Settings: slices.Concat([]*Setting{
 		slowLatency, jobOverdue,
-		{
-			Key: setting.KeyStore, Type: setting.Text, Place: Structure, Link: storeLink,
-			Help: "the database that holds the job's lease and progress",
-		},
+		linkTo(storeLink, setting.KeyStore, "the database that holds the job's lease and progress"),
 		{
 			Key: setting.KeyRunTimeout, Type: setting.Duration, Group: Handling,
 			Help: "the deadline of one attempt at a run", Advice: "well above your slowest run",
@@ -68,27 +65,20 @@ func leaseSettings(work, lastAttempt string) []*Setting {
 			Key: setting.KeyMaxAttempts, Type: setting.Count, Group: Attempts,
 			Help: lastAttempt, Advice: "enough to outlast a transient error; a crash counts as one too",
 		},
-		{
-			Key: setting.KeyBackoffBase, Type: setting.Duration, Group: Attempts,
-			Help: "the delay before the second attempt; it doubles each time", Advice: "about as long as a transient error lasts",
-		},
-		{
-			Key: setting.KeyBackoffMax, Type: setting.Duration, Group: Attempts,
-			Help: "the cap on the delay between attempts", Advice: "how late the " + work + " may be and still be useful",
-		},
-		jitter.with(func(s *Setting) { s.Group, s.NeededWhen, s.Applies = Attempts, "", nil }),
+		backoffBase(Attempts, "the second attempt"),
+		backoffMax(Attempts, "attempts", "how late the "+work+" may be and still be useful"),
+		jitter(Attempts),
 	}
 }
 
 func leastLease(holder Answers) (Offer, bool) {
-	for _, client := range holder.Others(budget.Clients) {
-		store := client.Budget()
-		if total, known := store.Numbers[setting.KeyTotalTimeout]; known && store.Name == holder.Text(setting.KeyStore) {
-			return Offer{
-				Value:  setting.FormatDuration(budget.RenewalsPerLease * total),
-				Source: fmt.Sprintf("%d x the total-timeout of %s, the least that fits", budget.RenewalsPerLease, store.Name),
-			}, true
-		}
+	store := linked(holder, setting.KeyStore, budget.Clients)
+	total, known := store.Numbers[setting.KeyTotalTimeout]
+	if !known {
+		return Offer{}, false
 	}
-	return Offer{}, false
+	return Offer{
+		Value:  setting.FormatDuration(budget.RenewalsPerLease * total),
+		Source: fmt.Sprintf("%d x the total-timeout of %s, the least that fits", budget.RenewalsPerLease, store.Name),
+	}, true
 }

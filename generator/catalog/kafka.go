@@ -38,7 +38,7 @@ var eventHubsBroker = &Kind{
 		address("the namespace, as NAME.servicebus.windows.net").
 			inForm(addressForm{schemes: []string{"sb", "https"}, schemeOptional: true}),
 		fromEnvironment(setting.KeyClientID, setting.Text, "the identity's client id, if not AZURE_CLIENT_ID"),
-		tlsFiles[0],
+		tlsCAFile,
 	}),
 	LinkedSettings: map[string][]*Setting{budget.Consumers: kafkaConsumer},
 	Rules:          kafkalimits.Rules,
@@ -66,7 +66,7 @@ var kafkaConsumer = []*Setting{
 		Help: "how long the group waits for a silent replica", Advice: "how soon a crashed replica's messages should move to another",
 		Offers: []Offer{{Value: "45s", Source: "franz-go's default session timeout", Library: true}},
 	},
-	deliveryLimit.with(func(s *Setting) { s.Advice = "well above max-deliveries; it costs a commit before each message" }),
+	deliveryLimit.advising("well above max-deliveries; it costs a commit before each message"),
 }
 
 func kafkaContainer(host, _ string) Container {

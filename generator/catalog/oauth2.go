@@ -15,9 +15,9 @@ var oauth2Choice = Choice{"oauth2", "OAuth2 client credentials, exchanged for to
 func UsesOAuth2(client Answers) bool { return client.Text(setting.KeyAuth) == oauth2Choice.Value }
 
 var oauth2Credentials = []*Setting{
-	credential(setting.KeyTokenURL, setting.Secret, "the token endpoint, with http:// or https://", oauth2Choice.Value).inForm(webAddress),
-	credential(setting.KeyClientID, setting.Secret, "the OAuth2 client's id", oauth2Choice.Value),
-	credential(setting.KeyClientSecret, setting.Secret, "the OAuth2 client's secret", oauth2Choice.Value),
+	credential(setting.KeyTokenURL, "the token endpoint, with http:// or https://", oauth2Choice.Value).inForm(webAddress),
+	credential(setting.KeyClientID, "the OAuth2 client's id", oauth2Choice.Value),
+	credential(setting.KeyClientSecret, "the OAuth2 client's secret", oauth2Choice.Value),
 }
 
 var oauth2Settings = only(UsesOAuth2,

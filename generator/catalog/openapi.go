@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/resgen/resgen/templates/base/setting"
@@ -30,20 +29,18 @@ var openAPIDocument = &Setting{
 	Help: "the file of its OpenAPI document, for typed methods and retry safety", Advice: "3.0 or 3.1, in YAML or JSON; a file outside the project is copied into it",
 }
 
-var openAPISettings = slices.Concat(
-	only(func(a Answers) bool { return !a.Named(setting.KeyIdempotency) }, openAPIDocument.with(func(s *Setting) { s.Optional = true })),
-	only(choseOpenAPI, openAPIDocument),
-	only(UsesOpenAPI,
-		&Setting{
-			Key: setting.KeyOperations, Type: setting.Text, Place: Structure, Optional: true, List: true,
-			Help: "the operations to generate, if not all of the document's", Advice: "their operationIds, with commas between",
-		},
-		&Setting{
-			Key: setting.KeyRetrySafety, Type: setting.Text, Place: Structure, Optional: true, List: true,
-			Help: "overrides of the retry safety that the document implies", Advice: "OPERATION=idempotent|key|never, with commas between; POST=key covers a method",
-		},
-	),
-)
+var openAPISettings = []*Setting{
+	openAPIDocument.optional().when(not(named(setting.KeyIdempotency))),
+	openAPIDocument.when(choseOpenAPI),
+	{
+		Key: setting.KeyOperations, Type: setting.Text, Place: Structure, Optional: true, List: true, Applies: UsesOpenAPI,
+		Help: "the operations to generate, if not all of the document's", Advice: "their operationIds, with commas between",
+	},
+	{
+		Key: setting.KeyRetrySafety, Type: setting.Text, Place: Structure, Optional: true, List: true, Applies: UsesOpenAPI,
+		Help: "overrides of the retry safety that the document implies", Advice: "OPERATION=idempotent|key|never, with commas between; POST=key covers a method",
+	},
+}
 
 func checkDocumentPath(path string) error {
 	if strings.Contains(path, "://") {

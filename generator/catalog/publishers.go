@@ -13,10 +13,7 @@ var Publishers = &Section{
 
 var publisherSettings = []*Setting{
 	slowLatency, peakRate, outboxAge,
-	{
-		Key: setting.KeyBroker, Type: setting.Text, Place: Structure, Link: brokerLink,
-		Help: "the broker to publish to",
-	},
+	linkTo(brokerLink, setting.KeyBroker, "the broker to publish to"),
 	{
 		Key: setting.KeyQueue, Type: setting.Name,
 		Help: "the queue, subject or topic to publish to", Advice: "the name that its consumers read",
@@ -27,11 +24,12 @@ var publisherSettings = []*Setting{
 		Advice: "use one if a message must go out exactly when a write commits",
 	},
 	orderedPublisher,
-	background.with(func(s *Setting) { s.Applies = publishesDirectly }),
+	background.when(not(hasOutbox)),
 }
 
 var publisher = &Kind{
-	Settings: append(publisherGuard(),
+	// An outbox has no retries, since its next poll is the retry.
+	Settings: append(retriesOnlyIf(not(hasOutbox), guardSettings),
 		&Setting{
 			Key: setting.KeyPollInterval, Type: setting.Duration, Group: Relay, Applies: hasOutbox,
 			Help: "how often an idle relay polls for messages", Advice: "the delay that you can accept; each poll is one query",
@@ -43,17 +41,4 @@ var publisher = &Kind{
 	),
 }
 
-// publisherGuard leaves retries out of an outbox, whose next poll is the retry.
-func publisherGuard() []*Setting {
-	settings := guardSettings(maxRetries, retryBackoffBase)
-	for i, s := range settings {
-		if s.Key == maxRetries.Key || s.NeededWhen == maxRetries.Key {
-			settings[i] = s.with(func(s *Setting) { s.Applies = publishesDirectly })
-		}
-	}
-	return settings
-}
-
 func hasOutbox(a Answers) bool { return a.Text(setting.KeyOutbox) != "" }
-
-func publishesDirectly(a Answers) bool { return !hasOutbox(a) }

@@ -9,7 +9,6 @@ import (
 var rabbitmqBroker = &Kind{
 	Name: rabbitmqlimits.Kind, Summary: "RabbitMQ, with quorum queues",
 	Settings: append([]*Setting{
-		// Not a Library offer: shutdown reserves this long, and it is all of a usual kill-deadline.
 		brokerTimeout, // amqp091-go's 30s isn't offered, since shutdown would then overrun the usual kill deadline
 		reconnectBase.offering(Offer{Value: "5s", Source: "amqp091-go's default retry interval", Library: true}),
 		reconnectMax,

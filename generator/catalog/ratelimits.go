@@ -22,7 +22,7 @@ func rateLimitSettings(perProcess *Setting, sharedHelp, sharedAdvice string) []*
 			Key: setting.KeyRateLimitStore, Type: setting.Text, Place: Structure, Group: group, Optional: true, Link: rateLimitStoreLink, Applies: hasServer,
 			Help: "a redis or postgres client through which all replicas share rate-limit",
 		},
-		perProcess.with(func(s *Setting) { s.Applies = func(a Answers) bool { return !SharesRateLimit(a) } }),
+		perProcess.when(not(SharesRateLimit)),
 		perProcess.with(func(s *Setting) {
 			s.Applies, s.Optional, s.Help, s.Advice = SharesRateLimit, false, sharedHelp, sharedAdvice
 		}),
@@ -31,9 +31,4 @@ func rateLimitSettings(perProcess *Setting, sharedHelp, sharedAdvice string) []*
 			Help: "the rate of one process while rate-limit-store is down, instead of none", Advice: "the shared limit divided by your replicas",
 		},
 	}
-}
-
-// isRateLimitSetting reports whether a setting is one of rateLimitSettings.
-func isRateLimitSetting(s *Setting) bool {
-	return s.Key == setting.KeyRateLimit || s.Key == setting.KeyRateLimitStore || s.Key == setting.KeyRateLimitFallback
 }

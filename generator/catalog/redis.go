@@ -8,11 +8,11 @@ import (
 
 var redisClient = &Kind{
 	Name: "redis", Summary: "a Redis or Valkey server, such as a cache",
-	Settings: slices.Concat(
-		guardSettings(maxRetries, retryBackoffBase, retryBudget,
-			address("redis://USER:PASSWORD@HOST:PORT/DB, or rediss:// for TLS").
-				inForm(addressForm{schemes: []string{"redis", "rediss", "valkey", "valkeys", "unix"}})),
-		tlsFiles, fallbackSettings(customFallback), []*Setting{redisTopology}),
+	Settings: slices.Concat(guardSettings, []*Setting{
+		retryBudget,
+		address("redis://USER:PASSWORD@HOST:PORT/DB, or rediss:// for TLS").
+			inForm(addressForm{schemes: []string{"redis", "rediss", "valkey", "valkeys", "unix"}}),
+	}, tlsFiles, fallbackSettings(customFallback), []*Setting{redisTopology}),
 	Code: Code{
 		Package:    "redisclient",
 		SpecFields: redisSpecFields,

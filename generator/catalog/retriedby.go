@@ -1,8 +1,10 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/resgen/resgen/generator/catalog/deployrules"
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
@@ -24,40 +26,62 @@ var daprAppID = &Setting{
 	Help: "the dependency's Dapr app ID",
 }
 
-// isRetrySetting reports whether only the layer that retries uses a setting.
-func isRetrySetting(s *Setting) bool {
-	return s.Key == maxRetries.Key || s.NeededWhen == maxRetries.Key || s.Key == retryBudget.Key
-}
-
-// meshableSettings are remoteSettings for a kind that can hand its retries and breaker to a mesh. Dapr's policy is
+// settingsWithMesh are remoteSettings for a kind that can hand its retries and breaker to a mesh. Dapr's policy is
 // written from the same numbers, which then have no environment variables, since the process would ignore them.
-func meshableSettings() []*Setting {
+func settingsWithMesh() []*Setting {
 	settings := []*Setting{retriedBy, daprAppID}
 	for _, s := range remoteSettings() {
-		switch {
-		case slices.Contains([]string{setting.KeyTotalTimeout, setting.KeyMaxConcurrent, setting.KeyMaxWait}, s.Key):
+		switch s.Key {
+		case setting.KeyTotalTimeout, setting.KeyMaxConcurrent, setting.KeyMaxWait:
 			settings = append(settings, s)
-		case isRateLimitSetting(s), s.Key == retryBudget.Key, // these count attempts, which the process wouldn't see
-			s.Key == jitter.Key: // Dapr's is fixed
-			settings = append(settings, only(RetriesInProcess, s)...)
+		case setting.KeyRateLimit, setting.KeyRateLimitStore, setting.KeyRateLimitFallback,
+			setting.KeyRetryBudget, // these count attempts, which the process wouldn't see
+			setting.KeyJitter:      // Dapr's is fixed
+			settings = append(settings, s.when(RetriesInProcess))
 		default:
-			settings = slices.Concat(settings, only(RetriesInProcess, s), only(is(setting.KeyRetriedBy, "dapr"), s.with(forDapr)))
+			settings = append(settings, s.when(RetriesInProcess), forLayer("dapr", s, daprHelp[s.Key]))
 		}
 	}
 	return settings
 }
 
-func forDapr(s *Setting) {
-	forAnotherLayer(s)
-	if s.Key == retryBackoffBase.Key {
-		s.Help = "the same as backoff-max for a constant delay; below it, Dapr's own delays, which grow from 500ms if backoff-max allows"
-	}
+var daprHelp = map[string]string{
+	setting.KeyBackoffBase: "the same as backoff-max for a constant delay; below it, Dapr's own delays, which grow from 500ms if backoff-max allows",
 }
 
-// forAnotherLayer keeps a library's default as an offer but never applies it, since that library isn't what retries.
-func forAnotherLayer(s *Setting) {
-	s.Place, s.Offers = Structure, slices.Clone(s.Offers)
-	for i := range s.Offers {
-		s.Offers[i].Library = false
+// withResiliencyPolicy lets Container Apps retry a client's calls. It is for HTTP alone, since the policy matches no gRPC status.
+// The policy is written from the client's numbers, which then have no environment variables.
+func withResiliencyPolicy(settings []*Setting) (all []*Setting) {
+	helpInPolicy := map[string]string{
+		setting.KeyAttemptTimeout:  "the deadline of connecting, and one attempt's share of the response timeout",
+		setting.KeyMaxRetries:      "how often Container Apps repeats a request, whatever its method",
+		setting.KeyBackoffBase:     "",
+		setting.KeyBackoffMax:      "",
+		setting.KeyBreakerFailures: "how many errors in a row end a replica's traffic",
+		setting.KeyBreakerOpen:     "how long before that replica may get traffic again",
 	}
+	for _, s := range settings {
+		if s.Key == setting.KeyRetriedBy {
+			s = s.with(func(s *Setting) {
+				s.Choices = append(slices.Clone(s.Choices), Choice{deployrules.ContainerApps, "Container Apps, by a policy written from these numbers"})
+			})
+		}
+		all = append(all, s)
+		if help, inPolicy := helpInPolicy[s.Key]; inPolicy && s.Place == Variable {
+			all = append(all, forLayer(deployrules.ContainerApps, s, help))
+		}
+	}
+	return all
+}
+
+// forLayer returns a copy of a setting for clients that another layer retries. An empty help keeps the setting's own.
+// A library's default is still offered but never applied, since that library isn't what retries.
+func forLayer(layer string, s *Setting, help string) *Setting {
+	return s.with(func(s *Setting) {
+		s.Place, s.Applies = Structure, is(setting.KeyRetriedBy, layer)
+		s.Help, s.Offers = cmp.Or(help, s.Help), slices.Clone(s.Offers)
+		for i := range s.Offers {
+			s.Offers[i].Library = false
+		}
+	})
 }

@@ -23,15 +23,11 @@ var Routes = &Section{
 var requestRoute = &Kind{
 	Name: "request", Summary: "it has its own timeout and body limit, as an upload or a report needs",
 	Settings: []*Setting{
-		slowLatency.with(func(s *Setting) { s.Advice = "the 99th percentile of one request, with the time to send its body" }),
-		{
-			Key: setting.KeyRequestTimeout, Type: setting.Duration, Group: Requests,
-			Help: "the deadline of each request to this route", Advice: "just under the time that your callers and load balancer wait",
-		},
-		{
-			Key: setting.KeyMaxRequestSize, Type: setting.Size, Group: Requests,
-			Help: "the largest request body for this route; a larger one gets 413", Advice: "your largest legitimate payload, with room to grow",
-		},
+		slowLatency.advising("the 99th percentile of one request, with the time to send its body"),
+		requestTimeout.with(func(s *Setting) { s.Help = "the deadline of each request to this route" }),
+		maxRequestSize.with(func(s *Setting) {
+			s.Help, s.Offers = "the largest request body for this route; a larger one gets 413", nil
+		}),
 	},
 	Code: Code{TestKit: "httpserver/routetest"},
 }

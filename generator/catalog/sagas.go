@@ -29,10 +29,7 @@ var sagaSettings = []*Setting{
 		Key: setting.KeyRetiredSteps, Type: setting.Text, Place: Structure, Optional: true, List: true, Check: checkSteps,
 		Help: "former steps, which sagas that are under way may still need",
 	},
-	{
-		Key: setting.KeyStore, Type: setting.Text, Place: Structure, Link: storeLink,
-		Help: "the database that records each saga's progress",
-	},
+	linkTo(storeLink, setting.KeyStore, "the database that records each saga's progress"),
 	{
 		Key: setting.KeyConcurrency, Type: setting.Count, Group: Handling,
 		Help: "how many sagas one process works on at once", Advice: "what the steps' dependencies can take, divided by your replicas",
@@ -49,8 +46,8 @@ var sagaSettings = []*Setting{
 		Key: setting.KeyRetention, Type: setting.Duration, Group: Duplicates,
 		Help: "how long a saga that has ended is remembered", Advice: "longer than a repeated start can lag, since that would run it again",
 	},
-	sweepInterval,
-	sweepBatch,
+	sweepInterval("records"),
+	sweepBatch("records"),
 }
 
 // StepNames reads a valid list of steps, in the one spelling under which they are stored.

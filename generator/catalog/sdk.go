@@ -8,7 +8,8 @@ import (
 
 var sdkClient = &Kind{
 	Name: "sdk", Summary: "a vendor's library that makes its own connections", Remote: true,
-	Settings: slices.Concat(sdkGuard(), []*Setting{
+	Settings: slices.Concat(retriesOnlyIf(RetriesInProcess, remoteSettings()), []*Setting{
+		sdkRetriedBy,
 		fromEnvironment(setting.KeyURL, setting.Secret, "the address to give the SDK, if not its built-in one"),
 		fromEnvironment(setting.KeyToken, setting.Secret, "a key to give the SDK, if it takes one"),
 	}, fallbackSettings(customFallback)),
@@ -26,21 +27,12 @@ var sdkClient = &Kind{
 // WrapsSDK reports whether a client's calls are made by a library that the user brings.
 func WrapsSDK(client Answers) bool { return client.Text(setting.KeyKind) == sdkClient.Name }
 
-// sdkGuard has no default for who retries: most SDKs do, and a wrong guess multiplies the load in an outage.
-func sdkGuard() []*Setting {
-	settings := []*Setting{{
-		Key: retriedBy.Key, Type: setting.Text, Place: Structure,
-		Help: "the one layer that retries",
-		Choices: []Choice{
-			{"process", "this service; the SDK has no retries, or you turn them off"},
-			{"sdk", "the SDK retries by itself, all within one attempt-timeout"},
-		},
-	}}
-	for _, s := range remoteSettings() {
-		if isRetrySetting(s) {
-			s = only(RetriesInProcess, s)[0]
-		}
-		settings = append(settings, s)
-	}
-	return settings
+// sdkRetriedBy has no default: most SDKs retry, and a wrong guess multiplies the load in an outage.
+var sdkRetriedBy = &Setting{
+	Key: setting.KeyRetriedBy, Type: setting.Text, Place: Structure,
+	Help: "the one layer that retries",
+	Choices: []Choice{
+		{"process", "this service; the SDK has no retries, or you turn them off"},
+		{"sdk", "the SDK retries by itself, all within one attempt-timeout"},
+	},
 }

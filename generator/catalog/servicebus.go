@@ -20,16 +20,14 @@ var serviceBusBroker = &Kind{
 		reconnectJitter,
 		address("the namespace, as NAME.servicebus.windows.net, or the local emulator's connection string").
 			inForm(addressForm{schemes: []string{"sb", "amqps", "https"}, schemeOptional: true, keyValue: true}),
-		fromEnvironment(setting.KeyClientID, setting.Text, "the client id of the identity to sign in as, if not AZURE_CLIENT_ID"),
-		fromEnvironment(setting.KeyTLSCAFile, setting.Text, "a PEM file of roots to trust in place of the system's"),
+		azureClientID,
+		tlsCAFile,
 	},
 	LinkedSettings: map[string][]*Setting{
 		budget.Consumers: {
 			nameOverride(setting.KeyGroup, "the subscription to read, which makes queue the name of its topic"),
 			lease.offering(Offer{Value: "1m", Source: "Service Bus's default lock duration", Library: true}).
-				with(func(s *Setting) {
-					s.Advice = "the queue's lock duration, which is how soon a crashed replica's messages come back"
-				}),
+				advising("the queue's lock duration, which is how soon a crashed replica's messages come back"),
 			deliveryLimit,
 		},
 	},

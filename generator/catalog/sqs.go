@@ -9,9 +9,7 @@ import (
 var sqsBroker = &Kind{
 	Name: sqslimits.Kind, Summary: "Amazon SQS, standard or FIFO queues",
 	Settings: []*Setting{
-		brokerTimeout.with(func(s *Setting) {
-			s.Advice = "also each long poll, up to 20s, which SQS bills; shutdown reserves this long"
-		}),
+		brokerTimeout.advising("also each long poll, up to 20s, which SQS bills; shutdown reserves this long"),
 		reconnectBase,
 		reconnectMax.offering(Offer{Value: "20s", Source: "the AWS SDK's default maximum backoff", Library: true}),
 		reconnectJitter,

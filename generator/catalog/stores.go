@@ -1,35 +1,38 @@
 package catalog
 
 import (
+	"slices"
+
 	"github.com/resgen/resgen/templates/base/budget"
 )
 
 var storeLink = &Link{Section: budget.Clients, Noun: "store", Accepts: func(kind *Kind) bool { return kind.Store }}
 
-var sqliteStore = sqlStore("sqlite", "an embedded SQL database in one file, for one replica",
-	address("the database file's path"), sqliteDriver, Fake{Package: "sqlite/sqlitestandin", Func: "New"}, "",
-	Deployment{File: true})
+var sqliteStore = &Kind{
+	Name: "sqlite", Summary: "an embedded SQL database in one file, for one replica", Store: true,
+	Settings: append(slices.Clone(guardSettings), address("the database file's path"), sqliteDriver),
+	Code:     storeCode(Code{Driver: "sqlite", Fake: Fake{Package: "sqlite/sqlitestandin", Func: "New"}}),
+	Deploy:   Deployment{File: true},
+}
 
-var postgresStore = sqlStore("postgres", "a PostgreSQL database",
-	address("the connection URL, as postgres://USER:PASSWORD@HOST/DATABASE").
-		inForm(addressForm{schemes: []string{"postgres", "postgresql"}, hostOptional: true, keyValue: true}),
-	postgresDriver,
-	Fake{Package: "postgres/localpostgres", Func: "New", ReplacesDriver: true}, "postgres/postgrestest",
-	Deployment{Container: postgresContainer, SpareConnections: 1})
+var postgresStore = &Kind{
+	Name: "postgres", Summary: "a PostgreSQL database", Store: true,
+	Settings: append(slices.Clone(guardSettings),
+		address("the connection URL, as postgres://USER:PASSWORD@HOST/DATABASE").
+			inForm(addressForm{schemes: []string{"postgres", "postgresql"}, hostOptional: true, keyValue: true}),
+		postgresDriver),
+	Code: storeCode(Code{
+		Driver:        "postgres",
+		ServerTestKit: "postgres/postgrestest",
+		Fake:          Fake{Package: "postgres/localpostgres", Func: "New", ReplacesDriver: true},
+	}),
+	Deploy: Deployment{Container: postgresContainer, SpareConnections: 1},
+}
 
-func sqlStore(name, summary string, url, driver *Setting, fake Fake, serverTestKit string, deploy Deployment) *Kind {
-	return &Kind{
-		Name: name, Summary: summary, Store: true, Deploy: deploy,
-		Settings: guardSettings(maxRetries, retryBackoffBase, url, driver),
-		Code: Code{
-			Package:       "sqlstore",
-			Driver:        name,
-			TestKit:       "sqlstore/sqlstoretest",
-			ServerTestKit: serverTestKit,
-			Fake:          fake,
-			Stub:          "client/stubs/store.go.tmpl",
-		},
-	}
+// storeCode adds the packages that every store has.
+func storeCode(code Code) Code {
+	code.Package, code.TestKit, code.Stub = "sqlstore", "sqlstore/sqlstoretest", "client/stubs/store.go.tmpl"
+	return code
 }
 
 func postgresContainer(host, password string) Container {

@@ -1,10 +1,6 @@
 package catalog
 
-import (
-	"slices"
-
-	"github.com/resgen/resgen/templates/base/setting"
-)
+import "github.com/resgen/resgen/templates/base/setting"
 
 // TelemetryKey is the process's setting that turns telemetry on.
 const TelemetryKey = "telemetry"
@@ -16,16 +12,12 @@ const (
 	Both       = "both"
 )
 
-func telemetryIs(modes ...string) func(Answers) bool {
-	return func(process Answers) bool { return slices.Contains(modes, process.Text(TelemetryKey)) }
-}
-
 // What a process's choice of telemetry means.
 var (
-	HasTelemetry  = telemetryIs(Prometheus, OTLP, Both)
-	ServesMetrics = telemetryIs(Prometheus, Both)
-	PushesMetrics = telemetryIs(OTLP)
-	PushesTraces  = telemetryIs(OTLP, Both)
+	HasTelemetry  = is(TelemetryKey, Prometheus, OTLP, Both)
+	ServesMetrics = is(TelemetryKey, Prometheus, Both)
+	PushesMetrics = is(TelemetryKey, OTLP)
+	PushesTraces  = is(TelemetryKey, OTLP, Both)
 )
 
 var telemetrySettings = []*Setting{
@@ -59,12 +51,7 @@ var telemetrySettings = []*Setting{
 		Help: "the deadline of each export to the collector", Advice: "above the collector's slowest answer; no request waits for it",
 		Offers: []Offer{{Value: "10s", Source: "OpenTelemetry's default OTEL_EXPORTER_OTLP_TIMEOUT", Library: true}},
 	},
-	{
-		Key: setting.KeyOTLPURL, Type: setting.Secret, Place: Environment, Group: Addresses, Applies: PushesTraces, Check: webAddress.check,
-		Help: "the collector's address for OTLP over HTTP, usually on port 4318",
-	},
-	{
-		Key: setting.KeyOTLPHeaders, Type: setting.Secret, Place: Environment, Group: Addresses, Optional: true, Applies: PushesTraces,
-		Help: "headers for the collector, as name=value with commas between",
-	},
+	requiredSecret(setting.KeyOTLPURL, "the collector's address for OTLP over HTTP, usually on port 4318").
+		inForm(webAddress).when(PushesTraces),
+	fromEnvironment(setting.KeyOTLPHeaders, setting.Secret, "headers for the collector, as name=value with commas between").when(PushesTraces),
 }

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -11,18 +12,15 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Webhooks have their provider's way of signing as their kind. Their handlers have a consumer's settings.
+// Webhooks receive a provider's events. A webhook's kind is how the provider signs them, and its handler has a consumer's settings.
 var Webhooks = &Section{
 	Key: budget.Webhooks, Noun: "webhook", Summary: "an endpoint for a provider's signed events, and their handler", Role: true,
 	KindKey: setting.KeySignature, KindHelp: "how the provider signs its requests",
-	Kinds: []*Kind{standardWebhook, hmacWebhook}, Settings: slices.Concat(webhookSettings, handlingSettings(), eventRetentionSettings()),
+	Kinds: []*Kind{standardWebhook, hmacWebhook}, Settings: slices.Concat(webhookSettings, handlingSettings()),
 }
 
 var webhookSettings = []*Setting{
-	{
-		Key: setting.KeyStore, Type: setting.Text, Place: Structure, Link: storeLink,
-		Help: "the database that holds the events",
-	},
+	linkTo(storeLink, setting.KeyStore, "the database that holds the events"),
 	{
 		Key: setting.KeyIdempotency, Type: setting.Text, Place: Structure, Default: inboxMode.Name,
 		Help:    "what keeps an event from having a second effect after a crash",
@@ -32,33 +30,26 @@ var webhookSettings = []*Setting{
 		Key: setting.KeyPath, Type: setting.Text, Place: Structure, Optional: true, Applies: servesAPI, Check: checkWebhookPath,
 		Help: "the path that the provider posts to, if not /webhooks/NAME",
 	},
-	{
-		Key: setting.KeyMaxRequestSize, Type: setting.Size, Group: Requests, Applies: func(a Answers) bool { return !servesAPI(a) },
-		Help: "the largest event that a server of your own accepts", Advice: "your largest legitimate payload, with room to grow",
-		Offers: []Offer{{Value: "1MiB", Source: "nginx's default client_max_body_size"}},
-	},
+	maxRequestSize.when(not(servesAPI)).with(func(s *Setting) { s.Help = "the largest event that a server of your own accepts" }),
 	{
 		Key: setting.KeyPollInterval, Type: setting.Duration, Group: Handling,
 		Help: "how often to look for retries, and for events that another replica stored", Advice: "how late such an event may be handled",
 	},
+	redriveWindow,
 	{
-		Key: setting.KeySecret, Type: setting.Secret, Place: Environment, Group: Addresses,
-		Help: "the signing secret that the provider shows",
+		Key: setting.KeyDedupRetention, Type: setting.Duration, Group: Duplicates,
+		Help: "how long a handled event's id is remembered", Advice: "longer than the provider retries or resends, which is often days",
 	},
+	sweepInterval("records"),
+	sweepBatch("records"),
+	requiredSecret(setting.KeySecret, "the signing secret that the provider shows"),
 	fromEnvironment(setting.KeyPreviousSecret, setting.Secret, "a second secret that is accepted during a rotation"),
 }
 
-// handlingSettings are those of a consumer that don't concern its broker.
+// handlingSettings are the settings of a consumer that don't concern its broker.
 func handlingSettings() []*Setting {
 	ofBroker := []string{setting.KeyBroker, setting.KeyQueue, setting.KeyKey, setting.KeyOrdered}
 	return append(slices.DeleteFunc(slices.Clone(consumerSettings), func(s *Setting) bool { return slices.Contains(ofBroker, s.Key) }), deliveryLimit)
-}
-
-func eventRetentionSettings() []*Setting {
-	return []*Setting{redriveWindow, {
-		Key: setting.KeyDedupRetention, Type: setting.Duration, Group: Duplicates,
-		Help: "how long a handled event's id is remembered", Advice: "longer than the provider retries or resends, which is often days",
-	}, sweepInterval, sweepBatch}
 }
 
 var tolerance = &Setting{
@@ -92,17 +83,14 @@ var hmacWebhook = &Kind{
 			Key: setting.KeySignedPrefix, Type: setting.Text, Place: Structure, Default: "{timestamp}.", Applies: named(setting.KeyTimestamp), Check: checkSignedPrefix,
 			Help: "what the provider signs before the body", Advice: "from its documentation, with {timestamp} for the time",
 		},
-		tolerance.with(func(s *Setting) { s.Applies = named(setting.KeyTimestamp) }),
+		tolerance.when(named(setting.KeyTimestamp)),
 	},
 	Code: Code{Package: "webhook", TestKit: "webhook/webhooktest"},
 }
 
 // WebhookPath is where the API serves a webhook.
 func WebhookPath(webhook Answers) string {
-	if given := webhook.Text(setting.KeyPath); given != "" {
-		return given
-	}
-	return "/webhooks/" + webhook.Budget().Name
+	return cmp.Or(webhook.Text(setting.KeyPath), "/webhooks/"+webhook.Budget().Name)
 }
 
 var (

@@ -25,7 +25,7 @@ var AppServiceTiers = []AppServiceTier{
 
 // The limits of App Service, from its reference of app settings.
 const (
-	MaxStartTime = float64(1800 * time.Second)
+	maxStartTime = float64(1800 * time.Second)
 	maxStopTime  = float64(120 * time.Second)
 	// maxResponseTime is when its load balancer drops a request that has no response.
 	maxResponseTime = float64(230 * time.Second)
@@ -44,7 +44,7 @@ func appServiceLimits(d deployment) {
 		}
 	}
 	d.limit(d.term(setting.KeyProbeFailures, setting.Count), minFailedChecks, maxFailedChecks, "the range of App Service's health check")
-	d.limit(d.term(setting.KeyStartupTimeout, setting.Duration), 0, MaxStartTime, "how long App Service waits for a container to start")
+	d.limit(d.term(setting.KeyStartupTimeout, setting.Duration), 0, maxStartTime, "how long App Service waits for a container to start")
 	d.limit(d.Duration(d.Process(), setting.KeyRequestTimeout), 0, maxResponseTime, "how long App Service waits for a response")
 }
 
@@ -60,7 +60,7 @@ func killWithinStopLimit(d deployment) {
 }
 
 func spareInstance(d deployment) {
-	if instances := d.term(setting.KeyReplicas, setting.Count); instances.Known && instances.Value == 1 && len(d.sqliteStores()) == 0 {
+	if instances := d.term(setting.KeyReplicas, setting.Count); instances.Known && instances.Value == 1 && len(clientsWith(d.Sheet, setting.KeyKind, SQLite)) == 0 {
 		d.Report(budget.Finding{
 			Rule: "spare-instance", Warning: true, Settings: budget.Refs(instances),
 			Problem: fmt.Sprintf("with %s, App Service keeps sending traffic to an instance that fails its health check, for an hour", instances),
@@ -70,9 +70,9 @@ func spareInstance(d deployment) {
 }
 
 func noDaprSidecar(d deployment) {
-	for _, client := range d.daprClients() {
+	for _, client := range clientsWith(d.Sheet, setting.KeyRetriedBy, "dapr") {
 		d.Report(budget.Finding{
-			Rule: "platform-limit", Settings: []budget.Ref{{Section: budget.Clients, Name: client.Name, Key: setting.KeyRetriedBy}},
+			Rule: "platform-limit", Settings: refTo(client, setting.KeyRetriedBy),
 			Problem: fmt.Sprintf("%s calls through Dapr's sidecar, which App Service doesn't run", client.Name),
 			Remedy:  "make its retried-by process",
 		})

@@ -27,14 +27,8 @@ const (
 	MaxGatewayFailures = 10000
 )
 
-func (d deployment) inWholeSeconds(terms ...budget.Term) {
-	for _, term := range terms {
-		d.multipleOf(term, float64(time.Second), "whole seconds")
-	}
-}
-
 func gatewayFits(d deployment) {
-	if d.self.Choices[setting.KeyAPIManagement] != "true" {
+	if !d.isOn(setting.KeyAPIManagement) {
 		return
 	}
 	timeout := d.term(setting.KeyGatewayTimeout, setting.Duration)
@@ -48,9 +42,9 @@ func gatewayFits(d deployment) {
 }
 
 func gatewayReachesIngress(d deployment) {
-	if d.self.Choices[setting.KeyAPIManagement] == "true" && d.self.Choices[setting.KeyIngress] != "external" {
+	if d.isOn(setting.KeyAPIManagement) && d.self.Choices[setting.KeyIngress] != "external" {
 		d.Report(budget.Finding{
-			Rule: "gateway-reaches-ingress", Settings: slices.Concat(d.ref(setting.KeyAPIManagement), d.ref(setting.KeyIngress)),
+			Rule: "gateway-reaches-ingress", Settings: slices.Concat(refTo(d.self, setting.KeyAPIManagement), refTo(d.self, setting.KeyIngress)),
 			Problem: "API Management can't reach an internal ingress, which serves only the apps in the same environment",
 			Remedy:  "set deploy.containerapps.ingress=external, which in an internal environment is still private to your network",
 		})
@@ -61,7 +55,7 @@ func gatewayReachesIngress(d deployment) {
 var alertWindows = []string{"1m", "5m", "15m", "30m", "1h", "6h", "12h", "24h"}
 
 func queueAlertsFit(d deployment) {
-	if d.self.Choices[setting.KeyQueueAlerts] != "true" {
+	if !d.isOn(setting.KeyQueueAlerts) {
 		return
 	}
 	if window := d.term(setting.KeyQueueAlertWindow, setting.Duration); window.Known && !slices.Contains(alertWindows, setting.FormatDuration(window.Value)) {
@@ -71,7 +65,7 @@ func queueAlertsFit(d deployment) {
 			Remedy:  fmt.Sprintf("make %s one of %s", window.Name, strings.Join(alertWindows, ", ")),
 		})
 	}
-	finding := budget.Finding{Rule: "queue-alerts-cover", Warning: true, Settings: d.ref(setting.KeyQueueAlerts)}
+	finding := budget.Finding{Rule: "queue-alerts-cover", Warning: true, Settings: refTo(d.self, setting.KeyQueueAlerts)}
 	if len(d.Section(budget.Consumers)) == 0 {
 		finding.Problem, finding.Remedy = d.self.Name+" is to alert on queues, and no consumer reads one", "add a consumer, or leave queue-alerts out"
 		d.Report(finding)

@@ -65,7 +65,7 @@ func terraformLimits(d deployment) {
 }
 
 func scraperFits(d deployment) {
-	if d.self.Choices[setting.KeyScrapeMetrics] != "true" {
+	if !d.isOn(setting.KeyScrapeMetrics) {
 		return
 	}
 	d.limit(d.term(setting.KeyCPULimit, setting.Cores), 0, maxCores-ScraperCores, "what the Prometheus sidecar leaves of a replica on the Consumption plan")
@@ -95,7 +95,7 @@ func readinessRestarts(d deployment) {
 	for _, c := range d.All() {
 		if c.Choices[setting.KeyReadiness] == "require" && c.Kind != SQLite {
 			d.Report(budget.Finding{
-				Rule: "readiness-restarts", Warning: true, Settings: []budget.Ref{{Section: c.Section, Name: c.Name, Key: setting.KeyReadiness}},
+				Rule: "readiness-restarts", Warning: true, Settings: refTo(c, setting.KeyReadiness),
 				Problem: fmt.Sprintf("%s has readiness: require, and Container Apps restarts a replica that isn't ready, "+
 					"so an outage of %[1]s restarts every replica", c.Name),
 				Remedy: "make its readiness startup or degrade",
@@ -105,9 +105,9 @@ func readinessRestarts(d deployment) {
 }
 
 func filesAreEphemeral(d deployment) {
-	for _, store := range d.sqliteStores() {
+	for _, store := range clientsWith(d.Sheet, setting.KeyKind, SQLite) {
 		d.Report(budget.Finding{
-			Rule: "sqlite-ephemeral", Warning: true, Settings: d.ref(setting.KeyReplicas),
+			Rule: "sqlite-ephemeral", Warning: true, Settings: refTo(d.self, setting.KeyReplicas),
 			Problem: fmt.Sprintf("%s is a SQLite file, which on %s is lost with its replica at every rollout, "+
 				"since the only persistent volumes there are network shares, on which SQLite's WAL doesn't work", store.Name, d.self.Name),
 			Remedy: fmt.Sprintf("make %s postgres, unless its data can be lost", store.Name),

@@ -11,13 +11,9 @@ import (
 // sidecarPorts are daprd's defaults for HTTP, health, metrics, gRPC and other sidecars.
 var sidecarPorts = []float64{3500, 3501, 9090, 50001, 50002}
 
-func (d deployment) daprClients() []*budget.Component {
-	return slices.DeleteFunc(slices.Clone(d.Section(budget.Clients)), func(c *budget.Component) bool { return c.Choices[setting.KeyRetriedBy] != "dapr" })
-}
-
 // sidecarPortsFree is for the platforms on which the sidecar shares the service's address.
 func sidecarPortsFree(d deployment) {
-	if len(d.daprClients()) == 0 {
+	if len(clientsWith(d.Sheet, setting.KeyRetriedBy, "dapr")) == 0 {
 		return
 	}
 	for _, key := range []string{setting.KeyPort, setting.KeyGRPCPort, setting.KeyAdminPort} {
@@ -32,10 +28,10 @@ func sidecarPortsFree(d deployment) {
 }
 
 func daprPolicyIgnored(d deployment) {
-	for _, client := range d.daprClients() {
+	for _, client := range clientsWith(d.Sheet, setting.KeyRetriedBy, "dapr") {
 		d.Report(budget.Finding{
 			Rule: "dapr-policy-unused", Warning: true,
-			Settings: []budget.Ref{{Section: budget.Clients, Name: client.Name, Key: setting.KeyRetriedBy}},
+			Settings: refTo(client, setting.KeyRetriedBy),
 			Problem: fmt.Sprintf("%s leaves its retries and breaker to Dapr, and the Dapr that Container Apps manages takes no Resiliency resource",
 				client.Name),
 			Remedy: "make its retried-by process or containerapps, if it is to have them there",

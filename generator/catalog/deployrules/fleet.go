@@ -3,7 +3,6 @@
 package deployrules
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/resgen/resgen/templates/base/budget"
@@ -25,7 +24,7 @@ const (
 const (
 	Fixed   = "none"
 	OnCPU   = "cpu"
-	OnQueue = setting.KeyQueue
+	OnQueue = "queue"
 	OnBoth  = "both"
 )
 
@@ -44,7 +43,7 @@ func ScalesOnQueue(autoscale string) bool { return autoscale == OnQueue || autos
 
 // InBackground reports whether a component runs in the background, and so has a role.
 func InBackground(c *budget.Component) bool {
-	return slices.Contains([]string{budget.Consumers, budget.Webhooks, "jobs", "sagas"}, c.Section) || c.Choices[setting.KeyOutbox] != ""
+	return slices.Contains([]string{budget.Consumers, budget.Webhooks, budget.Jobs, budget.Sagas}, c.Section) || c.Choices[setting.KeyOutbox] != ""
 }
 
 // Fleet is a deployment's groups of identical replicas: one that runs everything, or the API's and the background's.
@@ -53,7 +52,7 @@ type Fleet []Group
 // The parts of a split deployment.
 const (
 	API        = "api"
-	Background = setting.KeyBackground
+	Background = "background"
 )
 
 // Group is a set of replicas that run the same roles.
@@ -83,10 +82,10 @@ func FleetOf(deployment *budget.Component, hasBackground bool) Fleet {
 			return shared
 		}
 		g := Group{Part: part, MinKey: key(setting.KeyReplicas), OnCPU: ScalesOnCPU(autoscale), OnQueue: ScalesOnQueue(autoscale) && part != API}
+		g.MaxKey = g.MinKey
 		if g.Scales() {
 			g.MaxKey = key(setting.KeyMaxReplicas)
 		}
-		g.MaxKey = cmp.Or(g.MaxKey, g.MinKey)
 		g.Min, g.Max = int(deployment.Numbers[g.MinKey]), int(deployment.Numbers[g.MaxKey])
 		return g
 	}

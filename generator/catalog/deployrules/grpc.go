@@ -7,8 +7,6 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-var protocolRef = []budget.Ref{{Section: budget.Process, Key: setting.KeyProtocol}}
-
 func (d deployment) protocol() string { return d.Process().Choices[setting.KeyProtocol] }
 
 // ingressCarriesGRPC is for Container Apps, whose ingress forwards requests to one port.
@@ -16,13 +14,13 @@ func ingressCarriesGRPC(d deployment) {
 	switch {
 	case d.protocol() == "both":
 		d.Report(budget.Finding{
-			Rule: "platform-limit", Settings: protocolRef,
+			Rule: "platform-limit", Settings: refTo(d.Process(), setting.KeyProtocol),
 			Problem: "process.protocol (both) needs two ports, and the HTTP ingress of Container Apps forwards to one",
 			Remedy:  "make it http or grpc, or deploy to kubernetes",
 		})
-	case d.protocol() == "grpc" && d.self.Choices[setting.KeyAPIManagement] == "true":
+	case d.protocol() == "grpc" && d.isOn(setting.KeyAPIManagement):
 		d.Report(budget.Finding{
-			Rule: "platform-limit", Settings: slices.Concat(d.ref(setting.KeyAPIManagement), protocolRef),
+			Rule: "platform-limit", Settings: slices.Concat(refTo(d.self, setting.KeyAPIManagement), refTo(d.Process(), setting.KeyProtocol)),
 			Problem: "the API that resgen publishes in API Management is an HTTP one, and process.protocol is grpc",
 			Remedy:  "set deploy.containerapps.api-management=false, and call the ingress directly",
 		})
@@ -33,7 +31,7 @@ func ingressCarriesGRPC(d deployment) {
 func noGRPC(d deployment) {
 	if d.protocol() == "grpc" || d.protocol() == "both" {
 		d.Report(budget.Finding{
-			Rule: "platform-limit", Settings: protocolRef,
+			Rule: "platform-limit", Settings: refTo(d.Process(), setting.KeyProtocol),
 			Problem: "process.protocol (" + d.protocol() + ") serves gRPC, and the files for App Service route only HTTP/1.1",
 			Remedy:  "make it http, or deploy to kubernetes, or to containerapps with protocol grpc",
 		})

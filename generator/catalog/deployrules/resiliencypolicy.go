@@ -9,13 +9,9 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-func policyClients(s *budget.Sheet) []*budget.Component {
-	return slices.DeleteFunc(slices.Clone(s.Section(budget.Clients)), func(c *budget.Component) bool { return c.Choices[setting.KeyRetriedBy] != ContainerApps })
-}
-
 // ResiliencyPolicy is the rule for clients that Container Apps retries. It applies whether or not there is a deployment.
 func ResiliencyPolicy(s *budget.Sheet) {
-	for _, client := range policyClients(s) {
+	for _, client := range clientsWith(s, setting.KeyRetriedBy, ContainerApps) {
 		policyDeployed(s, client)
 		if retries := s.Count(client, setting.KeyMaxRetries); retries.Value > 0 && client.Choices[setting.KeyIdempotency] == "none" {
 			s.Report(budget.Finding{
@@ -29,7 +25,7 @@ func ResiliencyPolicy(s *budget.Sheet) {
 
 func policyDeployed(s *budget.Sheet, client *budget.Component) {
 	finding := budget.Finding{
-		Rule: "policy-deployed", Warning: true, Settings: []budget.Ref{{Section: budget.Clients, Name: client.Name, Key: setting.KeyRetriedBy}},
+		Rule: "policy-deployed", Warning: true, Settings: refTo(client, setting.KeyRetriedBy),
 	}
 	deployments := s.Section(Section)
 	if !slices.ContainsFunc(deployments, func(d *budget.Component) bool { return d.Kind == ContainerApps }) {
@@ -49,7 +45,7 @@ func policyDeployed(s *budget.Sheet, client *budget.Component) {
 
 // policyUnits leaves out attempt-timeout, which is rounded up as a part of the response timeout.
 func policyUnits(d deployment) {
-	for _, client := range policyClients(d.Sheet) {
+	for _, client := range clientsWith(d.Sheet, setting.KeyRetriedBy, ContainerApps) {
 		d.inWholeSeconds(d.Duration(client, setting.KeyBreakerOpen))
 		for _, key := range []string{setting.KeyBackoffBase, setting.KeyBackoffMax} {
 			d.multipleOf(d.Duration(client, key), float64(time.Millisecond), "whole milliseconds")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/resgen/resgen/templates/base/budget"
 	"github.com/resgen/resgen/templates/base/setting"
@@ -19,7 +20,7 @@ var (
 	ComposeRules = rulesFor(Compose, memoryFits, probeWithinStartup)
 )
 
-// deployment is the input of a rule.
+// deployment is the input of a rule: all of the service's settings, and as self those of the deployment to check.
 type deployment struct {
 	*budget.Sheet
 	self  *budget.Component
@@ -42,8 +43,18 @@ func rulesFor(platform string, rules ...func(deployment)) []budget.Rule {
 
 func (d deployment) term(key string, as setting.Type) budget.Term { return d.Term(d.self, key, as) }
 
-func (d deployment) ref(key string) []budget.Ref {
-	return []budget.Ref{{Section: Section, Name: d.self.Name, Key: key}}
+func (d deployment) isOn(key string) bool { return d.self.Choices[key] == "true" }
+
+func (d deployment) scalesOnQueue() bool { return ScalesOnQueue(d.self.Choices[setting.KeyAutoscale]) }
+
+// refTo names one setting, for a finding about a choice.
+func refTo(c *budget.Component, key string) []budget.Ref {
+	return []budget.Ref{{Section: c.Section, Name: c.Name, Key: key}}
+}
+
+// clientsWith lists the clients on which a choice has a value.
+func clientsWith(s *budget.Sheet, key, value string) []*budget.Component {
+	return slices.DeleteFunc(slices.Clone(s.Section(budget.Clients)), func(c *budget.Component) bool { return c.Choices[key] != value })
 }
 
 // limit reports a term outside the platform's allowed range.
@@ -71,6 +82,12 @@ func (d deployment) multipleOf(term budget.Term, step float64, unit string) {
 	}
 }
 
+func (d deployment) inWholeSeconds(terms ...budget.Term) {
+	for _, term := range terms {
+		d.multipleOf(term, float64(time.Second), "whole seconds")
+	}
+}
+
 // minMemory is the smallest limit that Docker and runc accept.
 const minMemory = 6 << 20
 
@@ -84,16 +101,14 @@ func memoryFits(d deployment) {
 }
 
 func requestsWithinLimits(d deployment) {
-	for _, resource := range []struct {
-		name string
-		as   setting.Type
-	}{{"cpu", setting.Cores}, {"memory", setting.Size}} {
+	within := func(request, limit string, as setting.Type) {
 		d.Require(budget.Order{
-			Rule: "request-within-limit", MayEqual: true,
-			Low: d.term(resource.name+"-request", resource.as), High: d.term(resource.name+"-limit", resource.as),
+			Rule: "request-within-limit", MayEqual: true, Low: d.term(request, as), High: d.term(limit, as),
 			Otherwise: "Kubernetes refuses the pod",
 		})
 	}
+	within(setting.KeyCPURequest, setting.KeyCPULimit, setting.Cores)
+	within(setting.KeyMemoryRequest, setting.KeyMemoryLimit, setting.Size)
 }
 
 func probesInSeconds(d deployment) {
@@ -145,9 +160,9 @@ func evictionsPossible(d deployment) {
 }
 
 func somethingToSplit(d deployment) {
-	if d.self.Choices[setting.KeySplit] == "true" && len(d.fleet) == 1 {
+	if d.isOn(setting.KeySplit) && len(d.fleet) == 1 {
 		d.Report(budget.Finding{
-			Rule: "nothing-to-split", Warning: true, Settings: d.ref(setting.KeySplit),
+			Rule: "nothing-to-split", Warning: true, Settings: refTo(d.self, setting.KeySplit),
 			Problem: d.self.Name + " is to run the background work apart, and there is none, so only the API is deployed",
 			Remedy:  "add a consumer, outbox, job or saga, or leave split out",
 		})
@@ -155,11 +170,23 @@ func somethingToSplit(d deployment) {
 }
 
 func queuesToScaleOn(d deployment) {
-	if ScalesOnQueue(d.self.Choices[setting.KeyAutoscale]) && len(d.Section(budget.Consumers)) == 0 {
+	if d.scalesOnQueue() && len(d.Section(budget.Consumers)) == 0 {
 		d.Report(budget.Finding{
-			Rule: "queue-to-scale-on", Settings: d.ref(setting.KeyAutoscale),
+			Rule: "queue-to-scale-on", Settings: refTo(d.self, setting.KeyAutoscale),
 			Problem: d.self.Name + " is to scale on queue depth, and no consumer reads a queue", Remedy: "add a consumer, or make autoscale cpu or none",
 		})
+	}
+}
+
+func partitionsUnwatched(d deployment) {
+	for _, c := range d.Section(budget.Consumers) {
+		if partitions := d.Count(c, setting.KeyPartitions); partitions.Value > 1 && d.scalesOnQueue() {
+			d.Report(budget.Finding{
+				Rule: "partitions-unwatched", Warning: true, Settings: append(refTo(d.self, setting.KeyAutoscale), partitions.Ref),
+				Problem: fmt.Sprintf("%s watches the queue of %s, but an ordered consumer's backlog waits in its partitions", d.self.Name, c.Name),
+				Remedy:  "make autoscale cpu or none, or keep enough replicas for that consumer's peak and waive this rule",
+			})
+		}
 	}
 }
 
@@ -170,26 +197,22 @@ func oneNamespaceWatched(d deployment) {
 			brokers = append(brokers, b.Name)
 		}
 	}
-	if len(brokers) > 1 && ScalesOnQueue(d.self.Choices[setting.KeyAutoscale]) {
+	if len(brokers) > 1 && d.scalesOnQueue() {
 		d.Report(budget.Finding{
-			Rule: "one-namespace-watched", Warning: true, Settings: d.ref(setting.KeyServiceBusNamespace),
+			Rule: "one-namespace-watched", Warning: true, Settings: refTo(d.self, setting.KeyServiceBusNamespace),
 			Problem: fmt.Sprintf("KEDA will look for the queues of both %s and %s in the one servicebus-namespace", brokers[0], brokers[1]),
 			Remedy:  "if they are in different ones, patch the ScaledObject in your kustomization.yaml",
 		})
 	}
 }
 
-func (d deployment) sqliteStores() []*budget.Component {
-	return slices.DeleteFunc(slices.Clone(d.Section(budget.Clients)), func(c *budget.Component) bool { return c.Kind != SQLite })
-}
-
 func oneReplicaPerFile(d deployment) {
-	for _, store := range d.sqliteStores() {
+	for _, store := range clientsWith(d.Sheet, setting.KeyKind, SQLite) {
 		finding := budget.Finding{Rule: "sqlite-one-replica"}
 		const harm = "each would have a file of its own, and see neither the others' data nor the duplicates that they handled"
 		switch replicas := d.term(d.fleet[0].MaxKey, setting.Count); {
 		case len(d.fleet) > 1:
-			finding.Settings = d.ref(setting.KeySplit)
+			finding.Settings = refTo(d.self, setting.KeySplit)
 			finding.Problem = fmt.Sprintf("%s is a SQLite file, and %s splits the service into two processes: %s", store.Name, d.self.Name, harm)
 			finding.Remedy = fmt.Sprintf("leave split out, or make %s postgres", store.Name)
 		case replicas.Value > 1:
