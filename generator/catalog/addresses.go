@@ -47,19 +47,14 @@ func (f addressForm) check(text string) error {
 	if before, _, _ := strings.Cut(text, "://"); f.keyValue && strings.Contains(before, "=") {
 		return nil
 	}
-	addresses := []string{text}
 	if f.list {
-		addresses = strings.Split(text, ",")
+		return checkEach(strings.Split(text, ","), f.checkOne)
 	}
-	for _, address := range addresses {
-		if err := f.checkOne(strings.TrimSpace(address)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return f.checkOne(text)
 }
 
 func (f addressForm) checkOne(address string) error {
+	address = strings.TrimSpace(address)
 	scheme, rest, hasScheme := strings.Cut(address, "://")
 	switch scheme = strings.ToLower(scheme); {
 	case !hasScheme && !f.schemeOptional:

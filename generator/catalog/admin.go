@@ -14,19 +14,21 @@ const (
 // turn them on unless the manifest turns them off.
 func HasAdminAPI(process Answers) bool {
 	chosen := process.Text(AdminAPIKey)
-	return hasOwnMain(process) && (chosen == "true" || chosen == "" && HasAlerts(process))
+	return hasGeneratedMain(process) && (chosen == "true" || chosen == "" && HasAlerts(process))
 }
 
 // HasPprof reports whether the admin port has /debug/pprof.
-func HasPprof(process Answers) bool { return hasOwnMain(process) && process.Text(PprofKey) == "true" }
+func HasPprof(process Answers) bool {
+	return hasGeneratedMain(process) && process.Text(PprofKey) == "true"
+}
 
 var adminSettings = []*Setting{
 	{
-		Key: AdminAPIKey, Type: setting.Bool, Place: Structure, Optional: true, Applies: hasOwnMain,
+		Key: AdminAPIKey, Type: setting.Bool, Place: Structure, Optional: true, Applies: hasGeneratedMain,
 		Help: "serve /status on the admin port, and let an operator pause a consumer or reset a breaker",
 	},
 	{
-		Key: PprofKey, Type: setting.Bool, Place: Structure, Optional: true, Applies: hasOwnMain,
+		Key: PprofKey, Type: setting.Bool, Place: Structure, Optional: true, Applies: hasGeneratedMain,
 		Help: "serve Go's profiles at /debug/pprof/ on the admin port",
 	},
 	fromEnvironment(AdminTokenKey, setting.Secret, "the token that turns on the admin port's actions: pause, resume and reset").when(HasAdminAPI),

@@ -21,7 +21,8 @@ var Adopted = &Kind{
 
 func isAdopted(a Answers) bool { return projectKind(a) == Adopted.Name }
 
-func hasOwnMain(a Answers) bool { return !isAdopted(a) }
+// hasGeneratedMain reports whether resgen writes the project's main, which it does for all but an adopted program.
+func hasGeneratedMain(a Answers) bool { return !isAdopted(a) }
 
 // checkPackagesFolder refuses a folder that leaves the module, or that the go command would ignore.
 func checkPackagesFolder(folder string) error {

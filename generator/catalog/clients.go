@@ -27,6 +27,7 @@ var clientSettings = []*Setting{
 	},
 }
 
+// hasServer is false for SQLite, the one kind that runs inside the process.
 func hasServer(a Answers) bool { return a.Text(setting.KeyKind) != "sqlite" }
 
 // specFields maps each field of a Spec to the value of its setting. It omits settings that are empty or "none".

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/resgen/resgen/generator/lazyregexp"
 	"github.com/resgen/resgen/templates/base/budget"
 	"github.com/resgen/resgen/templates/base/setting"
 )
@@ -99,11 +98,5 @@ func pastLastDuplicate(consumer Answers) (Offer, bool) {
 }
 
 // A header's name is a token (RFC 9110, section 5.6.2). A JSON path is field names with dots between.
-var keySource = lazyregexp.New("^(message-id|header:[A-Za-z0-9!#$%&'*+.^_`|~-]+|json:[\\pL\\pN_-]+(\\.[\\pL\\pN_-]+)*)$")
-
-func checkKeySource(text string) error {
-	if !keySource.MatchString(text) {
-		return fmt.Errorf("%q is not a key; write message-id, header:NAME, or json:PATH with dots between field names", text)
-	}
-	return nil
-}
+var checkKeySource = matching("^(message-id|header:[A-Za-z0-9!#$%&'*+.^_`|~-]+|json:[\\pL\\pN_-]+(\\.[\\pL\\pN_-]+)*)$",
+	"is not a key; write message-id, header:NAME, or json:PATH with dots between field names")

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -52,15 +51,9 @@ var (
 	azureClientID = fromEnvironment(setting.KeyClientID, setting.Text, "the client id of the identity to sign in as, if not AZURE_CLIENT_ID")
 )
 
-// plainToken is the part of RFC 9110's token that gRPC's metadata allows too.
-var plainToken = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
-
-func checkToken(text string) error {
-	if !plainToken.MatchString(text) {
-		return fmt.Errorf("%q must be a name alone, in letters, digits, dots, hyphens and underscores", text)
-	}
-	return nil
-}
+// checkToken allows the part of RFC 9110's token that gRPC's metadata allows too.
+var checkToken = matching(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`,
+	"must be a name alone, in letters, digits, dots, hyphens and underscores")
 
 func checkHeaderName(text string) error {
 	lower := strings.ToLower(text)

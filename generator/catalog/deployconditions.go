@@ -96,11 +96,5 @@ func checkImage(text string) error {
 	return nil
 }
 
-var azureNamespace = lazyregexp.New(`^[A-Za-z][A-Za-z0-9-]{4,48}[A-Za-z0-9]$`)
-
-func checkNamespace(text string) error {
-	if !azureNamespace.MatchString(text) {
-		return fmt.Errorf("%q is not a namespace; write the 6 to 50 letters, digits and hyphens that come before .servicebus.windows.net", text)
-	}
-	return nil
-}
+var checkNamespace = matching(`^[A-Za-z][A-Za-z0-9-]{4,48}[A-Za-z0-9]$`,
+	"is not a namespace; write the 6 to 50 letters, digits and hyphens that come before .servicebus.windows.net")

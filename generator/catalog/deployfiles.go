@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -27,15 +26,11 @@ func MountedFileVariables(list string) []string {
 	return slices.Compact(variables)
 }
 
-var fileVariable = regexp.MustCompile(`^[A-Z][A-Z0-9]*(_[A-Z0-9]+)*_FILE$`)
+var checkFileVariable = matching(`^[A-Z][A-Z0-9]*(_[A-Z0-9]+)*_FILE$`,
+	"is not the name of a variable that ends in _FILE; write one such as PAYMENTS_TLS_CA_FILE")
 
 func checkFileVariables(list string) error {
-	for _, name := range MountedFileVariables(list) {
-		if !fileVariable.MatchString(name) {
-			return fmt.Errorf("%q is not the name of a variable that ends in _FILE; write one such as PAYMENTS_TLS_CA_FILE", name)
-		}
-	}
-	return nil
+	return checkEach(MountedFileVariables(list), checkFileVariable)
 }
 
 // withMountRule adds a warning of a likely typo in mounted-files. An unknown name is no error, since the user's code may read it.
@@ -69,7 +64,7 @@ func fileVariables(sheet *budget.Sheet) (all []string) {
 				continue
 			}
 			for _, s := range kind.Settings {
-				if name := names.Variable(c.Name) + "_" + names.Variable(s.Key); fileVariable.MatchString(name) {
+				if name := names.Variable(c.Name) + "_" + names.Variable(s.Key); checkFileVariable(name) == nil {
 					all = append(all, name)
 				}
 			}

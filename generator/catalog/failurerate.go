@@ -6,7 +6,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// failureRateSettings are for a dependency that can be half broken, and whose breaker is in this process.
+// failureRateSettings are for a dependency that can fail a share of its calls, and whose breaker is in this process.
 var failureRateSettings = only(func(a Answers) bool {
 	return hasServer(a) && !is(setting.KeyRetriedBy, "dapr", "mesh", "containerapps")(a)
 }, feature(

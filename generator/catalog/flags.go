@@ -9,7 +9,7 @@ import (
 	"github.com/resgen/resgen/templates/service/flags/flagrules"
 )
 
-// FlagSources hold what their flags share: an address, numbers, and one poll.
+// FlagSources are the places that feature flags are read from. All flags of a source are loaded together.
 var FlagSources = &Section{
 	Key: flagrules.Section, Noun: "flag-source", Summary: "a place that feature flags are read from",
 	KindKey: setting.KeyKind, KindHelp: "where the flags are kept",

@@ -1,8 +1,6 @@
 package catalog
 
 import (
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -42,13 +40,9 @@ func methodList(key, help string) *Setting {
 	}
 }
 
-var grpcMethod = regexp.MustCompile(`^/?\w+(\.\w+)*/(\w+|\*)$`)
+var checkMethod = matching(`^/?\w+(\.\w+)*/(\w+|\*)$`,
+	"is not a gRPC method; write package.Service/Method or package.Service/*, with commas between")
 
 func checkMethods(list string) error {
-	for _, method := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' }) {
-		if !grpcMethod.MatchString(method) {
-			return fmt.Errorf("%q is not a gRPC method; write package.Service/Method or package.Service/*, with commas between", method)
-		}
-	}
-	return nil
+	return checkEach(strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' }), checkMethod)
 }

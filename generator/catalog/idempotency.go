@@ -5,7 +5,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Idempotency holds middleware for the API's own unsafe routes.
+// Idempotency holds middleware for the API's own routes that aren't safe to repeat.
 var Idempotency = &Section{
 	Key: budget.Idempotency, Noun: "idempotency", Summary: "middleware for requests repeated under an Idempotency-Key",
 	Settings: idempotencySettings,

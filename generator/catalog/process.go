@@ -21,7 +21,7 @@ var processSettings = []*Setting{
 		Offers: []Offer{{Value: "8080", Source: "IANA's alternate port for HTTP"}},
 	},
 	{
-		Key: setting.KeyAdminPort, Type: setting.Port, Group: Ports, Applies: hasOwnMain,
+		Key: setting.KeyAdminPort, Type: setting.Port, Group: Ports, Applies: hasGeneratedMain,
 		Help: "the port of /livez and /readyz", Advice: "one that probes can reach and the public can't",
 	},
 	requestTimeout.when(servesAPI),
@@ -58,7 +58,7 @@ var processSettings = []*Setting{
 		Help: "when your platform follows SIGTERM with SIGKILL", Advice: "copy it from the platform; the process exits before then",
 		Offers: []Offer{{Value: "30s", Source: "Kubernetes' default terminationGracePeriodSeconds"}},
 	},
-	fromEnvironment(setting.KeyHost, setting.Text, "the address to listen on, if not every interface").when(hasOwnMain),
+	fromEnvironment(setting.KeyHost, setting.Text, "the address to listen on, if not every interface").when(hasGeneratedMain),
 	fromEnvironment(setting.KeyLogLevel, setting.Text, "the lowest level that is logged, if not info: debug, warn or error"),
 	fromEnvironment(setting.KeyRole, setting.Text, "what to run, if not everything: api and the names of background components, with commas between"),
 }

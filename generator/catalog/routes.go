@@ -9,7 +9,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Routes are parts of the API to which the process's limits don't apply.
+// Routes are parts of the API that have limits of their own, in place of the process's.
 var Routes = &Section{
 	Key: budget.Routes, Noun: "route", Summary: "a route with its own timeout and body limit, or a stream",
 	KindKey: setting.KeyKind, KindHelp: "how the route differs from the rest of the API",

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/resgen/resgen/generator/lazyregexp"
 	"github.com/resgen/resgen/generator/names"
 	"github.com/resgen/resgen/templates/base/budget"
 	"github.com/resgen/resgen/templates/base/setting"
@@ -175,3 +176,24 @@ func (s *Setting) advising(advice string) *Setting {
 
 // optional returns a copy that needs no answer.
 func (s *Setting) optional() *Setting { return s.with(func(s *Setting) { s.Optional = true }) }
+
+// matching returns a Check that text matches a pattern. The complaint follows the quoted text in its error.
+func matching(pattern, complaint string) func(string) error {
+	compiled := lazyregexp.New(pattern)
+	return func(text string) error {
+		if !compiled.MatchString(text) {
+			return fmt.Errorf("%q %s", text, complaint)
+		}
+		return nil
+	}
+}
+
+// checkEach returns the error of the first item that fails a check.
+func checkEach(items []string, check func(string) error) error {
+	for _, item := range items {
+		if err := check(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}

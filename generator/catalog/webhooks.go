@@ -94,8 +94,9 @@ func WebhookPath(webhook Answers) string {
 }
 
 var (
-	plainPath       = lazyregexp.New(`^(/[\w.~-]+)+/?$`)
-	timestampSource = lazyregexp.New(`^(header|field):[A-Za-z0-9][\w.-]*$`)
+	plainPath            = lazyregexp.New(`^(/[\w.~-]+)+/?$`)
+	checkTimestampSource = matching(`^(header|field):[A-Za-z0-9][\w.-]*$`,
+		"doesn't say where a time is; write header:NAME, or field:NAME for a field of the signature's header")
 )
 
 func checkWebhookPath(text string) error {
@@ -108,13 +109,6 @@ func checkWebhookPath(text string) error {
 func checkEventKey(text string) error {
 	if !strings.Contains(text, ":") || checkKeySource(text) != nil {
 		return fmt.Errorf("%q doesn't say where an id is; write header:NAME, or json:PATH with dots between field names", text)
-	}
-	return nil
-}
-
-func checkTimestampSource(text string) error {
-	if !timestampSource.MatchString(text) {
-		return fmt.Errorf("%q doesn't say where a time is; write header:NAME, or field:NAME for a field of the signature's header", text)
 	}
 	return nil
 }
