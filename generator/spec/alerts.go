@@ -91,17 +91,3 @@ func burnRatesFit(sheet *budget.Sheet, window budget.Term) {
 		})
 	}
 }
-
-// alertsOff explains a setting that would apply with alerts on. It returns nil for any other.
-func (c *Component) alertsOff(key string) error {
-	for _, s := range c.candidates() {
-		switch {
-		case s.Key != key:
-		case key == setting.KeyAlerts:
-			return fmt.Errorf("needs metrics; set process.telemetry to %s, %s or %s, or remove it", catalog.Prometheus, catalog.OTLP, catalog.Both)
-		case s.Group == catalog.Alerts && !catalog.HasAlerts(c):
-			return fmt.Errorf("applies only with alerts; set process.%s to true, or remove it", setting.KeyAlerts)
-		}
-	}
-	return nil
-}

@@ -57,7 +57,7 @@ func (c *Component) FeatureRules() (sets []string) {
 }
 
 // Findings runs the budget rules on the numbers known so far, naming settings by their paths.
-func (s *Spec) Findings() []budget.Finding { return s.FindingsNamedBy(spell) }
+func (s *Spec) Findings() []budget.Finding { return s.FindingsNamedBy(pathOf) }
 
 // FindingsNamedBy is Findings with another way to name settings. It leaves out what the manifest waives.
 func (s *Spec) FindingsNamedBy(name func(budget.Ref) string) []budget.Finding {
@@ -66,7 +66,7 @@ func (s *Spec) FindingsNamedBy(name func(budget.Ref) string) []budget.Finding {
 
 // AuditFindings is Findings plus those of CapacityRules: all that `resgen check` says about the numbers.
 func (s *Spec) AuditFindings() []budget.Finding {
-	return slices.DeleteFunc(s.AllFindings(spell, s.CapacityRules()...), s.Excuses)
+	return slices.DeleteFunc(s.AllFindings(pathOf, s.CapacityRules()...), s.Excuses)
 }
 
 // Excuses reports whether the manifest waives a finding, or lacks the policy that the finding belongs to.
@@ -83,7 +83,7 @@ func Waivable(f budget.Finding) bool {
 	return f.Warning || f.Rule == RetryRangeCheck || f.Rule == QuotaExceeded
 }
 
-// AllFindings runs the budget rules, RetryRange and any others, whatever the policy and the waivers.
+// AllFindings runs the budget rules, retryRange and any others, whatever the policy and the waivers.
 func (s *Spec) AllFindings(name func(budget.Ref) string, others ...budget.Rule) []budget.Finding {
 	components, rules := s.BudgetInput()
 	return budget.Check(components, name, append(rules, others...)...)
@@ -105,7 +105,7 @@ func (s *Spec) BudgetInput() (components []budget.Component, rules []budget.Rule
 			rules = append(rules, kind.Rules...)
 		}
 	}
-	return components, append(rules, s.RetryRange, s.flagPollsWithinQuota, deployrules.ResiliencyPolicy, s.alertRules)
+	return components, append(rules, s.retryRange, s.flagPollsWithinQuota, deployrules.ResiliencyPolicy, s.alertRules)
 }
 
 // Subject is the name of the component that a finding is mainly about, or empty for the process.
@@ -142,8 +142,8 @@ func (c *Component) OwnsRetries() bool {
 	return c.Kind() != nil && c.Kind().Remote && c.spec.Project.Text(setting.KeyKind) != "worker" && catalog.RetriesInProcess(c)
 }
 
-// RetryRange is the rule of RetryRangeCheck. It isn't among the shared rules, since many request deadlines are too short for it.
-func (s *Spec) RetryRange(sheet *budget.Sheet) {
+// retryRange is the rule of RetryRangeCheck. It isn't among the shared rules, since many request deadlines are too short for it.
+func (s *Spec) retryRange(sheet *budget.Sheet) {
 	within := func(term budget.Term, least, most float64) {
 		if term.Known && (term.Value < least || term.Value > most) {
 			sheet.Report(budget.Finding{
@@ -196,39 +196,54 @@ func (s *Spec) Component(ref budget.Ref) *Component {
 	return s.Find(ref.Name)
 }
 
-// Place turns a finding into a problem at the place where one of its settings was given.
-// A flag is preferred to a file, since it is what the user has just changed.
-func (s *Spec) Place(f budget.Finding) Problem {
+// problemOf turns a finding into a problem at the place where one of its settings was given. A profile is preferred,
+// since the user hasn't seen that number and no other file holds it yet. Next is a flag, which the user has just changed.
+func (s *Spec) problemOf(f budget.Finding) Problem {
 	problem := Problem{Rule: f.Rule, Warning: f.Warning, Message: f.String()}
 	for i, ref := range f.Settings {
-		at := s.Component(ref).values[ref.Key].At
-		if i == 0 || at.Flag != "" && problem.At.Flag == "" {
-			problem.At, problem.Path = at, s.Component(ref).Path(ref.Key)
+		c := s.Component(ref)
+		at := c.values[ref.Key].At
+		if i == 0 || at.InProfile || at.Flag != "" && problem.At.Flag == "" {
+			problem.At, problem.Path = at, c.Path(ref.Key)
+		}
+		if at.InProfile {
+			break
 		}
 	}
-	return s.placeInProfile(problem, f)
+	if problem.At.InProfile && !f.Warning {
+		problem.Message += " (--set PATH=VALUE overrides a profile's number)"
+	}
+	return problem
 }
 
-// Budget reports the rules that are broken in the base or in any environment, apart from the warnings.
+// Budget reports the rules that are broken in the base or in any environment. It returns the warnings separately.
 func (s *Spec) Budget() (broken, warnings Problems) {
-	for _, finding := range s.Findings() {
-		if finding.Warning {
-			warnings = append(warnings, s.Place(finding))
+	report := func(p Problem) {
+		if p.Warning {
+			warnings = append(warnings, p)
 		} else {
-			broken = append(broken, s.Place(finding))
+			broken = append(broken, p)
 		}
 	}
-	moreBroken, moreWarnings := s.budgetInEnvironments()
-	return append(broken, moreBroken...), append(warnings, moreWarnings...)
-}
-
-// Deferred lists the settings that are left to deploy time, and that the process won't start without.
-func (c *Component) Deferred() []string {
-	var keys []string
-	for _, s := range c.Settings() {
-		if c.Text(s.Key) == catalog.Deferred && s.Place == catalog.Variable && (s.NeededWhen == "" || c.Text(s.NeededWhen) != "0") {
-			keys = append(keys, s.Key)
+	inBase := map[string]bool{}
+	for _, f := range s.Findings() {
+		inBase[f.String()] = true
+		report(s.problemOf(f))
+	}
+	for _, e := range s.environments {
+		resolved := s.InEnvironment(e.Name)
+		for _, f := range resolved.FindingsNamedBy(func(ref budget.Ref) string { return resolved.Component(ref).Path(ref.Key) }) {
+			if inBase[f.String()] {
+				continue
+			}
+			// problemOf falls back on the first setting, and an override is a likelier cause than a base value.
+			if i := slices.IndexFunc(f.Settings, func(ref budget.Ref) bool { return resolved.Component(ref).IsOverridden(ref.Key) }); i > 0 {
+				f.Settings = append([]budget.Ref{f.Settings[i]}, f.Settings...)
+			}
+			problem := resolved.problemOf(f)
+			problem.Environment, problem.Message = e.Name, InEnvironmentPrefix(e.Name)+problem.Message
+			report(problem)
 		}
 	}
-	return keys
+	return broken, warnings
 }

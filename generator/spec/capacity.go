@@ -94,7 +94,7 @@ func (s *Spec) quotas(sheet *budget.Sheet, replicas Replicas) {
 func withinQuota(sheet *budget.Sheet, each budget.Term, spare float64, quota budget.Term, replicas Replicas) {
 	count := max(replicas.Max, 1)
 	total := (each.Value + spare) * float64(count)
-	if !budget.Known(each, quota) || WithinQuota(total, quota.Value) {
+	if !budget.Known(each, quota) || atMost(total, quota.Value) {
 		return
 	}
 	sum := each.String()
@@ -117,6 +117,9 @@ func withinQuota(sheet *budget.Sheet, each budget.Term, spare float64, quota bud
 	})
 }
 
+// atMost reports whether total <= limit. It allows for rounding, since a rate such as 100/m isn't exact per second.
+func atMost(total, limit float64) bool { return total <= limit*(1+1e-12) }
+
 // share is one replica's part of a quota, rounded down to a value that can be typed.
 func share(quota budget.Term, replicas int) float64 {
 	part := quota.Value / float64(replicas)
@@ -124,4 +127,18 @@ func share(quota budget.Term, replicas int) float64 {
 		return math.Floor(part)
 	}
 	return 1 / math.Ceil(1/part)
+}
+
+// targetsCoverLatencies is a capacity rule, since the process doesn't read slow-latency.
+func targetsCoverLatencies(sheet *budget.Sheet) {
+	for _, c := range sheet.All() {
+		target, latency := sheet.Duration(c, setting.KeyLatencyTarget), sheet.Duration(c, setting.KeySlowLatency)
+		if budget.Known(target, latency) && target.Value < latency.Value {
+			sheet.Report(budget.Finding{
+				Rule: "target-covers-latency", Warning: true, Settings: budget.Refs(target, latency),
+				Problem: fmt.Sprintf("%s is below %s, so healthy answers count as signs of overload, and can hold the adaptive limit at its floor", target, latency),
+				Remedy:  fmt.Sprintf("make %s at least %s", target.Name, latency.Amount()),
+			})
+		}
+	}
 }

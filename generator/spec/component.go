@@ -21,10 +21,15 @@ type Component struct {
 	values map[string]Value
 	// overrides holds the values that differ in an environment.
 	overrides map[overrideID]Value
-	// settings caches Settings. Any change to the spec's values outdates it.
+	// settings caches candidates. Any change to the spec's values outdates it.
 	settings []*catalog.Setting
 	cachedAt int
 	prefix   string // caches Prefix, which every validation asks for once a setting
+}
+
+// copyFor returns a copy of the component whose links and conditions look at s. It doesn't add the copy to s.
+func (c *Component) copyFor(s *Spec) *Component {
+	return &Component{Section: c.Section, Name: c.Name, At: c.At, spec: s, values: maps.Clone(c.values), overrides: maps.Clone(c.overrides)}
 }
 
 func (c *Component) String() string {
@@ -37,16 +42,16 @@ func (c *Component) String() string {
 // Path is how the manifest and --set name one of the component's settings.
 func (c *Component) Path(key string) string {
 	if c.IsOverridden(key) {
-		return EnvironmentPath(c.spec.environment, spell(c.ref(key)))
+		return EnvironmentPath(c.spec.environment, pathOf(c.ref(key)))
 	}
-	return spell(c.ref(key))
+	return pathOf(c.ref(key))
 }
 
 func (c *Component) ref(key string) budget.Ref {
 	return budget.Ref{Section: c.Section.Key, Name: c.Name, Key: key}
 }
 
-func spell(ref budget.Ref) string {
+func pathOf(ref budget.Ref) string {
 	if ref.Section == catalog.Project.Key {
 		return ref.Key
 	}
@@ -87,11 +92,17 @@ func (c *Component) Given(key string) (Value, bool) {
 	return value, ok
 }
 
+// Named reports whether a setting has an answer, whatever its value.
+func (c *Component) Named(key string) bool {
+	_, given := c.values[key]
+	return given
+}
+
 // GivenKeys lists the keys that have an answer: in the catalogue's order, then any that don't apply.
 func (c *Component) GivenKeys() []string {
 	var keys []string
 	for _, s := range c.Settings() {
-		if _, given := c.values[s.Key]; given {
+		if c.Named(s.Key) {
 			keys = append(keys, s.Key)
 		}
 	}
@@ -106,11 +117,10 @@ func (c *Component) GivenKeys() []string {
 
 // Text is the answer in its canonical spelling, or else the default. It is empty if the answer is invalid.
 func (c *Component) Text(key string) string {
-	i := slices.IndexFunc(c.candidates(), func(s *catalog.Setting) bool { return s.Key == key })
-	if i < 0 {
+	s := catalog.Find(c.candidates(), key)
+	if s == nil {
 		return ""
 	}
-	s := c.candidates()[i]
 	given, ok := c.values[key]
 	if !ok {
 		return s.Default
@@ -173,7 +183,7 @@ func (c *Component) Setting(key string) *catalog.Setting {
 	return nil
 }
 
-// Shaped reports whether the kind and every required link are known, and with them the full list of settings.
+// Shaped reports whether the kind and every required link are known, so that Settings is complete.
 func (c *Component) Shaped() bool {
 	if c.Kind() == nil || c == c.spec.Process && c.spec.Project.Kind() == nil {
 		return false
@@ -206,11 +216,19 @@ func (c *Component) Budget() *budget.Component {
 	return b
 }
 
+// Deferred lists the settings that are left to deploy time, and that the process won't start without.
+func (c *Component) Deferred() []string {
+	var keys []string
+	for _, s := range c.Settings() {
+		if c.Text(s.Key) == catalog.Deferred && s.Place == catalog.Variable && (Question{c, s}).HasEffect() {
+			keys = append(keys, s.Key)
+		}
+	}
+	return keys
+}
+
 // Others lists a section's components, for the catalogue's conditions and sums.
 func (c *Component) Others(section string) []catalog.Answers {
-	if section == catalog.Project.Key {
-		return []catalog.Answers{c.spec.Project}
-	}
 	var others []catalog.Answers
 	for _, other := range c.spec.In(catalog.SectionByKey(section)) {
 		others = append(others, other)

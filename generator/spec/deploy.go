@@ -4,18 +4,8 @@ import (
 	"fmt"
 
 	"github.com/resgen/resgen/generator/catalog"
-	"github.com/resgen/resgen/generator/catalog/deployrules"
 	"github.com/resgen/resgen/templates/base/setting"
 )
-
-// Fleet says how many processes a deployment runs.
-func (c *Component) Fleet() deployrules.Fleet {
-	var background bool
-	for _, other := range c.spec.All() {
-		background = background || deployrules.InBackground(other.Budget())
-	}
-	return deployrules.FleetOf(c.Budget(), background)
-}
 
 // DeploysTo reports whether the project has a deployment for a platform.
 func (s *Spec) DeploysTo(platform string) bool {
@@ -34,29 +24,15 @@ func (c *Component) checkDeferrable(s *catalog.Setting) error {
 	return nil
 }
 
-const daprAppID = setting.KeyDaprAppID
-
 // checkDaprTarget refuses a second client of one app, since Dapr has one policy for each.
 func (c *Component) checkDaprTarget(app string) error {
 	for _, other := range c.spec.In(c.Section) {
 		if other == c {
 			break
 		}
-		if other.Setting(daprAppID) != nil && other.Text(daprAppID) == app {
+		if other.Setting(setting.KeyDaprAppID) != nil && other.Text(setting.KeyDaprAppID) == app {
 			return fmt.Errorf("%s calls the app %q too, and Dapr has one policy for each app; use one client for both", other, app)
 		}
 	}
 	return nil
-}
-
-func (s *Spec) undeployable() (problems Problems) {
-	if s.Project.Kind() != catalog.Adopted {
-		return nil
-	}
-	for _, c := range s.In(catalog.Deploy) {
-		problems = append(problems, Problem{At: c.At, Message: fmt.Sprintf(
-			"%s needs a main, ports and probes that resgen wrote, and this program has its own; "+
-				"leave it out, and give your deployment the variables in service.env", c)})
-	}
-	return problems
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/resgen/resgen/generator/catalog"
 	"github.com/resgen/resgen/generator/names"
-	"github.com/resgen/resgen/templates/base/budget"
 )
 
 // EnvironmentsKey is the manifest's key for environments, and the first part of an override's path.
@@ -120,7 +119,9 @@ type Override struct {
 }
 
 // Path is how the manifest and --set name the override.
-func (o Override) Path() string { return EnvironmentPath(o.Environment, spell(o.Component.ref(o.Key))) }
+func (o Override) Path() string {
+	return EnvironmentPath(o.Environment, pathOf(o.Component.ref(o.Key)))
+}
 
 // Canonical is the value in its canonical spelling, or as it was typed if it is invalid.
 func (o Override) Canonical() string {
@@ -200,7 +201,7 @@ func (s *Spec) Override(path string, value Value) error {
 }
 
 // InEnvironment returns a copy of the spec with an environment's overrides in place of the base values.
-// The copy has no environments of its own. Overrides that Validate refuses as such are left out.
+// The copy has no environments of its own. Overrides of settings that can't be overridden are left out.
 func (s *Spec) InEnvironment(name string) *Spec {
 	resolved := s.Clone()
 	resolved.environments, resolved.environment = nil, name
@@ -274,7 +275,7 @@ func (s *Spec) validateEnvironments() (problems Problems) {
 	return problems
 }
 
-// check takes the component as the override's environment sees it.
+// check says what is wrong with the override. Its argument is the component as the override's environment sees it.
 func (o Override) check(resolved *Component) error {
 	c := o.Component
 	if err := c.CheckOverridable(o.Key); err != nil {
@@ -288,37 +289,6 @@ func (o Override) check(resolved *Component) error {
 		return errors.New("is optional, so a blank would turn it off without warning; give a value here, or set " + c.Path(o.Key) + " to env for every environment")
 	}
 	return nil
-}
-
-// budgetInEnvironments reports the rules that an environment breaks, apart from those that the base breaks in the same way.
-func (s *Spec) budgetInEnvironments() (broken, warnings Problems) {
-	if len(s.environments) == 0 {
-		return nil, nil
-	}
-	inBase := map[string]bool{}
-	for _, f := range s.Findings() {
-		inBase[f.String()] = true
-	}
-	for _, e := range s.environments {
-		resolved := s.InEnvironment(e.Name)
-		for _, f := range resolved.FindingsNamedBy(func(ref budget.Ref) string { return resolved.Component(ref).Path(ref.Key) }) {
-			if inBase[f.String()] {
-				continue
-			}
-			// Place prefers a flag, and then the first setting. An override is a likelier cause than a base value.
-			if i := slices.IndexFunc(f.Settings, func(ref budget.Ref) bool { return resolved.Component(ref).IsOverridden(ref.Key) }); i > 0 {
-				f.Settings = append([]budget.Ref{f.Settings[i]}, f.Settings...)
-			}
-			problem := resolved.Place(f)
-			problem.Environment, problem.Message = e.Name, InEnvironmentPrefix(e.Name)+problem.Message
-			if f.Warning {
-				warnings = append(warnings, problem)
-			} else {
-				broken = append(broken, problem)
-			}
-		}
-	}
-	return broken, warnings
 }
 
 // InEnvironmentPrefix starts the message about a rule that is broken in one environment.

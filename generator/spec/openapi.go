@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/resgen/resgen/generator/catalog"
@@ -74,17 +73,4 @@ func (c *Component) checkWithDocument(key, text string) error {
 func (c *Component) isAboutDocument(key string) bool {
 	return key == setting.KeyOpenAPI || key == setting.KeyOperations || key == setting.KeyRetrySafety ||
 		key == setting.KeyIdempotencyHeader && catalog.UsesOpenAPI(c)
-}
-
-// documentOff explains one of a document's settings on an HTTP client where it doesn't apply. It returns nil for any other key.
-func (c *Component) documentOff(key string) error {
-	switch {
-	case c.Text(setting.KeyKind) != "http":
-	case key == setting.KeyOpenAPI:
-		return fmt.Errorf("decides for each operation what is retried, and idempotency: %s decides for all of them; set %s=openapi too",
-			c.Text(setting.KeyIdempotency), c.Path(setting.KeyIdempotency))
-	case key == setting.KeyOperations || key == setting.KeyRetrySafety:
-		return errors.New("applies only with an OpenAPI document; set " + c.Path(setting.KeyOpenAPI) + " too, or remove this")
-	}
-	return nil
 }

@@ -3,7 +3,6 @@ package spec
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/resgen/resgen/generator/catalog"
@@ -19,7 +18,7 @@ func (s *Spec) Locate(path string) (c *Component, key string, err error) {
 	case strings.TrimSpace(path) == "":
 		return nil, "", errors.New("the path is empty; write PATH=VALUE, with no space around the =")
 	case len(parts) == 1:
-		if err := s.topLevel(parts[0], key); err != nil {
+		if err := s.checkTopLevel(parts[0], key); err != nil {
 			return nil, "", err
 		}
 		return s.Project, key, nil
@@ -36,10 +35,10 @@ func (s *Spec) Locate(path string) (c *Component, key string, err error) {
 	return c, key, err
 }
 
-// topLevel refuses a one-word path that is a variable's name or a component's key, and lists the paths that may be meant.
+// checkTopLevel refuses a one-word path that is a variable's name or a component's key, and lists the paths that may be meant.
 // Any other is left for Validate, which knows the nearest key.
-func (s *Spec) topLevel(word, key string) error {
-	if _, given := s.Project.Given(key); given || slices.ContainsFunc(catalog.Project.AllSettings(), func(s *catalog.Setting) bool { return s.Key == key }) {
+func (s *Spec) checkTopLevel(word, key string) error {
+	if s.Project.Named(key) || catalog.Project.Setting(key) != nil {
 		return nil
 	}
 	var meant []string

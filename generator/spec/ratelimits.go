@@ -9,12 +9,6 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// The ids of the capacity rules about a rate-limit-store.
-const (
-	FallbacksExceedLimit = "fallbacks-within-rate-limit"
-	WaitCoversReplicas   = "wait-covers-replicas"
-)
-
 // RateLimitStore returns the client through which replicas share the component's rate-limit, or nil.
 func (c *Component) RateLimitStore() *Component {
 	if !c.Uses(setting.KeyRateLimitStore) {
@@ -26,14 +20,6 @@ func (c *Component) RateLimitStore() *Component {
 // KeepsRateLimits reports whether a client is another component's rate-limit-store.
 func (c *Component) KeepsRateLimits() bool {
 	return slices.ContainsFunc(c.spec.All(), func(other *Component) bool { return other.RateLimitStore() == c })
-}
-
-// Replicas is how many processes can run the component at once, or zero if the manifest has no deployment.
-func (c *Component) Replicas() int {
-	if c.Section == catalog.Consumers {
-		return c.spec.MaxReplicas().InBackground
-	}
-	return c.spec.MaxReplicas().Max
 }
 
 // checkRateLimitStore refuses a store that keeps its own limit, directly or through others. Each permit would be one
@@ -62,9 +48,9 @@ func (s *Spec) sharedLimits(sheet *budget.Sheet) {
 		component, limit := s.Find(c.Name), sheet.Term(c, setting.KeyRateLimit, setting.PerPeriod)
 		fallback, replicas := sheet.Term(c, setting.KeyRateLimitFallback, setting.PerPeriod), component.Replicas()
 		// fallback-within-rate-limit reports a fallback that is too high for even one replica.
-		if total := fallback.Value * float64(replicas); budget.Known(fallback, limit) && fallback.Value <= limit.Value && !WithinQuota(total, limit.Value) {
+		if total := fallback.Value * float64(replicas); budget.Known(fallback, limit) && fallback.Value <= limit.Value && !atMost(total, limit.Value) {
 			sheet.Report(budget.Finding{
-				Rule: FallbacksExceedLimit, Warning: true, Settings: budget.Refs(fallback, limit),
+				Rule: "fallbacks-within-rate-limit", Warning: true, Settings: budget.Refs(fallback, limit),
 				Problem: fmt.Sprintf("while %s is down, %s x %d, the most replicas, comes to %s, which is more than %s",
 					c.Choices[setting.KeyRateLimitStore], fallback, replicas, limit.Type.Format(total), limit),
 				Remedy: fmt.Sprintf("make %s at most %s", fallback.Name, limit.Type.Format(share(limit, replicas))),
@@ -75,7 +61,7 @@ func (s *Spec) sharedLimits(sheet *budget.Sheet) {
 		if spacing := setting.Spacing(limit.Value); budget.Known(wait, limit) && wait.Value >= spacing && wait.Value < ahead*spacing {
 			needed := setting.FormatDuration(ahead * spacing)
 			sheet.Report(budget.Finding{
-				Rule: WaitCoversReplicas, Warning: true, Settings: budget.Refs(wait, limit),
+				Rule: "wait-covers-replicas", Warning: true, Settings: budget.Refs(wait, limit),
 				Problem: fmt.Sprintf("background work reserves one permit on each replica, so under %s a request can wait %.0f x %s = %s, and is refused after %s",
 					limit, ahead, setting.FormatDuration(spacing), needed, wait),
 				Remedy: fmt.Sprintf("make %s at least %s", wait.Name, needed),

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"github.com/resgen/resgen/generator/catalog"
+	"github.com/resgen/resgen/generator/catalog/deployrules"
 )
 
 // Replicas is the largest number of processes that any one deployment runs, outside a rollout.
@@ -26,6 +27,23 @@ func (s *Spec) MaxReplicas() Replicas {
 	return r
 }
 
+// Replicas is how many processes can run the component at once, or zero if the manifest has no deployment.
+func (c *Component) Replicas() int {
+	if c.Section == catalog.Consumers {
+		return c.spec.MaxReplicas().InBackground
+	}
+	return c.spec.MaxReplicas().Max
+}
+
+// Fleet says how many processes a deployment runs.
+func (c *Component) Fleet() deployrules.Fleet {
+	var background bool
+	for _, other := range c.spec.All() {
+		background = background || deployrules.InBackground(other.Budget())
+	}
+	return deployrules.FleetOf(c.Budget(), background)
+}
+
 // SpareConnections is how many connections a client's pool holds beyond max-concurrent, for its readiness check.
 func (c *Component) SpareConnections() int {
 	if kind := c.Kind(); kind != nil {
@@ -33,6 +51,3 @@ func (c *Component) SpareConnections() int {
 	}
 	return 0
 }
-
-// WithinQuota reports whether total <= quota. It allows for rounding, since a rate such as 100/m isn't exact per second.
-func WithinQuota(total, quota float64) bool { return total <= quota*(1+1e-12) }

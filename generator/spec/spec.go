@@ -26,7 +26,7 @@ type Spec struct {
 	Documents Documents
 
 	named  []*Component
-	byName map[string]*Component // by names.Package, under which spellings of one name meet
+	byName map[string]*Component // by names.Package, which is the same for every spelling of a name
 	// environments is empty, and environment is set, in the result of InEnvironment.
 	environments []Environment
 	environment  string
@@ -48,7 +48,7 @@ const ProposedNote = "proposed: "
 // Proposed reports whether the value was accepted from a proposal, so that a new proposal may replace it.
 func (v Value) Proposed() bool { return strings.HasPrefix(v.Note, ProposedNote) }
 
-// Origin is where something was said: a place in a file, or a flag. It is zero for an answer in the interview.
+// Origin is where an answer was given: a place in a file, or a flag. It is zero for an answer in the interview.
 type Origin struct {
 	File         string
 	Line, Column int
@@ -101,9 +101,7 @@ func (s *Spec) Add(section *catalog.Section, name string, at Origin) (*Component
 	switch {
 	case !exists:
 		c := s.newComponent(section, name, at)
-		s.named = append(s.named, c)
-		s.byName[names.Package(name)] = c
-		s.changes++
+		s.insert(c)
 		return c, nil
 	case other.Section == section && other.Name == name:
 		return other, nil
@@ -113,6 +111,12 @@ func (s *Spec) Add(section *catalog.Section, name string, at Origin) (*Component
 		return nil, fmt.Errorf("%s %q and %s would both be %s in Go; give one of them another name",
 			section.Noun, name, other, names.Field(other.Name))
 	}
+}
+
+func (s *Spec) insert(c *Component) {
+	s.named = append(s.named, c)
+	s.byName[names.Package(c.Name)] = c
+	s.changes++
 }
 
 // Remove drops a named component and its overrides. Links to it are left for Validate to report.
@@ -127,12 +131,16 @@ func (s *Spec) Find(name string) *Component { return s.byName[names.Package(stri
 
 // In lists a section's components in the order that they were added.
 func (s *Spec) In(section *catalog.Section) []*Component {
+	switch section {
+	case catalog.Project:
+		return []*Component{s.Project}
+	case catalog.Process:
+		return []*Component{s.Process}
+	}
 	var found []*Component
-	for _, components := range [][]*Component{{s.Project, s.Process}, s.named} {
-		for _, c := range components {
-			if c.Section == section {
-				found = append(found, c)
-			}
+	for _, c := range s.named {
+		if c.Section == section {
+			found = append(found, c)
 		}
 	}
 	return found
@@ -154,18 +162,12 @@ func (s *Spec) Sorted(section *catalog.Section) []*Component {
 
 // Clone returns an independent copy.
 func (s *Spec) Clone() *Spec {
-	clone := New()
-	clone.Keep, clone.Waivers = slices.Clone(s.Keep), maps.Clone(s.Waivers)
-	clone.Project.values, clone.Process.values = maps.Clone(s.Project.values), maps.Clone(s.Process.values)
-	clone.ModuleOffers, clone.Documents = s.ModuleOffers, s.Documents
-	clone.Project.At, clone.Process.At = s.Project.At, s.Process.At
-	clone.Project.overrides, clone.Process.overrides = maps.Clone(s.Project.overrides), maps.Clone(s.Process.overrides)
-	clone.environments, clone.environment = slices.Clone(s.environments), s.environment
+	clone := new(*s)
+	clone.Keep, clone.Waivers, clone.environments = slices.Clone(s.Keep), maps.Clone(s.Waivers), slices.Clone(s.environments)
+	clone.Project, clone.Process = s.Project.copyFor(clone), s.Process.copyFor(clone)
+	clone.named, clone.byName = nil, map[string]*Component{}
 	for _, c := range s.named {
-		twin := &Component{Section: c.Section, Name: c.Name, At: c.At, spec: clone, values: maps.Clone(c.values)}
-		twin.overrides = maps.Clone(c.overrides)
-		clone.named = append(clone.named, twin)
-		clone.byName[names.Package(c.Name)] = twin
+		clone.insert(c.copyFor(clone))
 	}
 	return clone
 }
@@ -175,14 +177,18 @@ func (s *Spec) Lookup(section *catalog.Section, name string) (*Component, error)
 	if c := s.Find(name); c != nil && c.Section == section {
 		return c, nil
 	}
-	var existing []string
-	for _, c := range s.In(section) {
-		existing = append(existing, c.Name)
-	}
+	existing := namesOf(s.In(section))
 	if len(existing) == 0 {
 		return nil, fmt.Errorf("there is no %s %q; add it first", section.Noun, name)
 	}
 	return nil, fmt.Errorf("there is no %s %q; %s", section.Noun, name, names.Hint(name, existing))
+}
+
+func namesOf(components []*Component) (all []string) {
+	for _, c := range components {
+		all = append(all, c.Name)
+	}
+	return all
 }
 
 // SectionKeys lists the sections that a manifest or a path can name.

@@ -11,7 +11,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Problem is something wrong with what the user said.
+// Problem is something wrong with the user's input.
 type Problem struct {
 	At   Origin
 	Path string // the setting, if the problem is with one
@@ -43,7 +43,7 @@ func (p Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// MaxProblems is as many bad values as Validate looks for. Each costs a search for what was meant.
+// MaxProblems is the most bad values that Validate reports. Each costs a search for what was meant.
 const MaxProblems = 200
 
 // Validate reports answers that are malformed, unknown or at odds with the catalogue.
@@ -61,7 +61,7 @@ func (s *Spec) Validate() Problems {
 			}
 		}
 	}
-	return slices.Concat(problems, s.variableCollisions(), s.telemetryCollision(), s.undeployable(), s.unreachableWebhooks(), s.unservedRoutes(), s.validateEnvironments())
+	return slices.Concat(problems, s.nameCollisions(), s.undeployable(), s.unreachableWebhooks(), s.unservedRoutes(), s.validateEnvironments())
 }
 
 // Check says what would be wrong with an answer.
@@ -69,7 +69,7 @@ func (c *Component) Check(key, text string) error {
 	s := c.Setting(key)
 	switch {
 	case s == nil:
-		return c.stray(key)
+		return c.whyInapplicable(key)
 	case s.Place == catalog.Environment:
 		return fmt.Errorf("belongs to the deployment, not the manifest; remove it, and set %s in .env or the environment", c.Variable(key))
 	}
@@ -89,7 +89,7 @@ func (c *Component) Check(key, text string) error {
 		return c.checkDeferrable(s)
 	case c.isAboutDocument(key):
 		return c.checkWithDocument(key, text)
-	case key == daprAppID:
+	case key == setting.KeyDaprAppID:
 		return c.checkDaprTarget(parsed.Text)
 	}
 	return nil
@@ -97,74 +97,6 @@ func (c *Component) Check(key, text string) error {
 
 // wordsForOff are what people write for an optional number that they don't want.
 var wordsForOff = []string{"0", "0s", "off", "none", "false"}
-
-// stray explains a key that isn't among the component's settings.
-func (c *Component) stray(key string) error {
-	var elsewhere, here []string
-	for _, s := range c.Section.AllSettings() {
-		elsewhere = append(elsewhere, s.Key)
-		if s.Place != catalog.Environment && !slices.Contains(here, s.Key) && (!c.Shaped() || c.Setting(s.Key) != nil) {
-			here = append(here, s.Key)
-		}
-	}
-	switch {
-	case !slices.Contains(elsewhere, key):
-		if c.Section == catalog.Project {
-			here = append(here, SectionKeys()...)
-		}
-		return fmt.Errorf("is not a setting; %s", names.Hint(key, here))
-	case !c.Shaped():
-		return nil // it may apply once the kind is known, and the kind has its own error
-	case key == setting.KeyHedgeDelay:
-		return fmt.Errorf("can't be used here: %s; remove it", catalog.WhyNoHedging(c))
-	case c.Setting(setting.KeyProtocol) != nil && key == setting.KeyPort:
-		return fmt.Errorf("is the HTTP server's, and protocol: grpc has none; give %s instead, or set %s to both",
-			c.Path(setting.KeyGRPCPort), c.Path(setting.KeyProtocol))
-	case c.Setting(setting.KeyProtocol) != nil && (key == setting.KeyGRPCPort || key == setting.KeyGRPCMaxStreams):
-		return fmt.Errorf("applies only to a gRPC server; set %s to grpc or both, or remove this", c.Path(setting.KeyProtocol))
-	case c.documentOff(key) != nil:
-		return c.documentOff(key)
-	case c.alertsOff(key) != nil:
-		return c.alertsOff(key)
-	case c.adaptiveLimitOff(key) != nil:
-		return c.adaptiveLimitOff(key)
-	case c.featureOf(key) != nil:
-		return c.featureOf(key)
-	case key == setting.KeyPartitions && slices.ContainsFunc(c.candidates(), func(s *catalog.Setting) bool { return s.Key == key }):
-		return fmt.Errorf("applies only to an ordered consumer; set %s to true, or remove this", c.Path(setting.KeyOrdered))
-	case c.Section == catalog.Webhooks && (key == setting.KeyTolerance || key == setting.KeySignedPrefix) && c.Setting(setting.KeyTimestamp) != nil:
-		return fmt.Errorf("applies only to a signature that covers a time; set %s, or remove this", c.Path(setting.KeyTimestamp))
-	case c.Section == catalog.Webhooks && key == setting.KeyMaxRequestSize:
-		return fmt.Errorf(`is the API's here; set process.%s, or add a route with the pattern "POST %s" and a limit of its own`, key, catalog.WebhookPath(c))
-	case key == setting.KeyRateLimitFallback && c.Setting(setting.KeyRateLimitStore) != nil:
-		return fmt.Errorf("applies only with a rate-limit-store; set %s, or remove this", c.Path(setting.KeyRateLimitStore))
-	case c.Section == catalog.Deploy && slices.ContainsFunc(c.candidates(), func(s *catalog.Setting) bool { return s.Key == key }):
-		return fmt.Errorf("applies only %s; remove it otherwise", catalog.DeployCondition(key))
-	case c.Section == catalog.Process && slices.ContainsFunc(c.candidates(), func(s *catalog.Setting) bool { return s.Key == key && s.Group == catalog.Telemetry }):
-		return fmt.Errorf("doesn't apply with telemetry: %s; remove it, or set process.telemetry to %s", cmp.Or(c.Text(catalog.TelemetryKey), "none"), catalog.OTLP)
-	default:
-		return fmt.Errorf("doesn't apply to %s; remove it", c.describeShape())
-	}
-}
-
-// describeShape names the choices that decide which settings a component has.
-func (c *Component) describeShape() string {
-	if c.Section.Single {
-		return "a " + c.spec.Project.Text(setting.KeyKind)
-	}
-	var choices []string
-	for _, s := range c.Settings() {
-		if linked := c.Linked(s.Key); s.Link != nil && linked != nil && linked.Kind() != nil {
-			choices = append(choices, s.Key+": "+linked.Kind().Name)
-		} else if len(s.Choices) > 0 && s.Key != setting.KeyReadiness && c.Text(s.Key) != "" {
-			choices = append(choices, s.Key+": "+c.Text(s.Key))
-		}
-	}
-	if c.Section.NamedByKind() {
-		choices = slices.Insert(choices, 0, c.Name)
-	}
-	return fmt.Sprintf("this %s (%s)", c.Section.Noun, strings.Join(choices, ", "))
-}
 
 func (c *Component) checkLink(link *catalog.Link, name string) error {
 	var kinds []string
@@ -190,27 +122,4 @@ func (c *Component) checkLink(link *catalog.Link, name string) error {
 			target, target.Kind().Name, link.Noun, strings.Join(kinds, " or "))
 	}
 	return nil
-}
-
-// variableCollisions finds pairs such as "request" with its timeout and the process's request-timeout.
-func (s *Spec) variableCollisions() Problems {
-	var problems Problems
-	owners := map[string]*Component{}
-	for _, c := range s.All() {
-		for _, setting := range c.Settings() {
-			if !c.Reads(setting) {
-				continue
-			}
-			variable := c.Variable(setting.Key)
-			if other, taken := owners[variable]; taken {
-				problems = append(problems, Problem{
-					At:      c.At,
-					Message: fmt.Sprintf("%s and %s would both read %s; give the %s another name", c, other, variable, c.Section.Noun),
-				})
-				break
-			}
-			owners[variable] = c
-		}
-	}
-	return problems
 }
