@@ -34,10 +34,10 @@ const (
 // ReadFile reads no more of a file than Parse needs to refuse an oversized one.
 func ReadFile(path string) ([]byte, error) { return textfile.ReadAtMost(path, MaxSize+1) }
 
-// decode returns a file's text as UTF-8 with no byte order mark.
-func decode(data []byte) (string, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return string(text), err
+// decode returns a file's text as UTF-8 with no byte order mark. Unlike textfile.Decode it keeps invalid UTF-8, for the parser to report.
+func decode(data []byte) string {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // these decoders never fail
+	return string(text)
 }
 
 // encodeLike is the inverse of decode.
@@ -119,6 +119,10 @@ func resolve(node *yaml.Node) *yaml.Node {
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
 
+func isSingleValue(node *yaml.Node) bool {
+	return resolve(node).Kind == yaml.ScalarNode && !isNull(resolve(node))
+}
+
 // withCommas turns a list of single values into one. Any other node is returned as it is.
 func withCommas(node *yaml.Node) *yaml.Node {
 	if node = resolve(node); node.Kind != yaml.SequenceNode {
@@ -126,10 +130,10 @@ func withCommas(node *yaml.Node) *yaml.Node {
 	}
 	var items []string
 	for _, item := range node.Content {
-		if item = resolve(item); item.Kind != yaml.ScalarNode || isNull(item) {
+		if !isSingleValue(item) {
 			return node
 		}
-		items = append(items, item.Value)
+		items = append(items, resolve(item).Value)
 	}
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: strings.Join(items, ",")}
 }

@@ -18,9 +18,11 @@ const (
 	waiveKey   = "waive"
 )
 
-// entry is one key of a map, with its value.
-type entry struct {
-	name       string // the key in its canonical spelling
+// Entry is one key of a map, with its value.
+type Entry struct {
+	// Name is the key in its canonical spelling. Path is the names from the top of the file to this one, and only a Reader sets it.
+	Name, Path string
+
 	key, value *yaml.Node
 	inherited  bool // through a merge key
 }
@@ -39,22 +41,22 @@ func settingKey(key string) string {
 
 // entries lists a map's keys in order, with those that it inherits in the place of the merge key.
 // A key written twice is listed twice.
-func entries(mapping *yaml.Node, normalize normalizer) []entry {
+func entries(mapping *yaml.Node, normalize normalizer) []Entry {
 	own := ownEntries(mapping, normalize)
 	taken := make(map[string]bool, len(own))
 	for _, e := range own {
-		taken[e.name] = true
+		taken[e.Name] = true
 	}
-	var all []entry
+	var all []Entry
 	for _, e := range own {
 		sources, ok := e.mergeSources()
 		if !ok {
 			all = append(all, e)
 		}
 		for _, source := range sources {
-			inherited := slices.DeleteFunc(entries(source, normalize), func(e entry) bool { return taken[e.name] })
+			inherited := slices.DeleteFunc(entries(source, normalize), func(e Entry) bool { return taken[e.Name] })
 			for _, e := range inherited {
-				taken[e.name], e.inherited = true, true
+				taken[e.Name], e.inherited = true, true
 				all = append(all, e)
 			}
 		}
@@ -62,20 +64,20 @@ func entries(mapping *yaml.Node, normalize normalizer) []entry {
 	return all
 }
 
-func ownEntries(mapping *yaml.Node, normalize normalizer) []entry {
-	var own []entry
+func ownEntries(mapping *yaml.Node, normalize normalizer) []Entry {
+	var own []Entry
 	for pair := range slices.Chunk(resolve(mapping).Content, 2) {
-		own = append(own, entry{name: normalize(resolve(pair[0]).Value), key: pair[0], value: pair[1]})
+		own = append(own, Entry{Name: normalize(resolve(pair[0]).Value), key: pair[0], value: pair[1]})
 	}
 	return own
 }
 
-func (e entry) isMerge() bool {
+func (e Entry) isMerge() bool {
 	return e.key.Kind == yaml.ScalarNode && e.key.Value == "<<" && e.key.Style == 0
 }
 
 // mergeSources returns the maps that a well-formed merge key names, in order of precedence.
-func (e entry) mergeSources() (sources []*yaml.Node, ok bool) {
+func (e Entry) mergeSources() (sources []*yaml.Node, ok bool) {
 	if !e.isMerge() {
 		return nil, false
 	}
@@ -89,11 +91,11 @@ func (e entry) mergeSources() (sources []*yaml.Node, ok bool) {
 }
 
 // holdsAnchors reports whether a top-level entry is there only for aliases to refer to.
-func (e entry) holdsAnchors() bool {
-	if sectionOf(e.name) != nil || e.name == waiveKey || e.name == spec.EnvironmentsKey {
+func (e Entry) holdsAnchors() bool {
+	if sectionOf(e.Name) != nil || e.Name == waiveKey || e.Name == spec.EnvironmentsKey {
 		return false
 	}
-	return strings.HasPrefix(e.name, "x-") || e.value.Kind == yaml.MappingNode && e.value.Anchor != ""
+	return strings.HasPrefix(e.Name, "x-") || e.value.Kind == yaml.MappingNode && e.value.Anchor != ""
 }
 
 // sectionOf returns the section that a top-level key opens, or nil.

@@ -3,56 +3,51 @@ package manifest
 import (
 	"strings"
 
-	"go.yaml.in/yaml/v4"
-
 	"github.com/resgen/resgen/generator/catalog"
 	"github.com/resgen/resgen/generator/names"
 	"github.com/resgen/resgen/generator/spec"
 )
 
 // readEnvironments must run after the rest is read, since an override names a component.
-func (r *reader) readEnvironments(parent entry) {
-	for _, env := range r.children(parent, spec.EnvironmentsKey, "NAME: with its overrides below", strings.TrimSpace) {
-		if err := r.spec.AddEnvironment(env.name, r.origin(env.key)); err != nil {
-			r.report(env.key, spec.EnvironmentsKey, "%v", err)
+func (p *parser) readEnvironments(parent Entry) {
+	for _, env := range p.Names(parent, "NAME: with its overrides below") {
+		if err := p.spec.AddEnvironment(env.Name, p.origin(env.key)); err != nil {
+			p.report(env.key, parent.Path, "%v", err)
 			continue
 		}
-		for _, e := range r.children(env, spec.EnvironmentsKey+"."+env.name, "SECTION: with its overrides below", settingKey) {
-			r.readEnvironmentSection(env.name, e)
+		for _, e := range p.children(env, "SECTION: with its overrides below", settingKey) {
+			p.readEnvironmentSection(env.Name, e)
 		}
 	}
 }
 
-func (r *reader) readEnvironmentSection(environment string, e entry) {
-	path := spec.EnvironmentPath(environment, e.name)
-	switch section := sectionOf(e.name); {
+func (p *parser) readEnvironmentSection(environment string, e Entry) {
+	switch section := sectionOf(e.Name); {
 	case section != nil && section.Single:
-		r.readOverrides(environment, r.spec.In(section)[0], e, path)
+		p.readOverrides(environment, p.spec.In(section)[0], e)
 	case section != nil:
-		for _, named := range r.children(e, path, "NAME: with its overrides below", componentKey(r.spec)) {
-			if value := resolve(named.value); value.Kind == yaml.ScalarNode && !isNull(value) {
-				r.reportBareComponent(section, named, path+"."+named.name)
-			} else if c, err := r.spec.Lookup(section, named.name); err != nil {
-				r.report(named.key, path, "can only override what the rest of the manifest has, and %v", err)
+		for _, named := range p.children(e, "NAME: with its overrides below", componentKey(p.spec)) {
+			if isSingleValue(named.value) {
+				p.reportBareComponent(section, named)
+			} else if c, err := p.spec.Lookup(section, named.Name); err != nil {
+				p.report(named.key, e.Path, "can only override what the rest of the manifest has, and %v", err)
 			} else {
-				r.readOverrides(environment, c, named, path+"."+c.Name)
+				p.readOverrides(environment, c, named)
 			}
 		}
-	case strings.Contains(e.name, "."):
-		r.report(e.key, path, "is a path on one line; write each of its parts as a key, indented under the one before")
-	case e.name == keepKey || e.name == waiveKey || r.spec.Project.Setting(e.name) != nil:
-		r.report(e.key, path, "is the same in every environment; move it to the top level")
+	case strings.Contains(e.Name, "."):
+		p.Report(e, "is a path on one line; write each of its parts as a key, indented under the one before")
+	case e.Name == keepKey || e.Name == waiveKey || p.spec.Project.Setting(e.Name) != nil:
+		p.Report(e, "is the same in every environment; move it to the top level")
 	default:
-		r.report(e.key, path, "is not a section; %s", names.Hint(e.name, spec.SectionKeys()))
+		p.Report(e, "is not a section; %s", names.Hint(e.Name, spec.SectionKeys()))
 	}
 }
 
-func (r *reader) readOverrides(environment string, c *spec.Component, parent entry, path string) {
-	for _, e := range r.children(parent, path, "SETTING: VALUE", settingKey) {
-		o := spec.Override{Environment: environment, Component: c, Key: e.name}
-		if value, ok := r.scalar(e.key, settingValue(c, e), o.Path(), "a value"); ok {
-			o.Value = value
-			o.Save()
+func (p *parser) readOverrides(environment string, c *spec.Component, parent Entry) {
+	for _, e := range p.Settings(parent) {
+		if value, ok := p.settingValue(c, e); ok {
+			spec.Override{Environment: environment, Component: c, Key: e.Name, Value: value}.Save()
 		}
 	}
 }

@@ -21,7 +21,7 @@ var (
 func (it *item) annotate(old string) string {
 	gap, text, commented := strings.Cut(old, "#")
 	if !commented {
-		return comment(it.given.Note)
+		return Comment(it.given.Note)
 	}
 	first, userComment, hasUserComment := strings.Cut(text, " #")
 	if it.isGeneratedNote(strings.TrimSpace(first)) {
@@ -29,7 +29,7 @@ func (it *item) annotate(old string) string {
 			old = gap + "#" + userComment
 		}
 	}
-	note := comment(it.given.Note)
+	note := Comment(it.given.Note)
 	if note == "" {
 		return old
 	}

@@ -86,10 +86,7 @@ func settingItems(c *spec.Component) []*item {
 		given, _ := c.Given(key)
 		it := &item{key: key, given: given, canonical: cmp.Or(c.Text(key), given.Text), component: c, setting: c.Setting(key)}
 		if it.setting == nil { // it may apply once the kind is known, and a number must not be quoted meanwhile
-			all := c.Section.AllSettings()
-			if i := slices.IndexFunc(all, func(s *catalog.Setting) bool { return s.Key == key }); i >= 0 {
-				it.setting = all[i]
-			}
+			it.setting = c.Section.Setting(key)
 		}
 		items = append(items, it)
 	}

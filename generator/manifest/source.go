@@ -73,7 +73,7 @@ func (s *source) lastLine(first int, isList bool) int {
 	return last
 }
 
-func (s *source) endOf(e entry) int { return s.lastLine(e.key.Line, e.value.Kind == yaml.SequenceNode) }
+func (s *source) endOf(e Entry) int { return s.lastLine(e.key.Line, e.value.Kind == yaml.SequenceNode) }
 
 var (
 	properties  = regexp.MustCompile(`^([&!]\S*[ \t]+)*`)
@@ -111,4 +111,15 @@ func (s *source) commentOn(line int) string {
 
 func isBlock(node *yaml.Node, kind yaml.Kind) bool {
 	return node.Kind == kind && node.Style&yaml.FlowStyle == 0
+}
+
+// Comments returns the comment at the end of each line of a file, by line number and without its #.
+func Comments(data []byte) map[int]string {
+	lines, comments := newSource(decode(data)), map[int]string{}
+	for n := 1; n <= lines.lineCount(); n++ {
+		if _, words, found := strings.Cut(lines.commentOn(n), "#"); found {
+			comments[n] = strings.TrimSpace(words)
+		}
+	}
+	return comments
 }

@@ -56,7 +56,7 @@ func (sp *splicer) agrees(node *yaml.Node, want *item) bool {
 	switch node = resolve(node); {
 	case want.shape == singleValue:
 		node = withCommas(node)
-		return node.Kind == yaml.ScalarNode && !isNull(node) && want.means(node.Value)
+		return isSingleValue(node) && want.means(node.Value)
 	case isNull(node):
 		return len(want.children) == 0
 	case want.shape == listOfValues:
@@ -70,15 +70,15 @@ func (sp *splicer) agrees(node *yaml.Node, want *item) bool {
 }
 
 // match sorts a map's entries into those that want has, by key, and those that it lacks.
-func (sp *splicer) match(mapping *yaml.Node, want *item) (present map[string]entry, unwanted []entry) {
+func (sp *splicer) match(mapping *yaml.Node, want *item) (present map[string]Entry, unwanted []Entry) {
 	wanted := make(map[string]bool, len(want.children))
 	for _, child := range want.children {
 		wanted[child.key] = true
 	}
-	present = map[string]entry{}
+	present = map[string]Entry{}
 	for _, e := range entries(mapping, want.normalize) {
-		if wanted[e.name] {
-			present[e.name] = e
+		if wanted[e.Name] {
+			present[e.Name] = e
 		} else if mapping != sp.root || !e.holdsAnchors() {
 			unwanted = append(unwanted, e)
 		}
@@ -96,7 +96,7 @@ func (sp *splicer) editMap(mapping *yaml.Node, want *item, indent string, top in
 		if e.isMerge() {
 			after = sp.endOf(e)
 			// YAML can't unset an inherited key. The merge key is removed, and the next pass writes out the keys that are still wanted.
-			if slices.ContainsFunc(unwanted, func(e entry) bool { return e.inherited }) {
+			if slices.ContainsFunc(unwanted, func(e Entry) bool { return e.inherited }) {
 				sp.remove(e)
 			}
 		}
@@ -128,7 +128,7 @@ func (sp *splicer) editMap(mapping *yaml.Node, want *item, indent string, top in
 	}
 }
 
-func (sp *splicer) editEntry(e entry, want *item) {
+func (sp *splicer) editEntry(e Entry, want *item) {
 	indent := sp.indent(e.key.Line)
 	switch {
 	case want.omitted():
@@ -182,7 +182,7 @@ func (sp *splicer) editFlow(mapping *yaml.Node, want *item) bool {
 }
 
 // editList keeps the lines that match the wanted values in order, deletes the others, and appends the remaining values.
-func (sp *splicer) editList(e entry, want *item) {
+func (sp *splicer) editList(e Entry, want *item) {
 	rest := want.children
 	for _, node := range e.value.Content {
 		if len(rest) > 0 && sp.agrees(node, rest[0]) {
@@ -218,13 +218,13 @@ func (sp *splicer) setValue(node *yaml.Node, want *item) bool {
 }
 
 // rewrite replaces all of an entry but its key: the rest of that line, and the lines below.
-func (sp *splicer) rewrite(e entry, restOfLine, below string) {
+func (sp *splicer) rewrite(e Entry, restOfLine, below string) {
 	sp.drop(e.value)
 	sp.replaceLines(e.key.Line, sp.endOf(e), sp.indent(e.key.Line)+quote(resolve(e.key).Value)+":"+restOfLine+"\n"+below)
 }
 
 // commentsWithin gathers an entry's comments, so that they survive when it is rewritten.
-func (sp *splicer) commentsWithin(e entry) string {
+func (sp *splicer) commentsWithin(e Entry) string {
 	var comments strings.Builder
 	for line, last := e.key.Line, sp.endOf(e); line <= last; line++ {
 		if text := strings.TrimSpace(sp.commentOn(line)); text != "" {
@@ -235,7 +235,7 @@ func (sp *splicer) commentsWithin(e entry) string {
 }
 
 // remove deletes an entry, and a blank line that only set it apart.
-func (sp *splicer) remove(e entry) {
+func (sp *splicer) remove(e Entry) {
 	sp.drop(e.key)
 	sp.drop(e.value)
 	first, last := e.key.Line, sp.endOf(e)

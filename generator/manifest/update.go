@@ -50,7 +50,7 @@ func decodeValid(original []byte) (string, error) {
 	if _, problems := ParsePartial("the manifest", original); len(problems) > 0 {
 		return "", problems
 	}
-	return decode(original)
+	return decode(original), nil
 }
 
 func update(text string, want *item) (string, error) {

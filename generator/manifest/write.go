@@ -39,7 +39,7 @@ func (it *item) print(text *strings.Builder, indent, step string) {
 	}
 	text.WriteString(indent + quote(it.key) + ":")
 	if it.shape == singleValue {
-		text.WriteString(" " + it.literal() + comment(it.given.Note))
+		text.WriteString(" " + it.literal() + Comment(it.given.Note))
 	}
 	text.WriteString("\n")
 	for _, child := range it.children {
@@ -52,7 +52,7 @@ func (it *item) print(text *strings.Builder, indent, step string) {
 }
 
 func (it *item) listLine(indent string) string {
-	return indent + "- " + it.literal() + comment(it.given.Note) + "\n"
+	return indent + "- " + it.literal() + Comment(it.given.Note) + "\n"
 }
 
 var (
@@ -79,8 +79,8 @@ func quote(text string) string {
 	return strconv.Quote(text)
 }
 
-// comment formats a note as a trailing YAML comment, always on one line.
-func comment(note string) string {
+// Comment formats a note as a trailing YAML comment, always on one line. It is empty if the note is.
+func Comment(note string) string {
 	words := strings.FieldsFunc(strings.ToValidUTF8(note, " "), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
 	if len(words) == 0 {
 		return ""

@@ -71,7 +71,7 @@ func (e Export) groups() ([][]*spec.Component, error) {
 func (e Export) facts() (keys []string) {
 	for _, c := range e.Project.All() {
 		for _, s := range c.Settings() {
-			if _, given := c.Given(s.Key); given && isFact(c.Section, s) && !slices.Contains(keys, s.Key) {
+			if c.Named(s.Key) && isFact(c.Section, s) && !slices.Contains(keys, s.Key) {
 				keys = append(keys, s.Key)
 			}
 		}

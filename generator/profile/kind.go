@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,17 +31,14 @@ func sections() []*catalog.Section {
 	return slices.DeleteFunc(slices.Clone(catalog.Sections), func(s *catalog.Section) bool { return s == catalog.Project || s == catalog.Flags })
 }
 
-func kindNames(section *catalog.Section) (names []string) {
-	if section == catalog.Publishers {
+func kindNames(section *catalog.Section) []string {
+	switch {
+	case section == catalog.Publishers:
 		return []string{directPublisher, outboxPublisher}
-	}
-	if len(section.Kinds) == 1 {
+	case len(section.Kinds) == 1:
 		return []string{onlyKind}
 	}
-	for _, k := range section.Kinds {
-		names = append(names, k.Name)
-	}
-	return names
+	return section.KindNames()
 }
 
 // kindOf fails for a component that a profile doesn't cover, or whose kind is still to be given.
@@ -80,18 +78,8 @@ func (k kind) settings() []*catalog.Setting {
 		}
 		return publisher.Settings()
 	}
-	all := slices.Clone(k.section.Settings)
-	for _, candidate := range k.section.Kinds {
-		if len(k.section.Kinds) == 1 || candidate.Name == k.name {
-			all = append(all, candidate.Settings...)
-		}
-	}
-	for _, section := range catalog.Sections {
-		for _, linked := range section.Kinds {
-			all = append(all, linked.LinkedSettings[k.section.Key]...)
-		}
-	}
-	return catalog.InOrder(all)
+	own := cmp.Or(k.section.KindNamed(k.name), k.section.Kinds[0]) // the only kind of a section has no name
+	return catalog.InOrder(slices.Concat(k.section.Settings, own.Settings, k.section.LinkedSettings()))
 }
 
 // shareable returns nil for a setting that a profile can hold, and otherwise the reason that it can't.
@@ -120,6 +108,6 @@ func isFact(section *catalog.Section, s *catalog.Setting) bool {
 // numbers lists the component's settings that a profile can hold and that have an effect.
 func numbers(c *spec.Component) []*catalog.Setting {
 	return slices.DeleteFunc(c.Settings(), func(s *catalog.Setting) bool {
-		return shareable(c.Section, s) != nil || s.NeededWhen != "" && c.Text(s.NeededWhen) == "0"
+		return shareable(c.Section, s) != nil || !spec.Question{Component: c, Setting: s}.HasEffect()
 	})
 }

@@ -15,8 +15,8 @@ import (
 
 // Parse reads a profile. It reports every problem, also under kinds that the project at hand doesn't use.
 func Parse(file string, data []byte) (*Profile, spec.Problems) {
-	in, top := manifest.Open("profile", file, data)
-	if slices.ContainsFunc(top, func(e manifest.Entry) bool { return e.Key == setting.KeyModule }) {
+	in, top := manifest.Open("profile", file, data, true)
+	if slices.ContainsFunc(top, func(e manifest.Entry) bool { return e.Name == setting.KeyModule }) {
 		return nil, spec.Problems{{At: spec.Origin{File: file}, Message: "is a project's manifest, not a profile; " +
 			"run \"resgen profile export FILE\" in that project, and pass that file"}}
 	}
@@ -31,7 +31,7 @@ func Parse(file string, data []byte) (*Profile, spec.Problems) {
 }
 
 type parser struct {
-	manifest.Reader
+	*manifest.Reader
 	profile  *Profile
 	comments map[int]string
 }
@@ -41,9 +41,9 @@ func (r parser) readSection(e manifest.Entry) {
 	for _, section := range sections() {
 		keys = append(keys, section.Key)
 	}
-	switch section := catalog.SectionByKey(e.Key); {
-	case !slices.Contains(keys, e.Key):
-		r.Report(e, "is not a section of a profile; %s", names.Hint(e.Key, keys))
+	switch section := catalog.SectionByKey(e.Name); {
+	case !slices.Contains(keys, e.Name):
+		r.Report(e, "is not a section of a profile; %s", names.Hint(e.Name, keys))
 	case section.Single:
 		r.readBlock(e, kind{section: section}, "")
 	default:
@@ -55,11 +55,11 @@ func (r parser) readSection(e manifest.Entry) {
 
 // readKind reads a block under the key KIND or KIND/NAME.
 func (r parser) readKind(section *catalog.Section, e manifest.Entry) {
-	word, component, named := strings.Cut(e.Key, "/")
+	word, component, named := strings.Cut(e.Name, "/")
 	k, component := kind{section, strings.ToLower(strings.TrimSpace(word))}, strings.TrimSpace(component)
 	known := kindNames(section)
 	switch invalidName := names.CheckComponent(component, section.Noun); {
-	case slices.ContainsFunc(section.AllSettings(), func(s *catalog.Setting) bool { return s.Key == k.name }) && !slices.Contains(known, k.name):
+	case section.Setting(k.name) != nil && !slices.Contains(known, k.name):
 		r.Report(e, "is a setting, where a kind belongs; indent it under one of: %s", strings.Join(known, ", "))
 	case !slices.Contains(known, k.name):
 		r.Report(e, "is not a kind of %s; %s", section.Noun, names.Hint(k.name, known))
@@ -76,12 +76,12 @@ func (r parser) readBlock(parent manifest.Entry, k kind, component string) {
 	b := &block{kind: k, component: component, values: map[string]spec.Value{}}
 	settings := k.settings()
 	for _, e := range r.Settings(parent) {
-		s, err := settingOf(k, settings, e.Key)
+		s, err := settingOf(k, settings, e.Name)
 		if err != nil {
 			r.Report(e, "%v", err)
 			continue
 		}
-		value, ok := r.Value(e)
+		value, ok := r.Value(e, "a value")
 		if !ok {
 			continue
 		}
@@ -89,7 +89,7 @@ func (r parser) readBlock(parent manifest.Entry, k kind, component string) {
 			r.Report(e, "%v", err)
 		}
 		value.At.InProfile, value.Note = true, r.comments[value.At.Line]
-		b.values[e.Key] = value
+		b.values[e.Name] = value
 	}
 	if len(b.values) > 0 {
 		r.profile.blocks = append(r.profile.blocks, b)
@@ -98,14 +98,13 @@ func (r parser) readBlock(parent manifest.Entry, k kind, component string) {
 
 // settingOf finds a key among a kind's settings, or says why a profile can't hold it there.
 func settingOf(k kind, settings []*catalog.Setting, key string) (*catalog.Setting, error) {
-	hasKey := func(s *catalog.Setting) bool { return s.Key == key }
-	if i := slices.IndexFunc(settings, hasKey); i >= 0 {
-		return settings[i], shareable(k.section, settings[i])
+	if s := catalog.Find(settings, key); s != nil {
+		return s, shareable(k.section, s)
 	}
 	if key == k.section.KindKey {
 		return nil, errors.New("is said by the line that this one is under; remove it")
 	}
-	if slices.ContainsFunc(k.section.AllSettings(), hasKey) {
+	if k.section.Setting(key) != nil {
 		return nil, fmt.Errorf("doesn't apply to a %s of kind %s; remove it", k.section.Noun, k.name)
 	}
 	var keys []string
