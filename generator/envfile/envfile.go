@@ -1,10 +1,11 @@
-// Package envfile lays a deployment's env files over a spec.
+// Package envfile reads a deployment's env files, and applies their values to a spec.
 //
 // Such a file holds secrets, and a stray quote can move one into any variable. So no message here quotes a value.
 package envfile
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/joho/godotenv"
@@ -27,12 +28,48 @@ const (
 // File is the variables of one env file.
 type File struct {
 	Name   string
-	values map[string]spec.Value
-	// computed marks the variables whose values are expressions that only the platform can evaluate.
-	computed map[string]bool
+	values map[string]assignment
 }
 
-// Read reads the file at path, which messages call name. A fault in its text is a spec.Problems.
+// assignment is the value that a file gives a variable.
+type assignment struct {
+	spec.Value
+	// computed marks an expression that only the platform can evaluate. Its Text is empty.
+	computed bool
+}
+
+func newFile(name string) File {
+	return File{Name: name, values: map[string]assignment{}}
+}
+
+func (f File) set(variable, text string, line int) {
+	f.values[variable] = assignment{Value: spec.Value{Text: strings.TrimSpace(text), At: spec.Origin{File: f.Name, Line: line}}}
+}
+
+// setComputed records a variable whose value is only known when the service is deployed.
+func (f File) setComputed(variable string, line int) {
+	f.values[variable] = assignment{Value: spec.Value{At: spec.Origin{File: f.Name, Line: line}}, computed: true}
+}
+
+// IsEmpty reports whether the file sets no variable.
+func (f File) IsEmpty() bool { return len(f.values) == 0 }
+
+// Sets returns the value that the file gives a variable, and its place.
+func (f File) Sets(variable string) (spec.Value, bool) {
+	assigned, ok := f.values[variable]
+	return assigned.Value, ok
+}
+
+// Without returns the file as if it didn't set these variables.
+func (f File) Without(variables ...string) File {
+	f.values = maps.Clone(f.values)
+	for _, variable := range variables {
+		delete(f.values, variable)
+	}
+	return f
+}
+
+// Read reads the file at path, which messages call name. An error in its text is returned as spec.Problems.
 func Read(path, name string) (File, error) {
 	data, err := textfile.ReadAtMost(path, MaxSize+1)
 	if err != nil {

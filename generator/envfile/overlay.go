@@ -17,8 +17,8 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Overlay returns the spec as a process would see it with the files laid, in order, over service.env.
-// A value that is wrong or absent is left deferred, so that no rule or picture rests on it.
+// Overlay returns the spec as a process would see it if the files, in order, overrode service.env.
+// A value that is wrong or absent is left deferred, so that no rule or chart uses it.
 func Overlay(manifest *spec.Spec, files []File) (*spec.Spec, spec.Problems) {
 	return apply(manifest, files, false)
 }
@@ -35,7 +35,7 @@ func apply(manifest *spec.Spec, files []File, deployed bool) (*spec.Spec, spec.P
 	}
 	o := overlay{
 		spec: manifest.Clone(), deployed: deployed,
-		settings: map[string]spec.Question{}, given: map[string]spec.Value{}, computed: map[string]bool{},
+		settings: map[string]spec.Question{}, given: map[string]assignment{},
 	}
 	for _, c := range o.spec.All() {
 		for _, s := range c.Settings() {
@@ -46,17 +46,15 @@ func apply(manifest *spec.Spec, files []File, deployed bool) (*spec.Spec, spec.P
 		}
 	}
 	for _, file := range files {
-		for name, value := range file.values {
-			o.given[name], o.computed[name] = value, file.computed[name]
-		}
+		maps.Copy(o.given, file.values)
 		if !deployed && !slices.ContainsFunc(slices.Collect(maps.Keys(file.values)), func(name string) bool { return o.settings[name].Setting != nil }) {
 			o.warn(spec.Origin{File: file.Name}, "sets none of the service's variables; check that it is the right file, against service.env")
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(o.given)) {
-		o.apply(name, o.given[name])
+		o.apply(name, o.given[name].Value)
 	}
-	o.requireTheRest(files[len(files)-1].Name)
+	o.reportUnset(files[len(files)-1].Name)
 	slices.SortStableFunc(o.problems, func(a, b spec.Problem) int {
 		return cmp.Or(strings.Compare(a.At.File, b.At.File), a.At.Line-b.At.Line)
 	})
@@ -66,8 +64,7 @@ func apply(manifest *spec.Spec, files []File, deployed bool) (*spec.Spec, spec.P
 type overlay struct {
 	spec     *spec.Spec
 	settings map[string]spec.Question // by variable
-	given    map[string]spec.Value
-	computed map[string]bool
+	given    map[string]assignment
 	deployed bool
 	problems spec.Problems
 }
@@ -76,10 +73,14 @@ func (o *overlay) warn(at spec.Origin, format string, args ...any) {
 	o.problems = append(o.problems, spec.Problem{At: at, Rule: Ignored, Warning: true, Message: fmt.Sprintf(format, args...)})
 }
 
+func (o *overlay) report(rule string, q spec.Question, at spec.Origin, format string, args ...any) {
+	o.problems = append(o.problems, spec.Problem{At: at, Path: q.Path(), Rule: rule, Message: fmt.Sprintf(format, args...)})
+}
+
 func (o *overlay) apply(name string, value spec.Value) {
 	q, known := o.settings[name]
 	if !known {
-		if meant := o.meant(name); meant != "" {
+		if meant := o.nearest(name); meant != "" {
 			o.warn(value.At, "the service doesn't read %s; did you mean %s?", name, meant)
 		}
 		return
@@ -87,12 +88,12 @@ func (o *overlay) apply(name string, value spec.Value) {
 	before := q.Component.Text(q.Setting.Key)
 	switch {
 	case q.Setting.Place == catalog.Environment:
-		if !o.computed[name] {
+		if !o.given[name].computed {
 			o.checkAddress(q, name, value)
 		}
 	case !q.Component.Reads(q.Setting):
 		o.warn(value.At, "the service doesn't read %s; set %s in the manifest instead", name, q.Path())
-	case o.computed[name]:
+	case o.given[name].computed:
 		q.Component.Set(q.Setting.Key, spec.Value{Text: catalog.Deferred})
 	case value.Text == "" && o.deployed:
 		o.clear(q, name, value)
@@ -105,7 +106,7 @@ func (o *overlay) apply(name string, value spec.Value) {
 	}
 }
 
-// clear applies a blank, which turns an optional setting off. requireTheRest reports any other.
+// clear applies a blank, which turns an optional setting off. reportUnset reports any other.
 func (o *overlay) clear(q spec.Question, name string, value spec.Value) {
 	before := q.Component.Text(q.Setting.Key)
 	if !q.Setting.Optional || q.Setting.TurnsOn || q.Setting.Default != "" || before == catalog.Deferred {
@@ -118,20 +119,17 @@ func (o *overlay) clear(q spec.Question, name string, value spec.Value) {
 
 // checkAddress checks a variable that only the deployment knows. No rule needs its value, so the spec doesn't keep it.
 func (o *overlay) checkAddress(q spec.Question, name string, value spec.Value) {
-	report := func(rule, format string, args ...any) {
-		o.problems = append(o.problems, spec.Problem{At: value.At, Path: q.Path(), Rule: rule, Message: fmt.Sprintf(format, args...)})
-	}
 	var level slog.Level
 	switch _, err := q.Setting.Type.Parse(value.Text); {
 	case value.Text == "": // a blank secret is only a placeholder for what the user or a secret store will supply
 		if o.deployed && !q.Setting.Optional && q.Setting.Type != setting.Secret {
-			report(Unset, "%s is blank, so the service wouldn't start; give %s", name, wanted(q.Setting))
+			o.report(Unset, q, value.At, "%s is blank, so the service wouldn't start; give %s", name, wanted(q.Setting))
 		}
 	case err != nil:
-		report(Invalid, "%s can't be used; give %s", name, wanted(q.Setting))
+		o.report(Invalid, q, value.At, "%s can't be used; give %s", name, wanted(q.Setting))
 	case q.Component == o.spec.Process && q.Setting.Key == setting.KeyLogLevel &&
 		level.UnmarshalText([]byte(strings.Replace(strings.ToLower(Unquote(value.Text)), "warning", "warn", 1))) != nil:
-		report(Invalid, "%s is not a log level; give debug, info, warn or error", name)
+		o.report(Invalid, q, value.At, "%s is not a log level; give debug, info, warn or error", name)
 	case q.Setting.Group == catalog.Addresses || q.Setting.Key == setting.KeyFallbackURL:
 		form := q.Setting
 		if form.Key == setting.KeyFallbackURL {
@@ -141,7 +139,7 @@ func (o *overlay) checkAddress(q spec.Question, name string, value spec.Value) {
 			break
 		}
 		if err := form.Check(strings.TrimSpace(Unquote(value.Text))); err != nil {
-			report(Invalid, "%s %v, so the service couldn't use it; give %s", name, err, form.Help)
+			o.report(Invalid, q, value.At, "%s %v, so the service couldn't use it; give %s", name, err, form.Help)
 		}
 	}
 }
@@ -170,9 +168,7 @@ func (o *overlay) set(q spec.Question, name string, value spec.Value) {
 	if o.deployed && (Unquote(value.Text) != value.Text || strings.Contains(value.Text, "#")) {
 		cause = "has quotes or a trailing comment, which this platform passes on as part of the value"
 	}
-	o.problems = append(o.problems, spec.Problem{
-		At: value.At, Path: q.Path(), Rule: Invalid, Message: fmt.Sprintf("%s %s; give %s", name, cause, wanted(q.Setting)),
-	})
+	o.report(Invalid, q, value.At, "%s %s; give %s", name, cause, wanted(q.Setting))
 	q.Component.Set(q.Setting.Key, spec.Value{Text: catalog.Deferred, At: value.At})
 }
 
@@ -183,11 +179,11 @@ func wanted(s *catalog.Setting) string {
 	return s.Type.Describe()
 }
 
-// meant returns the variable that a name is a slip for. The user's own variables share the file, so it must be close.
-func (o *overlay) meant(name string) string {
-	const lettersPerSlip, mostSlips = 8, 2
+// nearest returns the variable that a name is a typo of. The user's own variables share the file, so it must be close.
+func (o *overlay) nearest(name string) string {
+	const lettersPerEdit, mostEdits = 8, 2
 	typed := strings.ToUpper(strings.NewReplacer(".", "_", " ", "_").Replace(name))
-	best, least := "", min(len(typed)/lettersPerSlip, mostSlips)+1
+	best, least := "", min(len(typed)/lettersPerEdit, mostEdits)+1
 	for _, variable := range slices.Sorted(maps.Keys(o.settings)) {
 		q := o.settings[variable]
 		if _, alsoSet := o.given[variable]; alsoSet || !q.Component.Reads(q.Setting) || q.Setting.Place == catalog.Environment && typed != variable {
@@ -200,15 +196,15 @@ func (o *overlay) meant(name string) string {
 	return best
 }
 
-// requireTheRest reports what the process would refuse to start without, apart from addresses and secrets.
-func (o *overlay) requireTheRest(file string) {
+// reportUnset reports what the process would refuse to start without, apart from addresses and secrets.
+func (o *overlay) reportUnset(file string) {
 	for _, q := range o.spec.Missing() { // backoff, say, now that the files have turned retries on
 		cause, _ := q.Component.Given(q.Setting.NeededWhen)
 		q.Component.Set(q.Setting.Key, spec.Value{Text: catalog.Deferred, At: cause.At})
 	}
 	for _, c := range o.spec.All() {
 		for _, key := range c.Deferred() {
-			given, s := o.given[c.Variable(key)], c.Setting(key)
+			given, s := o.given[c.Variable(key)].Value, c.Setting(key)
 			if given.Text != "" || s.NeededWhen != "" && c.Text(s.NeededWhen) == catalog.Deferred {
 				continue // that value has a problem of its own
 			}
@@ -218,14 +214,12 @@ func (o *overlay) requireTheRest(file string) {
 					continue
 				}
 			}
-			o.problems = append(o.problems, spec.Problem{
-				At: cmp.Or(given.At, spec.Origin{File: file}), Path: c.Path(key), Rule: Unset,
-				Message: fmt.Sprintf("%s is not set, so the service wouldn't start; give %s", c.Variable(key), wanted(s)),
-			})
+			o.report(Unset, spec.Question{Component: c, Setting: s}, cmp.Or(given.At, spec.Origin{File: file}),
+				"%s is not set, so the service wouldn't start; give %s", c.Variable(key), wanted(s))
 		}
 	}
 }
 
 func (o *overlay) isFromFiles(at spec.Origin) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(o.given)), func(value spec.Value) bool { return value.At == at })
+	return slices.ContainsFunc(slices.Collect(maps.Values(o.given)), func(a assignment) bool { return a.At == at })
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"strings"
 	"unicode/utf8"
 
@@ -63,37 +62,4 @@ func (l *Loader) readYAML(name string, into any) (exists bool) {
 		l.refuse(spec.Origin{File: name}, "is not YAML of the form that its platform reads; run the platform's own tool to see where")
 	}
 	return exists
-}
-
-func newFile(name string) File {
-	return File{Name: name, values: map[string]spec.Value{}, computed: map[string]bool{}}
-}
-
-func (f File) set(variable, text string, line int) {
-	f.values[variable] = spec.Value{Text: strings.TrimSpace(text), At: spec.Origin{File: f.Name, Line: line}}
-	delete(f.computed, variable)
-}
-
-// setComputed records a variable whose value is only known when the service is deployed.
-func (f File) setComputed(variable string, line int) {
-	f.set(variable, "", line)
-	f.computed[variable] = true
-}
-
-// IsEmpty reports whether the file sets no variable.
-func (f File) IsEmpty() bool { return len(f.values) == 0 }
-
-// Sets returns the value that the file gives a variable, and its place.
-func (f File) Sets(variable string) (spec.Value, bool) {
-	value, ok := f.values[variable]
-	return value, ok
-}
-
-// Without returns the file as if it didn't set these variables.
-func (f File) Without(variables ...string) File {
-	f.values = maps.Clone(f.values)
-	for _, variable := range variables {
-		delete(f.values, variable)
-	}
-	return f
 }
