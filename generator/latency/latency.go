@@ -4,10 +4,11 @@ package latency
 import (
 	"errors"
 	"fmt"
-	"math/big"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,11 +18,14 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Percentile is a rational number, since in floating point 99.9% of 1000 samples rounds up to all of them.
+// Percentile is held as a whole number, since in floating point 99.9% of 1000 samples rounds up to all of them.
 type Percentile struct {
 	text  string
-	share *big.Rat
+	share int64 // of whole
 }
+
+// whole is 100%, in the millionths of a percent that percentileShape allows.
+const whole = 100_000_000
 
 func (p Percentile) String() string { return "p" + p.text }
 
@@ -37,30 +41,20 @@ func ParsePercentile(text string) (Percentile, error) {
 	if match == nil {
 		return Percentile{}, fmt.Errorf("%q is not a percentile; %s", text, remedy)
 	}
-	share, _ := new(big.Rat).SetString(match[1] + "e-2") // the pattern admits only decimals
-	if share.Cmp(big.NewRat(1, 2)) < 0 || share.Cmp(big.NewRat(1, 1)) >= 0 {
+	percent, _ := strconv.ParseFloat(match[1], 64) // the pattern admits only decimals
+	if percent < 50 || percent >= 100 {
 		return Percentile{}, fmt.Errorf("%q is out of range; %s", text, remedy)
 	}
-	return Percentile{text: match[1], share: share}, nil
+	return Percentile{text: match[1], share: int64(math.Round(percent * whole / 100))}, nil
 }
 
 // rank is the percentile's place among sorted samples, from 1, by the nearest-rank method.
-func (p Percentile) rank(samples int) int {
-	return ceiling(new(big.Rat).Mul(p.share, big.NewRat(int64(samples), 1)))
-}
+func (p Percentile) rank(samples int) int { return divideUp(p.share*int64(samples), whole) }
 
 // samplesFor returns the sample size at which this many samples lie above the percentile.
-func (p Percentile) samplesFor(above int) int {
-	return ceiling(new(big.Rat).Quo(big.NewRat(int64(above), 1), new(big.Rat).Sub(big.NewRat(1, 1), p.share)))
-}
+func (p Percentile) samplesFor(above int) int { return divideUp(int64(above)*whole, whole-p.share) }
 
-func ceiling(r *big.Rat) int {
-	whole := int(new(big.Int).Quo(r.Num(), r.Denom()).Int64())
-	if r.IsInt() {
-		return whole
-	}
-	return whole + 1
-}
+func divideUp(a, b int64) int { return int((a + b - 1) / b) }
 
 // Result is a measured percentile.
 type Result struct {
