@@ -52,7 +52,7 @@ func (iv *interview) dropIrrelevant(wasRelevant map[step]bool) {
 			if value, _ := c.Given(key); q.Setting != nil && value.At.File != "" {
 				continue
 			}
-			if !relevant(q) && (wasRelevant[step{c, key}] || q.Setting == nil && c.Shaped()) {
+			if !relevant(q) && (wasRelevant[step{c, key}] || q.Setting == nil && c.SettingsKnown()) {
 				c.Unset(key)
 				dropped = append(dropped, key)
 			}

@@ -112,7 +112,7 @@ func measuredQuestion(d draft, described string) (q spec.Question, file string, 
 	switch {
 	case slices.Contains(candidates, component):
 		return spec.Question{Component: component, Setting: component.Setting(measuredKey)}, file, nil
-	case component != nil && !component.Shaped():
+	case component != nil && !component.SettingsKnown():
 		return q, "", fmt.Errorf("%s may have no %s; give its %s on the command line too", component, measuredKey, shapingKey(component))
 	case component != nil:
 		return q, "", fmt.Errorf("%s has no %s to take from latencies; leave the flag out", component, measuredKey)

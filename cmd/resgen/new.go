@@ -228,7 +228,7 @@ func (c *cli) preflight(session *project.Session, s *spec.Spec, mode project.Wan
 	known.Project.Set(setting.KeyName, spec.Value{Text: cmp.Or(s.Name(), "unnamed")})
 	known.Project.Set(setting.KeyModule, spec.Value{Text: cmp.Or(s.Module(), "unnamed")})
 	for _, component := range known.All() {
-		if !component.Shaped() || catalog.UsesOpenAPI(component) && !component.Named(setting.KeyOpenAPI) {
+		if !component.SettingsKnown() || catalog.UsesOpenAPI(component) && !component.Named(setting.KeyOpenAPI) {
 			known.Remove(component)
 		}
 	}

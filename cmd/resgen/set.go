@@ -96,7 +96,7 @@ func unsetPaths(s *spec.Spec, paths []string) (problems spec.Problems) {
 func dropInapplicable(before, s *spec.Spec) {
 	for _, component := range s.All() {
 		was := counterpart(before, component)
-		for dropped := was != nil && component.Shaped(); dropped; { // removing a link makes its linked settings inapplicable too
+		for dropped := was != nil && component.SettingsKnown(); dropped; { // removing a link makes its linked settings inapplicable too
 			dropped = false
 			for _, key := range component.GivenKeys() {
 				if given, _ := component.Given(key); given.At.Flag == "" && was.Setting(key) != nil && component.Setting(key) == nil {

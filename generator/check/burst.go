@@ -17,7 +17,7 @@ func (a *auditor) withBurstRemedies(findings []budget.Finding) []budget.Finding 
 	}
 	s, fitted := a.spec.Clone(), 0
 	for i, f := range findings {
-		if f.Rule != burstRefused || fitted == mostFitted || s.Excuses(f) {
+		if f.Rule != burstRefused || fitted == mostFitted || s.IsWaived(f) {
 			continue
 		}
 		fitted++

@@ -121,7 +121,7 @@ func (m *model) broken(v values) []budget.Finding {
 	for x := range v {
 		x.numbers[x.ref.Key] = x.original
 	}
-	return slices.DeleteFunc(findings, func(f budget.Finding) bool { return m.spec.Excuses(f) || !m.goal.Required(f) })
+	return slices.DeleteFunc(findings, func(f budget.Finding) bool { return m.spec.IsWaived(f) || !m.goal.Required(f) })
 }
 
 func (m *model) cost(v values) (total float64) {

@@ -76,7 +76,7 @@ type Options struct {
 // For proposes the numbers that s lacks. It keeps every number that the user gave, and fits the others around them.
 // A number with neither a formula nor a source is left out.
 func For(s *spec.Spec, o Options) Proposal {
-	if slices.ContainsFunc(s.All(), func(c *spec.Component) bool { return !c.Shaped() }) {
+	if slices.ContainsFunc(s.All(), func(c *spec.Component) bool { return !c.SettingsKnown() }) {
 		return Proposal{unshaped: true}
 	}
 	if proposed, ok := withFailureRates(s, o); ok {

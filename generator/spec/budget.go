@@ -61,16 +61,16 @@ func (s *Spec) Findings() []budget.Finding { return s.FindingsNamedBy(pathOf) }
 
 // FindingsNamedBy is Findings with another way to name settings. It leaves out what the manifest waives.
 func (s *Spec) FindingsNamedBy(name func(budget.Ref) string) []budget.Finding {
-	return slices.DeleteFunc(s.AllFindings(name), s.Excuses)
+	return slices.DeleteFunc(s.AllFindings(name), s.IsWaived)
 }
 
 // AuditFindings is Findings plus those of CapacityRules: all that `resgen check` says about the numbers.
 func (s *Spec) AuditFindings() []budget.Finding {
-	return slices.DeleteFunc(s.AllFindings(pathOf, s.CapacityRules()...), s.Excuses)
+	return slices.DeleteFunc(s.AllFindings(pathOf, s.CapacityRules()...), s.IsWaived)
 }
 
-// Excuses reports whether the manifest waives a finding, or lacks the policy that the finding belongs to.
-func (s *Spec) Excuses(f budget.Finding) bool {
+// IsWaived reports whether the manifest waives a finding, or lacks the policy that the finding belongs to.
+func (s *Spec) IsWaived(f budget.Finding) bool {
 	if f.Rule == RetryRangeCheck && !catalog.FollowsWAF(s.Project) {
 		return true
 	}

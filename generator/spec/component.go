@@ -183,8 +183,8 @@ func (c *Component) Setting(key string) *catalog.Setting {
 	return nil
 }
 
-// Shaped reports whether the kind and every required link are known, so that Settings is complete.
-func (c *Component) Shaped() bool {
+// SettingsKnown reports whether the kind and every required link are known, so that Settings is complete.
+func (c *Component) SettingsKnown() bool {
 	if c.Kind() == nil || c == c.spec.Process && c.spec.Project.Kind() == nil {
 		return false
 	}

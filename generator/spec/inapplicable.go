@@ -16,7 +16,7 @@ func (c *Component) whyInapplicable(key string) error {
 	if c.Section.Setting(key) == nil {
 		return fmt.Errorf("is not a setting; %s", names.Hint(key, c.acceptedKeys()))
 	}
-	if !c.Shaped() {
+	if !c.SettingsKnown() {
 		return nil // it may apply once the kind is known, and the kind has its own error
 	}
 	candidate, feature := catalog.Find(c.candidates(), key), c.decidingFeature(key)
@@ -64,7 +64,7 @@ func (c *Component) whyInapplicable(key string) error {
 // acceptedKeys lists the keys that a manifest can have under the component, of which an unknown one may be a typo.
 func (c *Component) acceptedKeys() (keys []string) {
 	for _, s := range c.Section.AllSettings() {
-		if s.Place != catalog.Environment && !slices.Contains(keys, s.Key) && (!c.Shaped() || c.Setting(s.Key) != nil) {
+		if s.Place != catalog.Environment && !slices.Contains(keys, s.Key) && (!c.SettingsKnown() || c.Setting(s.Key) != nil) {
 			keys = append(keys, s.Key)
 		}
 	}
