@@ -246,14 +246,12 @@ var cases = map[string]func(*testing.T, *harness){
 		h.want(call{key: "key-2"}.to(h.keys.Require(h.keys.RequireTx(h.insert))), http.StatusInternalServerError, fresh)
 		h.wantRuns(1)
 	},
-	"expired keys are swept, and no others": func(t *testing.T, h *harness) {
+	"expired keys are swept, and no others": func(_ *testing.T, h *harness) {
 		handler := h.keys.Require(http.HandlerFunc(h.create))
 		call{key: "old"}.to(handler)
 		h.Must("UPDATE resgen_requests SET recorded_at = recorded_at - $1", 2*settings().Sweep.Retention.Milliseconds())
 		call{key: "recent"}.to(handler)
-		var sweeping sync.WaitGroup
-		t.Cleanup(sweeping.Wait)
-		sweeping.Go(func() { _ = h.keys.Run(t.Context(), t.Context()) }) // it always returns nil
+		h.StartProcess(h.keys.Run)
 		h.Eventually(func() error {
 			if response := (call{key: "old"}).to(handler); h.runs.Load() != 3 {
 				return fmt.Errorf("the old key still gets %v", response.Header())

@@ -37,16 +37,12 @@ func Run(t *testing.T, spec idempotency.Spec) { RunOn(t, sqlstoretest.SQLiteOnTe
 
 // RunOn tests the middleware on any database.
 func RunOn(t *testing.T, db sqlstoretest.Database, spec idempotency.Spec) {
-	wrapped := sqlstoretest.Cases{}
-	for name, test := range cases {
-		wrapped[name] = func(t *testing.T, f *sqlstoretest.Fixture) {
-			h := &harness{Fixture: f, t: t, spec: spec}
-			h.keys = h.keysOn(f)
-			f.Must("CREATE TABLE effects (body TEXT)")
-			test(t, h)
-		}
-	}
-	db.Run(t, sqlstoretest.Bare, wrapped)
+	db.Run(t, sqlstoretest.Bare, sqlstoretest.WithSetup(cases, func(t *testing.T, f *sqlstoretest.Fixture) *harness {
+		h := &harness{Fixture: f, t: t, spec: spec}
+		h.keys = h.keysOn(f)
+		f.Must("CREATE TABLE effects (body TEXT)")
+		return h
+	}))
 }
 
 type harness struct {

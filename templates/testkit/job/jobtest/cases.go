@@ -35,18 +35,19 @@ var cases = map[string]func(*testing.T, *harness){
 	},
 	"a holder that lost its lease can't commit": func(t *testing.T, h *harness) {
 		begun, resume, result := make(chan struct{}), make(chan struct{}), make(chan error, 1)
-		frozen := h.start(func(ctx context.Context, run *job.Run) error {
+		replica := h.Replica()
+		frozen := h.startOn(replica, func(ctx context.Context, run *job.Run) error {
 			close(begun)
 			<-resume
 			result <- noting("stale")(context.WithoutCancel(ctx), run) // as a process that never saw the time pass
 			return nil
 		})
 		<-begun
-		frozen.link.Cut()
-		frozen.signal()
+		replica.Link.Cut()
+		frozen.Signal()
 		h.start(noting("successor"))
 		h.awaitSuccess()
-		frozen.link.Heal()
+		replica.Link.Heal()
 		time.Sleep(h.Settings().BreakerOpen)
 		close(resume)
 		if err := <-result; !errors.Is(err, job.ErrLeaseLost) {
@@ -57,7 +58,8 @@ var cases = map[string]func(*testing.T, *harness){
 	},
 	"a holder that can't reach the store is stopped, and its successor continues from its progress": func(t *testing.T, h *harness) {
 		begun, stopped := make(chan struct{}), make(chan error, 1)
-		first := h.start(func(ctx context.Context, run *job.Run) error {
+		first := h.Replica()
+		h.startOn(first, func(ctx context.Context, run *job.Run) error {
 			if err := nextBatch(ctx, run); err != nil {
 				return err
 			}
@@ -67,7 +69,7 @@ var cases = map[string]func(*testing.T, *harness){
 			return ctx.Err()
 		})
 		<-begun
-		first.link.Hang()
+		first.Link.Hang()
 		h.start(func(ctx context.Context, run *job.Run) error { return noting("after "+run.Progress)(ctx, run) })
 		h.awaitSuccess()
 		if cause := <-stopped; !errors.Is(cause, job.ErrLeaseLost) {
@@ -76,12 +78,10 @@ var cases = map[string]func(*testing.T, *harness){
 		h.WantRows("effects WHERE note = 'after x'", 1)
 	},
 	"a batch whose commit loses its reply is not repeated": func(_ *testing.T, h *harness) {
-		var p *replica
+		replica := h.Replica()
 		var once sync.Once
-		ready := make(chan struct{})
-		p = h.start(func(ctx context.Context, run *job.Run) error {
-			<-ready
-			once.Do(func() { p.link.LoseReplyOnce("commit") })
+		h.startOn(replica, func(ctx context.Context, run *job.Run) error {
+			once.Do(func() { replica.Link.LoseReplyOnce("commit") })
 			for len(run.Progress) < 3 {
 				if err := nextBatch(ctx, run); err != nil {
 					return err
@@ -89,21 +89,18 @@ var cases = map[string]func(*testing.T, *harness){
 			}
 			return nil
 		})
-		close(ready)
 		h.awaitSuccess()
 		h.WantRows("effects", 3)
 	},
 	"nor is that batch repeated by a handler that carries on after the error": func(_ *testing.T, h *harness) {
-		var p *replica
-		ready := make(chan struct{})
-		p = h.start(func(ctx context.Context, run *job.Run) error {
-			if <-ready; run.Progress != "" {
+		replica := h.Replica()
+		h.startOn(replica, func(ctx context.Context, run *job.Run) error {
+			if run.Progress != "" {
 				return nil
 			}
-			p.link.LoseReplyOnce("commit")
+			replica.Link.LoseReplyOnce("commit")
 			return errors.Join(nextBatch(ctx, run), nextBatch(ctx, run))
 		})
-		close(ready)
 		h.awaitSuccess()
 		h.WantRows("effects", 1)
 	},
@@ -158,8 +155,8 @@ var cases = map[string]func(*testing.T, *harness){
 			return errors.Join(err, job.ErrPaused)
 		})
 		<-begun
-		first.signal()
-		if err := first.wait(); err != nil {
+		first.Signal()
+		if err := first.Wait(); err != nil {
 			t.Errorf("a pause was reported as %v", err)
 		}
 		h.WantRows("resgen_jobs WHERE holder IS NULL AND tries = excused AND progress = 'x'", 1)
@@ -175,8 +172,8 @@ var cases = map[string]func(*testing.T, *harness){
 			return nil
 		})
 		<-begun
-		p.endGrace()
-		if err := p.wait(); err == nil {
+		p.EndGrace()
+		if err := p.Wait(); err == nil {
 			t.Error("nothing says that a run was abandoned")
 		}
 		h.WantRows("resgen_jobs WHERE holder IS NULL AND tries = excused AND previous_due IS NULL", 1)
@@ -191,12 +188,10 @@ var cases = map[string]func(*testing.T, *harness){
 		h.WantRows("effects", 0)
 	},
 	"the store joins a batch, and a batch refuses to nest": func(t *testing.T, h *harness) {
-		var own *replica
-		ready := make(chan struct{})
-		own = h.start(func(ctx context.Context, run *job.Run) error {
-			<-ready
+		replica := h.Replica()
+		h.startOn(replica, func(ctx context.Context, run *job.Run) error {
 			return run.Advance(ctx, func(ctx context.Context, _ *sql.Tx) (string, error) {
-				if _, err := own.store.Exec(ctx, "INSERT INTO effects VALUES ('joined')"); err != nil || run.Attempt == 1 {
+				if _, err := replica.Exec(ctx, "INSERT INTO effects VALUES ('joined')"); err != nil || run.Attempt == 1 {
 					return "", errors.Join(err, errFault)
 				}
 				if nextBatch(ctx, run) == nil {
@@ -205,7 +200,6 @@ var cases = map[string]func(*testing.T, *harness){
 				return "done", noting("nested")(ctx, run)
 			})
 		})
-		close(ready)
 		h.awaitSuccess()
 		h.WantRows("effects", 2)
 	},
@@ -228,17 +222,18 @@ var cases = map[string]func(*testing.T, *harness){
 	"a new schedule moves the next run": func(_ *testing.T, h *harness) {
 		old := h.start(noting("old"))
 		h.awaitSuccess()
-		old.signal()
-		_ = old.wait() // it is idle
+		old.Signal()
+		_ = old.Wait() // it is idle
 		h.settings.Interval = time.Second
 		h.start(noting("new"))
 		h.await("a run on the new schedule", func(s job.Status) bool { return time.Since(s.LastSuccess) < time.Hour })
 	},
 	"it runs once the store is back": func(_ *testing.T, h *harness) {
-		p := h.start(noting("done"))
-		p.link.Cut()
+		replica := h.Replica()
+		h.startOn(replica, noting("done"))
+		replica.Link.Cut()
 		time.Sleep(h.settings.Lease)
-		p.link.Heal()
+		replica.Link.Heal()
 		h.awaitSuccess()
 	},
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"sync"
 	"testing"
 	"time"
 
@@ -29,17 +28,13 @@ func Run(t *testing.T, spec job.Spec) { RunOn(t, sqlstoretest.SQLiteOnTestClock(
 
 // RunOn tests the job on any database.
 func RunOn(t *testing.T, db sqlstoretest.Database, spec job.Spec) {
-	wrapped := sqlstoretest.Cases{}
-	for name, test := range cases {
-		wrapped[name] = func(t *testing.T, f *sqlstoretest.Fixture) {
-			h := &harness{Fixture: f, t: t, spec: spec, settings: settings()}
-			f.UseTable(sqlstore.JobsTable)
-			f.AwaitHealthy()
-			f.Must("CREATE TABLE effects (note TEXT)")
-			test(t, h)
-		}
-	}
-	db.Run(t, sqlstoretest.Bare, wrapped)
+	db.Run(t, sqlstoretest.Bare, sqlstoretest.WithSetup(cases, func(t *testing.T, f *sqlstoretest.Fixture) *harness {
+		h := &harness{Fixture: f, t: t, spec: spec, settings: settings()}
+		f.UseTable(sqlstore.JobsTable)
+		f.AwaitHealthy()
+		f.Must("CREATE TABLE effects (note TEXT)")
+		return h
+	}))
 }
 
 // harness is a database for replicas to share, with a connection that never fails.
@@ -54,28 +49,14 @@ func (h *harness) jobOn(f *sqlstoretest.Fixture) *job.Job {
 	return job.New(f.Store, h.spec, h.settings.Limits, h.settings, f.Log)
 }
 
-// replica is a process with the job's worker running.
-type replica struct {
-	store            *sqlstore.Store
-	link             *sqlstoretest.Link
-	signal, endGrace context.CancelFunc
-	wait             func() error
+// start runs the job's worker in a new replica.
+func (h *harness) start(handle job.Handler) sqlstoretest.Process {
+	return h.startOn(h.Replica(), handle)
 }
 
-func (h *harness) start(handle job.Handler) *replica {
-	f := h.Replica()
-	worker := h.jobOn(f).Worker(handle)
-	work, endGrace := context.WithCancel(context.Background())
-	intake, signal := context.WithCancel(work)
-	result := make(chan error, 1)
-	go func() { result <- worker.Run(intake, work) }()
-	p := &replica{store: f.Store, link: f.Link, signal: signal, endGrace: endGrace, wait: sync.OnceValue(func() error { return <-result })}
-	h.t.Cleanup(func() {
-		p.link.Heal()
-		endGrace()
-		_ = p.wait() // the cases that need its result have checked it
-	})
-	return p
+// startOn is start for a case that needs the replica's store or link.
+func (h *harness) startOn(replica *sqlstoretest.Fixture, handle job.Handler) sqlstoretest.Process {
+	return replica.StartProcess(h.jobOn(replica).Worker(handle).Run)
 }
 
 func (h *harness) await(what string, holds func(job.Status) bool) (status job.Status) {

@@ -22,33 +22,22 @@ func Run(t *testing.T, open sqlstoretest.Constructor) { Conform(t, testpostgres.
 func Conform(t *testing.T, create func(testing.TB) string, open sqlstoretest.Constructor) {
 	on := sqlstoretest.Database{Driver: pgxdb.Driver(), Create: create}
 	on.Driver.SkipProjectMigrations = true
-	cases := sqlstoretest.Cases{}
-	for name, test := range map[string]func(fixture){
+	cases := map[string]func(*testing.T, fixture){
 		"a dropped query or batch of queries is repeated":   droppedReads,
 		"a pgx write that may have committed is sent once":  lostReplies,
 		"a pgx transaction that is dropped early runs anew": droppedTx,
 		"a hang in a batch ends in time":                    hangInBatch,
 		"batches and COPY join the transaction":             writesJoin,
-	} {
-		cases[name] = func(t *testing.T, f *sqlstoretest.Fixture) {
-			f.Must("CREATE TABLE notes (id INTEGER PRIMARY KEY)")
-			test(fixture{f, t, pgxdb.New(f.Store)})
-		}
 	}
-	on.Run(t, open, cases)
+	on.Run(t, open, sqlstoretest.WithSetup(cases, func(_ *testing.T, f *sqlstoretest.Fixture) fixture {
+		f.Must("CREATE TABLE notes (id INTEGER PRIMARY KEY)")
+		return fixture{Fixture: f, db: pgxdb.New(f.Store)}
+	}))
 }
 
 type fixture struct {
 	*sqlstoretest.Fixture
-	t  *testing.T
 	db *pgxdb.DB
-}
-
-func (f fixture) want(err, want error) {
-	f.t.Helper()
-	if !errors.Is(err, want) {
-		f.t.Fatalf("got error %v, want %v", err, want)
-	}
 }
 
 const insert = "INSERT INTO notes (id) VALUES ($1)"
@@ -71,10 +60,10 @@ func copyNote(ctx context.Context, to writer, id int) error {
 	return err
 }
 
-func droppedReads(f fixture) {
+func droppedReads(t *testing.T, f fixture) {
 	var sum int
 	f.Link.LoseReplyOnce("SELECT 7")
-	f.want(f.db.QueryRow(f.t.Context(), "SELECT 7").Scan(&sum), nil)
+	f.WantError(f.db.QueryRow(t.Context(), "SELECT 7").Scan(&sum), nil)
 
 	batch := new(pgx.Batch)
 	batch.Queue("SELECT 7").QueryRow(func(row pgx.Row) error {
@@ -84,14 +73,14 @@ func droppedReads(f fixture) {
 		return err
 	})
 	f.Link.LoseReplyOnce("SELECT 7")
-	f.want(f.db.SendBatch(f.t.Context(), batch).Close(), nil)
+	f.WantError(f.db.SendBatch(t.Context(), batch).Close(), nil)
 	if sent := f.Link.Count("SELECT 7"); sent != 4 || sum != 14 {
-		f.t.Errorf("got the sum %d after %d queries, want 14 after 4", sum, sent)
+		t.Errorf("got the sum %d after %d queries, want 14 after 4", sum, sent)
 	}
 }
 
-func lostReplies(f fixture) {
-	ctx := f.t.Context()
+func lostReplies(t *testing.T, f fixture) {
+	ctx := t.Context()
 	for i, write := range []struct {
 		step string
 		send func() error
@@ -101,31 +90,31 @@ func lostReplies(f fixture) {
 		{"COPY", func() error { return copyNote(ctx, f.db, 3) }},
 	} {
 		f.Link.LoseReplyOnce(write.step)
-		f.want(write.send(), sqlstore.ErrOutcomeUnknown)
+		f.WantError(write.send(), sqlstore.ErrOutcomeUnknown)
 		f.WantRows("notes", i+1)
 	}
 }
 
-func droppedTx(f fixture) {
+func droppedTx(t *testing.T, f fixture) {
 	f.Link.LoseReplyOnce("COPY")
-	f.want(f.db.Tx(f.t.Context(), func(ctx context.Context, tx pgx.Tx) error { return copyNote(ctx, tx, 1) }), nil)
+	f.WantError(f.db.Tx(t.Context(), func(ctx context.Context, tx pgx.Tx) error { return copyNote(ctx, tx, 1) }), nil)
 	f.WantRows("notes", 1)
 }
 
-func hangInBatch(f fixture) {
+func hangInBatch(t *testing.T, f fixture) {
 	batch := new(pgx.Batch)
 	batch.Queue("INSERT INTO notes SELECT 1 FROM pg_sleep($1)", f.Settings().TotalTimeout.Seconds())
-	f.want(f.db.SendBatch(f.t.Context(), batch).Close(), guard.ErrTimeout)
+	f.WantError(f.db.SendBatch(t.Context(), batch).Close(), guard.ErrTimeout)
 }
 
-func writesJoin(f fixture) {
+func writesJoin(t *testing.T, f fixture) {
 	for committed, result := range []error{errors.New("the work failed"), nil} {
-		f.want(f.db.Hold(f.t.Context(), func(ctx context.Context, tx pgx.Tx) error {
+		f.WantError(f.db.Hold(t.Context(), func(ctx context.Context, tx pgx.Tx) error {
 			if err := errors.Join(batchNote(ctx, tx, 1), copyNote(ctx, tx, 2), batchNote(ctx, f.db, 3), copyNote(ctx, f.db, 4)); err != nil {
 				return err
 			}
 			if err := copyNote(ctx, f.db, 1); !f.IsDuplicate(err) {
-				f.t.Errorf("got %v, want a duplicate", err)
+				t.Errorf("got %v, want a duplicate", err)
 			}
 			return result
 		}), result)

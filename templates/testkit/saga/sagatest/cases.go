@@ -71,11 +71,11 @@ var cases = map[string]func(*testing.T, *harness){
 		}
 	},
 	"the store joins OnCommit work, which may add more": func(_ *testing.T, h *harness) {
-		var own atomic.Pointer[replica]
-		own.Store(h.start(func(_ context.Context, _ string, step *saga.Step) error {
+		replica := h.Replica()
+		h.startOn(replica, func(_ context.Context, _ string, step *saga.Step) error {
 			step.OnCommit(func(context.Context, *sql.Tx) error {
 				step.OnCommit(func(ctx context.Context, _ *sql.Tx) error {
-					if _, err := own.Load().store.Exec(ctx, "INSERT INTO effects (id) VALUES ('joined')"); err != nil || step.Attempt > 1 {
+					if _, err := replica.Exec(ctx, "INSERT INTO effects (id) VALUES ('joined')"); err != nil || step.Attempt > 1 {
 						return err
 					}
 					return errFault
@@ -83,7 +83,7 @@ var cases = map[string]func(*testing.T, *harness){
 				return nil
 			})
 			return nil
-		}))
+		})
 		h.begin("a")
 		h.wantCompleted("a")
 		h.WantRows("effects WHERE id = 'joined'", len(h.spec.Steps))
@@ -187,12 +187,14 @@ var cases = map[string]func(*testing.T, *harness){
 	},
 	"a compensation that keeps failing parks the saga, until it is resumed or skipped": func(t *testing.T, h *harness) {
 		var fixed atomic.Bool
-		p := h.start(func(_ context.Context, action string, _ *saga.Step) error {
+		replica := h.Replica()
+		worker := h.worker(replica, h.spec.Steps, func(_ context.Context, action string, _ *saga.Step) error {
 			if action == "do "+h.last || action == "undo "+h.last && !fixed.Load() {
 				return errFault
 			}
 			return nil
 		})
+		replica.StartProcess(worker.Run)
 		h.begin("resumed")
 		h.begin("skipped")
 		h.awaitParked("resumed")
@@ -200,7 +202,7 @@ var cases = map[string]func(*testing.T, *harness){
 			t.Error(status)
 		}
 		h.Eventually(func() error {
-			if p.Check(t.Context()) == nil {
+			if worker.Check(t.Context()) == nil {
 				return errors.New("readiness doesn't show the parked sagas")
 			}
 			return nil
@@ -211,11 +213,12 @@ var cases = map[string]func(*testing.T, *harness){
 		}
 		h.wantEnd("resumed", saga.Compensated, h.allButLast(), h.spec.Steps)
 		h.wantEnd("skipped", saga.Compensated, h.allButLast(), h.allButLast())
-		h.Eventually(func() error { return p.Check(t.Context()) })
+		h.Eventually(func() error { return worker.Check(t.Context()) })
 	},
 	"another replica continues after a crash, and the first can no longer commit": func(_ *testing.T, h *harness) {
 		reached, resume := make(chan struct{}), make(chan struct{})
-		frozen := h.start(func(_ context.Context, action string, _ *saga.Step) error {
+		replica := h.Replica()
+		frozen := h.startOn(replica, func(_ context.Context, action string, _ *saga.Step) error {
 			if action == "do "+h.last {
 				close(reached)
 				<-resume
@@ -224,18 +227,20 @@ var cases = map[string]func(*testing.T, *harness){
 		})
 		h.begin("a")
 		<-reached
-		frozen.signal()
-		frozen.link.Cut()
+		frozen.Signal()
+		replica.Link.Cut()
 		h.start(none)
 		h.wantCompleted("a")
-		frozen.link.Heal()
+		replica.Link.Heal()
 		time.Sleep(h.Settings().BreakerOpen)
 		close(resume)
-		_ = frozen.wait() // by when it has tried to record its step
+		_ = frozen.Wait() // by when it has tried to record its step
 		h.wantCompleted("a")
 	},
 	"a step whose commit loses its reply is not repeated": func(_ *testing.T, h *harness) {
-		h.start(none).link.LoseReplyOnce("commit")
+		replica := h.Replica()
+		h.startOn(replica, none)
+		replica.Link.LoseReplyOnce("commit")
 		h.begin("a")
 		h.wantCompleted("a")
 	},
@@ -248,9 +253,9 @@ var cases = map[string]func(*testing.T, *harness){
 		})
 		h.begin("a")
 		<-reached
-		p.signal()
+		p.Signal()
 		close(signalled)
-		if err := p.wait(); err != nil {
+		if err := p.Wait(); err != nil {
 			t.Error(err)
 		}
 		h.WantRows("effects", 1)
@@ -267,8 +272,8 @@ var cases = map[string]func(*testing.T, *harness){
 		})
 		h.begin("a")
 		<-reached
-		p.endGrace()
-		if p.wait() == nil {
+		p.EndGrace()
+		if p.Wait() == nil {
 			t.Error("nothing says that a step was abandoned")
 		}
 		h.WantRows("resgen_sagas WHERE holder IS NULL AND tries = excused AND state = 'running'", 1)
@@ -290,8 +295,9 @@ var cases = map[string]func(*testing.T, *harness){
 		if status := h.awaitParked("old"); !strings.Contains(status.LastError, "retired-steps") {
 			t.Error(status)
 		}
-		without.signal()
-		h.startWith(older.Steps, none)
+		without.Signal()
+		with := h.Replica()
+		with.StartProcess(h.worker(with, older.Steps, none).Run)
 		if err := h.saga.Resume(t.Context(), "old"); err != nil {
 			t.Fatal(err)
 		}

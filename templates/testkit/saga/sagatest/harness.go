@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -31,17 +30,13 @@ func Run(t *testing.T, spec saga.Spec) { RunOn(t, sqlstoretest.SQLiteOnTestClock
 
 // RunOn tests the saga on any database.
 func RunOn(t *testing.T, db sqlstoretest.Database, spec saga.Spec) {
-	wrapped := sqlstoretest.Cases{}
-	for name, test := range cases {
-		wrapped[name] = func(t *testing.T, f *sqlstoretest.Fixture) {
-			h := &harness{Fixture: f, t: t, spec: spec, settings: settings(), last: spec.Steps[len(spec.Steps)-1]}
-			h.saga = saga.New(f.Store, spec, h.settings, f.Log)
-			f.AwaitHealthy()
-			f.Must("CREATE TABLE effects (id TEXT, position INTEGER, action TEXT)")
-			test(t, h)
-		}
-	}
-	db.Run(t, sqlstoretest.Bare, wrapped)
+	db.Run(t, sqlstoretest.Bare, sqlstoretest.WithSetup(cases, func(t *testing.T, f *sqlstoretest.Fixture) *harness {
+		h := &harness{Fixture: f, t: t, spec: spec, settings: settings(), last: spec.Steps[len(spec.Steps)-1]}
+		h.saga = saga.New(f.Store, spec, h.settings, f.Log)
+		f.AwaitHealthy()
+		f.Must("CREATE TABLE effects (id TEXT, position INTEGER, action TEXT)")
+		return h
+	}))
 }
 
 // harness is a database for replicas to share, with a connection that never fails.
@@ -51,7 +46,7 @@ type harness struct {
 	spec     saga.Spec
 	settings saga.Settings
 	saga     *saga.Saga
-	last     string
+	last     string // the name of the last step
 }
 
 // data counts a saga's actions, which puts its effects in order and shows that it is carried along.
@@ -83,36 +78,22 @@ func (f fault) around(action string) saga.Func[data] {
 	}
 }
 
-// replica is a process with the saga's worker running.
-type replica struct {
-	*saga.Worker
-	store            *sqlstore.Store
-	link             *sqlstoretest.Link
-	signal, endGrace context.CancelFunc
-	wait             func() error
+// start runs the saga's worker in a new replica.
+func (h *harness) start(f fault) sqlstoretest.Process { return h.startOn(h.Replica(), f) }
+
+// startOn is start for a case that needs the replica's store or link.
+func (h *harness) startOn(replica *sqlstoretest.Fixture, f fault) sqlstoretest.Process {
+	return replica.StartProcess(h.worker(replica, h.spec.Steps, f).Run)
 }
 
-func (h *harness) start(f fault) *replica { return h.startWith(h.spec.Steps, f) }
-
-func (h *harness) startWith(steps []string, f fault) *replica {
+func (h *harness) worker(replica *sqlstoretest.Fixture, steps []string, f fault) *saga.Worker {
 	var definitions []saga.Definition
 	for _, name := range steps {
 		definitions = append(definitions, saga.Define(name, f.around("do "+name), f.around("undo "+name)))
 	}
-	own := h.Replica()
-	worker := saga.New(own.Store, h.spec, h.settings, own.Log).Worker(definitions...)
-	own.AwaitHealthy()
-	work, endGrace := context.WithCancel(context.Background())
-	intake, signal := context.WithCancel(work)
-	result := make(chan error, 1)
-	go func() { result <- worker.Run(intake, work) }()
-	p := &replica{Worker: worker, store: own.Store, link: own.Link, signal: signal, endGrace: endGrace, wait: sync.OnceValue(func() error { return <-result })}
-	h.t.Cleanup(func() {
-		p.link.Heal()
-		endGrace()
-		_ = p.wait() // the cases that need its result have checked it
-	})
-	return p
+	worker := saga.New(replica.Store, h.spec, h.settings, replica.Log).Worker(definitions...)
+	replica.AwaitHealthy()
+	return worker
 }
 
 func (h *harness) begin(id string) {

@@ -13,15 +13,15 @@ import (
 
 // RunFailureRate tests the breaker on failure rate of the store that open builds.
 func RunFailureRate(t *testing.T, open Constructor) {
-	runWith(t, open, guardtest.ByFailureRate, Cases{"four failures in five open the breaker": func(t *testing.T, f *Fixture) {
+	runWith(t, open, guardtest.ByFailureRate, Cases{"four failures in five open the breaker": func(_ *testing.T, f *Fixture) {
 		for i := range f.Settings().BreakerMinCalls {
 			if err := f.transact(i%5 > 0); i%5 > 0 {
-				wantIs(t, err, ErrDropped)
+				f.WantError(err, ErrDropped)
 			} else {
-				wantIs(t, err, nil)
+				f.WantError(err, nil)
 			}
 		}
-		wantIs(t, f.transact(false), guard.ErrOpen)
+		f.WantError(f.transact(false), guard.ErrOpen)
 	}})
 }
 

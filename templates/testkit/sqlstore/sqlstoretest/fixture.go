@@ -4,6 +4,7 @@ package sqlstoretest
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"path/filepath"
 	"sync"
@@ -40,7 +41,13 @@ func Temp(t testing.TB, log *slog.Logger) *sqlstore.Store {
 	db := SQLite()
 	settings := Settings(db.Create(t))
 	settings.AttemptTimeout, settings.TotalTimeout = time.Minute, 3*time.Minute
-	store, err := Bare(db.Driver, settings, log)
+	return openForTest(t, Bare, db.Driver, settings, log)
+}
+
+// openForTest opens a store, and closes it when the test ends.
+func openForTest(t testing.TB, open Constructor, d sqlstore.Driver, s sqlstore.Settings, log *slog.Logger) *sqlstore.Store {
+	t.Helper()
+	store, err := open(d, s, log)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -73,6 +80,15 @@ func SQLite() Database {
 // Cases are tests by name.
 type Cases map[string]func(*testing.T, *Fixture)
 
+// WithSetup returns cases that each call setup first, and get its result.
+func WithSetup[T any](cases map[string]func(*testing.T, T), setup func(*testing.T, *Fixture) T) Cases {
+	wrapped := Cases{}
+	for name, test := range cases {
+		wrapped[name] = func(t *testing.T, f *Fixture) { test(t, setup(t, f)) }
+	}
+	return wrapped
+}
+
 // Run runs each case as a subtest, on a database of its own.
 func (db Database) Run(t *testing.T, open Constructor, cases Cases) {
 	var running sync.WaitGroup
@@ -102,15 +118,7 @@ type Fixture struct {
 func (db Database) fixture(t *testing.T, open Constructor, url string) *Fixture {
 	t.Helper()
 	f := &Fixture{Link: new(Link), Log: slog.New(slog.NewTextHandler(t.Output(), nil)), URL: url, t: t, db: db, open: open}
-	var err error
-	if f.Store, err = open(f.Link.Driver(db.Driver), Settings(url), f.Log); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := f.Close(context.Background()); err != nil {
-			t.Errorf("close the store: %v", err)
-		}
-	})
+	f.Store = openForTest(t, open, f.Link.Driver(db.Driver), Settings(url), f.Log)
 	return f
 }
 
@@ -125,6 +133,14 @@ func (f *Fixture) Must(statement string, args ...any) {
 	f.t.Helper()
 	if _, err := f.Exec(f.t.Context(), statement, args...); err != nil {
 		f.t.Fatalf("%s: %v", statement, err)
+	}
+}
+
+// WantError stops the test unless err matches want. A nil want requires success.
+func (f *Fixture) WantError(err, want error) {
+	f.t.Helper()
+	if !errors.Is(err, want) {
+		f.t.Fatalf("got error %v, want %v", err, want)
 	}
 }
 

@@ -43,13 +43,10 @@ func Conform(t *testing.T, db Database, open Constructor) {
 		"slow work leaves the breaker closed":              slowWork,
 		"a hang under held work opens the breaker":         hangUnderWork,
 	}
-	for name, test := range cases {
-		cases[name] = func(t *testing.T, f *Fixture) {
-			f.Must("CREATE TABLE notes (id INTEGER PRIMARY KEY, note TEXT NOT NULL)")
-			test(t, f)
-		}
-	}
-	db.Run(t, open, cases)
+	db.Run(t, open, WithSetup(cases, func(_ *testing.T, f *Fixture) *Fixture {
+		f.Must("CREATE TABLE notes (id INTEGER PRIMARY KEY, note TEXT NOT NULL)")
+		return f
+	}))
 }
 
 const insert = "INSERT INTO notes (id, note) VALUES ($1, 'x')"
@@ -67,19 +64,12 @@ func insertThen(id int, then sqlstore.TxFunc) sqlstore.TxFunc {
 
 func succeed(context.Context, *sql.Tx) error { return nil }
 
-func wantIs(t *testing.T, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Errorf("got error %v, want %v", err, want)
-	}
-}
-
 func read(ctx context.Context, f *Fixture) error { return f.QueryRow(ctx, "SELECT 1").Scan(new(int)) }
 
 func readsSeeWrites(t *testing.T, f *Fixture) {
 	const awkward = "it's $1; --"
 	f.Must("INSERT INTO notes (note, id) VALUES ($2, $1), ($2, $3)", 1, awkward, 2)
-	wantIs(t, f.Tx(t.Context(), insertThen(3, succeed)), nil)
+	f.WantError(f.Tx(t.Context(), insertThen(3, succeed)), nil)
 	notes, err := sqlstore.Query(t.Context(), f.Store, func(row sqlstore.Scanner) (note string, err error) {
 		err = row.Scan(&note)
 		return note, err
@@ -117,11 +107,11 @@ func refusalsAreNotFailures(t *testing.T, f *Fixture) {
 func cancelledCallers(t *testing.T, f *Fixture) {
 	for range f.Settings().BreakerFailures {
 		ctx, cancel := context.WithCancel(t.Context())
-		wantIs(t, f.Hold(ctx, insertThen(1, func(context.Context, *sql.Tx) error {
+		f.WantError(f.Hold(ctx, insertThen(1, func(context.Context, *sql.Tx) error {
 			cancel()
 			return nil
 		})), context.Canceled)
-		wantIs(t, read(ctx, f), context.Canceled)
+		f.WantError(read(ctx, f), context.Canceled)
 		cancel()
 	}
 	f.WantHealthy()
@@ -130,7 +120,7 @@ func cancelledCallers(t *testing.T, f *Fixture) {
 
 func droppedRead(t *testing.T, f *Fixture) {
 	f.Link.LoseReplyOnce("SELECT 1")
-	wantIs(t, read(t.Context(), f), nil)
+	f.WantError(read(t.Context(), f), nil)
 	if sent := f.Link.Count("SELECT 1"); sent != 2 {
 		t.Errorf("the read was sent %d times, want 2", sent)
 	}
@@ -142,11 +132,11 @@ func writeWithLostReply(t *testing.T, f *Fixture) {
 	for _, lose := range []func(string){f.Link.LoseReplyOnce, f.Link.StallReplyOnce} {
 		lose("INSERT")
 		_, err := f.Exec(t.Context(), next)
-		wantIs(t, err, sqlstore.ErrOutcomeUnknown)
+		f.WantError(err, sqlstore.ErrOutcomeUnknown)
 		f.WantRows("notes", rows+1)
 
 		lose("commit")
-		wantIs(t, f.Tx(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
+		f.WantError(f.Tx(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
 			_, err := tx.ExecContext(ctx, next)
 			return err
 		}), sqlstore.ErrOutcomeUnknown)
@@ -154,14 +144,14 @@ func writeWithLostReply(t *testing.T, f *Fixture) {
 		rows += 2
 	}
 	f.Link.LoseReplyOnce("INSERT")
-	wantIs(t, f.QueryRow(t.Context(), next+" RETURNING id").Scan(new(int)), sqlstore.ErrOutcomeUnknown)
+	f.WantError(f.QueryRow(t.Context(), next+" RETURNING id").Scan(new(int)), sqlstore.ErrOutcomeUnknown)
 	f.WantRows("notes", rows+1)
 }
 
 func hangOpensBreaker(t *testing.T, f *Fixture) {
 	f.Link.Hang()
 	began := time.Now()
-	wantIs(t, read(t.Context(), f), guard.ErrTimeout)
+	f.WantError(read(t.Context(), f), guard.ErrTimeout)
 	if took := time.Since(began); took > f.Settings().TotalTimeout {
 		t.Errorf("the call took %s", took)
 	}
@@ -169,19 +159,19 @@ func hangOpensBreaker(t *testing.T, f *Fixture) {
 	if _, outage := guard.Outage(f.Hold(t.Context(), succeed)); !outage {
 		t.Error("the third hang did not open the breaker")
 	}
-	wantIs(t, f.Check(t.Context()), guard.ErrOpen)
+	f.WantError(f.Check(t.Context()), guard.ErrOpen)
 }
 
 func breakerRecovers(t *testing.T, f *Fixture) {
 	f.Link.Cut()
 	for range f.Settings().BreakerFailures {
-		wantIs(t, f.Check(t.Context()), ErrDropped) // checks don't trip it
+		f.WantError(f.Check(t.Context()), ErrDropped) // checks don't trip it
 	}
 	for range f.Settings().BreakerFailures {
-		wantIs(t, f.Hold(t.Context(), succeed), ErrDropped)
+		f.WantError(f.Hold(t.Context(), succeed), ErrDropped)
 	}
 	sent := f.Link.Count("")
-	wantIs(t, read(t.Context(), f), guard.ErrOpen)
+	f.WantError(read(t.Context(), f), guard.ErrOpen)
 	if f.Link.Count("") != sent {
 		t.Error("a call went through the open breaker")
 	}
@@ -192,12 +182,12 @@ func breakerRecovers(t *testing.T, f *Fixture) {
 }
 
 func rollsBack(t *testing.T, f *Fixture) {
-	wantIs(t, f.Tx(t.Context(), insertThen(1, func(context.Context, *sql.Tx) error { return errWork })), errWork)
+	f.WantError(f.Tx(t.Context(), insertThen(1, func(context.Context, *sql.Tx) error { return errWork })), errWork)
 	for range f.Settings().MaxConcurrent + 1 { // enough to use up the pool, if a panic kept its place
 		func() {
 			defer func() {
 				err, _ := recover().(error)
-				wantIs(t, err, errWork)
+				f.WantError(err, errWork)
 			}()
 			_ = f.Hold(t.Context(), insertThen(1, func(context.Context, *sql.Tx) error { panic(errWork) }))
 		}()
@@ -208,13 +198,13 @@ func rollsBack(t *testing.T, f *Fixture) {
 
 func droppedTx(t *testing.T, f *Fixture) {
 	f.Link.LoseReplyOnce("INSERT")
-	wantIs(t, f.Tx(t.Context(), insertThen(1, succeed)), nil)
+	f.WantError(f.Tx(t.Context(), insertThen(1, succeed)), nil)
 	f.WantRows("notes", 1)
 }
 
 func workEndsTx(t *testing.T, f *Fixture) {
 	for _, end := range []func(*sql.Tx) error{(*sql.Tx).Commit, (*sql.Tx).Rollback} {
-		wantIs(t, f.Tx(t.Context(), insertThen(1, func(_ context.Context, tx *sql.Tx) error {
+		f.WantError(f.Tx(t.Context(), insertThen(1, func(_ context.Context, tx *sql.Tx) error {
 			_ = end(tx)
 			return nil
 		})), sqlstore.ErrTxEnded)
@@ -225,14 +215,14 @@ func workEndsTx(t *testing.T, f *Fixture) {
 		return nil
 	}))
 	if !errors.Is(err, sqlstore.ErrTxEnded) {
-		wantIs(t, err, sqlstore.ErrTxEscaped)
+		f.WantError(err, sqlstore.ErrTxEscaped)
 	}
 	f.WantHealthy()
 	f.WantRows("notes", 0)
 }
 
 func heldOutlasts(t *testing.T, f *Fixture) {
-	wantIs(t, f.Hold(t.Context(), insertThen(1, func(context.Context, *sql.Tx) error {
+	f.WantError(f.Hold(t.Context(), insertThen(1, func(context.Context, *sql.Tx) error {
 		time.Sleep(f.Settings().AttemptTimeout + f.Settings().BackoffMax)
 		return nil
 	})), nil)
@@ -247,7 +237,7 @@ func holdBriefly(t *testing.T, f *Fixture, work sqlstore.TxFunc) error {
 
 func slowWork(t *testing.T, f *Fixture) {
 	for range f.Settings().BreakerFailures {
-		wantIs(t, holdBriefly(t, f, insertThen(1, func(ctx context.Context, _ *sql.Tx) error {
+		f.WantError(holdBriefly(t, f, insertThen(1, func(ctx context.Context, _ *sql.Tx) error {
 			<-ctx.Done()
 			return nil
 		})), context.DeadlineExceeded)
@@ -267,5 +257,5 @@ func hangUnderWork(t *testing.T, f *Fixture) {
 			t.Errorf("not classified as the database's failure: %v", err)
 		}
 	}
-	wantIs(t, f.Check(t.Context()), guard.ErrOpen)
+	f.WantError(f.Check(t.Context()), guard.ErrOpen)
 }

@@ -4,7 +4,6 @@ package webhooktest
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -28,11 +27,9 @@ func Run(t *testing.T, spec webhook.Spec) { RunOn(t, sqlstoretest.SQLiteOnTestCl
 
 // RunOn is Run on another database.
 func RunOn(t *testing.T, db sqlstoretest.Database, spec webhook.Spec) {
-	onStore := sqlstoretest.Cases{}
-	for name, test := range cases {
-		onStore[name] = func(t *testing.T, f *sqlstoretest.Fixture) { test(t, newReplica(t, f, spec)) }
-	}
-	db.Run(t, sqlstoretest.Bare, onStore)
+	db.Run(t, sqlstoretest.Bare, sqlstoretest.WithSetup(cases, func(t *testing.T, f *sqlstoretest.Fixture) *replica {
+		return newReplica(t, f, spec)
+	}))
 }
 
 var cases = map[string]func(*testing.T, *replica){
@@ -40,7 +37,7 @@ var cases = map[string]func(*testing.T, *replica){
 		event := r.event("a")
 		event.Body = append(event.Body, " \r\n"...) // lost if the body were parsed and written again
 		event.Headers = map[string]string{"Authorization": "Basic c2VjcmV0", "X-Event": "paid"}
-		r.want(r.post(r.request(event, r.settings.Secret, time.Now())), http.StatusOK, webhook.Stored)
+		r.wantAnswer(r.signed(event), http.StatusOK, webhook.Stored)
 		r.WantRows("resgen_webhooks", 1)
 
 		got := make(chan consumer.Message, 1)
@@ -52,38 +49,38 @@ var cases = map[string]func(*testing.T, *replica){
 		}
 	},
 	"a request that the provider didn't sign is refused": func(_ *testing.T, r *replica) {
-		r.want(r.post(r.request(r.event("a"), webhookdev.NewSecret(), time.Now())), http.StatusUnauthorized, "")
-		changed := r.request(r.event("a"), r.settings.Secret, time.Now())
+		r.wantAnswer(r.request(r.event("a"), webhookdev.NewSecret(), time.Now()), http.StatusUnauthorized, "")
+		changed := r.signed(r.event("a"))
 		changed.Body = io.NopCloser(bytes.NewReader(append(r.event("a").Body, ' ')))
-		r.want(r.post(changed), http.StatusUnauthorized, "")
-		unsigned := r.request(r.event("a"), r.settings.Secret, time.Now())
+		r.wantAnswer(changed, http.StatusUnauthorized, "")
+		unsigned := r.signed(r.event("a"))
 		unsigned.Header.Del(r.spec.Signature.HeaderName())
-		r.want(r.post(unsigned), http.StatusUnauthorized, "")
+		r.wantAnswer(unsigned, http.StatusUnauthorized, "")
 		r.WantRows("resgen_webhooks", 0)
 	},
 	"both secrets are accepted during a rotation": func(_ *testing.T, r *replica) {
-		r.want(r.post(r.request(r.event("a"), r.settings.PreviousSecret, time.Now())), http.StatusOK, webhook.Stored)
+		r.wantAnswer(r.request(r.event("a"), r.settings.PreviousSecret, time.Now()), http.StatusOK, webhook.Stored)
 		r.send("b")
 	},
 	"a signed time must be within the tolerance": func(t *testing.T, r *replica) {
-		sample := r.request(r.event("a"), r.settings.Secret, time.Now())
+		sample := r.signed(r.event("a"))
 		if timestamp, _ := r.spec.Signature.Verify(r.settings.Secret, sample.Header, r.event("a").Body); timestamp == "" {
 			t.Log("this provider signs no time")
 			return
 		}
 		for _, off := range []time.Duration{tolerance, -tolerance} {
-			r.want(r.post(r.request(r.event("a"), r.settings.Secret, time.Now().Add(2*off))), http.StatusUnauthorized, "")
-			r.want(r.post(r.request(r.event(off.String()), r.settings.Secret, time.Now().Add(off/2))), http.StatusOK, webhook.Stored)
+			r.wantAnswer(r.request(r.event("a"), r.settings.Secret, time.Now().Add(2*off)), http.StatusUnauthorized, "")
+			r.wantAnswer(r.request(r.event(off.String()), r.settings.Secret, time.Now().Add(off/2)), http.StatusOK, webhook.Stored)
 		}
 	},
 	"a duplicate is dropped, even with another body": func(_ *testing.T, r *replica) {
 		again := r.event("a")
 		again.Body = append(again.Body, '\n')
 		r.send("a")
-		r.want(r.post(r.request(again, r.settings.Secret, time.Now())), http.StatusOK, webhook.Duplicate)
+		r.wantAnswer(r.signed(again), http.StatusOK, webhook.Duplicate)
 		r.consume(succeed)
 		r.awaitHandled(1)
-		r.want(r.post(r.request(again, r.settings.Secret, time.Now())), http.StatusOK, webhook.Duplicate)
+		r.wantAnswer(r.signed(again), http.StatusOK, webhook.Duplicate)
 		r.WantRows("effects", 1)
 	},
 	"two replicas that both get every event handle each once": func(_ *testing.T, r *replica) {
@@ -103,7 +100,7 @@ var cases = map[string]func(*testing.T, *replica){
 	},
 	"an event that could not be stored is not acknowledged": func(_ *testing.T, r *replica) {
 		r.Link.Cut()
-		r.want(r.post(r.request(r.event("a"), r.settings.Secret, time.Now())), http.StatusServiceUnavailable, "")
+		r.wantAnswer(r.signed(r.event("a")), http.StatusServiceUnavailable, "")
 		r.Link.Heal()
 		r.consume(succeed)
 		r.Eventually(func() error { return r.trySend("a") })
@@ -156,7 +153,7 @@ var cases = map[string]func(*testing.T, *replica){
 		}
 		r.WantRows("effects", 1)
 	},
-	"only the ids of handled events expire": func(t *testing.T, r *replica) {
+	"only the ids of handled events expire": func(_ *testing.T, r *replica) {
 		r.consume(func(m consumer.Message) error {
 			if m.Key == "dead" {
 				return consumer.Permanent(errors.New("poison"))
@@ -169,11 +166,7 @@ var cases = map[string]func(*testing.T, *replica){
 		r.awaitRows("due_at IS NULL", 3)
 		r.Must("UPDATE resgen_webhooks SET recorded_at = 1, handled_at = handled_at - $1, dead_at = dead_at - $1 WHERE event_id <> 'recent'",
 			2*r.settings.DedupRetention.Milliseconds())
-		intake, stop := context.WithCancel(t.Context())
-		var sweeping sync.WaitGroup
-		defer sweeping.Wait()
-		defer stop()
-		sweeping.Go(func() { _ = r.hook.Run(intake, intake) }) // it returns no error
+		r.StartProcess(r.hook.Run)
 		r.awaitRows("event_id = 'old'", 0)
 		r.WantRows("resgen_webhooks", 2)
 	},

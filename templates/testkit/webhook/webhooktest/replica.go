@@ -90,22 +90,27 @@ func (r *replica) request(event broker.Message, secret string, at time.Time) *ht
 	return request
 }
 
+// signed is the request that the provider would send now.
+func (r *replica) signed(event broker.Message) *http.Request {
+	return r.request(event, r.settings.Secret, time.Now())
+}
+
 func (r *replica) post(request *http.Request) *httptest.ResponseRecorder {
 	answer := httptest.NewRecorder()
 	r.hook.Mount(http.NotFoundHandler()).ServeHTTP(answer, request)
 	return answer
 }
 
-// want checks an answer's status, and its body unless that is "".
-func (r *replica) want(answer *httptest.ResponseRecorder, status int, body string) {
+// wantAnswer posts the request, and checks the answer's status, and its body unless that is "".
+func (r *replica) wantAnswer(request *http.Request, status int, body string) {
 	r.t.Helper()
-	if answer.Code != status || body != "" && answer.Body.String() != body {
+	if answer := r.post(request); answer.Code != status || body != "" && answer.Body.String() != body {
 		r.t.Fatalf("got %d %q, want %d %q", answer.Code, answer.Body, status, body)
 	}
 }
 
 func (r *replica) trySend(id string) error {
-	if answer := r.post(r.request(r.event(id), r.settings.Secret, time.Now())); answer.Code != http.StatusOK {
+	if answer := r.post(r.signed(r.event(id))); answer.Code != http.StatusOK {
 		return fmt.Errorf("got %d %q", answer.Code, answer.Body)
 	}
 	return nil

@@ -1,0 +1,31 @@
+//resgen:optional
+
+package sqlstoretest
+
+import (
+	"context"
+	"sync"
+)
+
+// Process is a worker that runs on a fixture, as it would in one replica.
+type Process struct {
+	// Signal does what SIGTERM does, and EndGrace what the end of shutdown-grace does.
+	Signal, EndGrace func()
+	// Wait waits for the worker to end, and returns its error.
+	Wait func() error
+}
+
+// StartProcess runs a worker until it is stopped or the test ends.
+func (f *Fixture) StartProcess(run func(intake, work context.Context) error) Process {
+	work, endGrace := context.WithCancel(context.Background())
+	intake, signal := context.WithCancel(work)
+	result := make(chan error, 1)
+	go func() { result <- run(intake, work) }()
+	p := Process{Signal: signal, EndGrace: endGrace, Wait: sync.OnceValue(func() error { return <-result })}
+	f.t.Cleanup(func() {
+		f.Link.Heal()
+		endGrace()
+		_ = p.Wait() // a test that needs the result has checked it
+	})
+	return p
+}
