@@ -12,8 +12,9 @@ import (
 )
 
 func (f *fixture) runControlled(handle consumertest.Handler) (p *consumertest.Process, control *consumer.Control) {
-	f.BeforeRun(func(c *consumer.Consumer) { control = consumer.ControlOf(c) })
-	p = f.run(handle)
+	c := consumer.New(f.Spec, f.Settings, f.Broker, consumer.Natural(f.calls.Record(handle)), f.Log.Logger)
+	control = consumer.ControlOf(c)
+	p = f.StartConsumer(c)
 	synctest.Wait()
 	return p, control
 }

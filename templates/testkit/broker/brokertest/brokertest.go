@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	timeout    = 5 * time.Second // the broker's, and so an idle fetch's
+	timeout    = 5 * time.Second // the broker's timeout, which is also how long an idle fetch waits
 	shortLease = 4 * time.Second // leaves a renewal room to be over two seconds late
 	shortDelay = 50 * time.Millisecond
 )
@@ -34,7 +34,7 @@ type Harness struct {
 	Interrupt func(t *testing.T) (restore func())
 
 	MinLease time.Duration // the shortest lease that the broker allows, if it has a limit
-	MinDelay time.Duration // the shortest redelivery delay that it can keep to, likewise
+	MinDelay time.Duration // the shortest redelivery delay that it can keep to, if it has a limit
 	TooLarge int           // a body size that it refuses; zero if there is none
 
 	NoLease    bool // deliveries last as long as the connection
@@ -54,8 +54,7 @@ type testCase struct {
 
 // Run runs the cases that apply to the broker.
 func Run(t *testing.T, h Harness) {
-	var together sync.WaitGroup
-	for _, each := range []testCase{
+	h.runTogether(t, []testCase{
 		{"a message arrives intact", arrivesIntact, true},
 		{"a backlog waits for its consumer", backlogWaits, true},
 		{"a trace header arrives", traceArrives, true},
@@ -84,12 +83,17 @@ func Run(t *testing.T, h Harness) {
 		{"a crash loses nothing", crashLosesNothing, true},
 		{"an absent queue is fatal", absentQueue, !h.MakesAnyQueue},
 		{"an oversized message is rejected", oversized, h.TooLarge > 0},
-	} {
+	})
+	h.run(t, testCase{"the broker is down at startup", downAtStartup, true})
+	h.run(t, testCase{"the broker restarts mid-handler", restartMidHandler, true})
+}
+
+func (h Harness) runTogether(t *testing.T, cases []testCase) {
+	var together sync.WaitGroup
+	for _, each := range cases {
 		together.Go(func() { h.run(t, each) })
 	}
 	together.Wait()
-	h.run(t, testCase{"the broker is down at startup", downAtStartup, true})
-	h.run(t, testCase{"the broker restarts mid-handler", restartMidHandler, true})
 }
 
 func (h Harness) run(t *testing.T, each testCase) {
@@ -163,9 +167,11 @@ func (c *scenario) subscribe(b broker.Broker) broker.Subscription {
 // replica starts a consumer on a connection of its own.
 func (c *scenario) replica(handle consumertest.Handler) *consumertest.Process {
 	c.T.Helper()
-	fixture := *c.Fixture
-	fixture.Broker = c.open()
-	return fixture.Start(consumer.Natural(c.calls.Record(handle)))
+	return c.StartConsumer(c.newConsumer(handle))
+}
+
+func (c *scenario) newConsumer(handle consumertest.Handler) *consumer.Consumer {
+	return consumer.New(c.Spec, c.Settings, c.open(), consumer.Natural(c.calls.Record(handle)), c.Log.Logger)
 }
 
 // drain shows that nothing older is waiting, by having a new message handled.

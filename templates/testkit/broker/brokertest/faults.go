@@ -74,17 +74,23 @@ func unfinishedIsReleased(c *scenario) {
 	c.AwaitDeadLetters(0)
 }
 
+// takeFirst returns a subscription that holds a delivery, and neither renews nor settles it.
+func (c *scenario) takeFirst(b broker.Broker) (subscription broker.Subscription, first broker.Delivery) {
+	c.T.Helper()
+	subscription = c.subscribe(b)
+	consumertest.Eventually(c.T, "a delivery", func() bool {
+		return subscription.Fetch(c.T.Context(), 1, func(d broker.Delivery) { first = d }) == nil && first != nil
+	})
+	return subscription, first
+}
+
 // releasedIsFlagged shows that the next replica can tell that a handler may have started, so that it knows a keyed call
 // may still be in flight.
 func releasedIsFlagged(c *scenario) {
 	c.prepare()
 	c.Send("released")
 	for _, again := range []bool{false, true} {
-		subscription := c.subscribe(c.open())
-		var d broker.Delivery
-		consumertest.Eventually(c.T, "a delivery", func() bool {
-			return subscription.Fetch(c.T.Context(), 1, func(taken broker.Delivery) { d = taken }) == nil && d != nil
-		})
+		subscription, d := c.takeFirst(c.open())
 		flagged, hasFlag := d.(interface{ Redelivered() bool })
 		if again && d.Count() == 1 && (!hasFlag || !flagged.Redelivered()) {
 			c.T.Error("the second delivery looks like a first one")
@@ -136,8 +142,17 @@ func (c *scenario) interrupt() (restore func()) {
 	return restore
 }
 
-// sendOnceBack publishes on a connection that has to recover first.
-func (c *scenario) sendOnceBack(key string) {
+// restartDuringHandlers interrupts the broker, lets the handlers finish, and restores it once a consumer has logged a warning.
+func (c *scenario) restartDuringHandlers(finish func()) {
+	c.T.Helper()
+	restore := c.interrupt()
+	finish()
+	consumertest.Eventually(c.T, "the consumer to notice", func() bool { return strings.Contains(c.Log.String(), "level=WARN") })
+	restore()
+}
+
+// sendAfterRecovery publishes on a connection that has to recover first.
+func (c *scenario) sendAfterRecovery(key string) {
 	c.T.Helper()
 	consumertest.Eventually(c.T, "a publish to succeed", func() bool {
 		return c.Broker.Publish(c.T.Context(), c.queue().Destination(), sample(key)) == nil
@@ -158,7 +173,7 @@ func downAtStartup(c *scenario) {
 		c.Log.Info(action, "error", err)
 	}
 	restore()
-	c.sendOnceBack("one")
+	c.sendAfterRecovery("one")
 	c.calls.AwaitSuccess(c.T, "one")
 	consumertest.Eventually(c.T, "Check to pass", func() bool { return c.Broker.Check(c.T.Context()) == nil })
 	p.Stop()
@@ -174,11 +189,8 @@ func restartMidHandler(c *scenario) {
 	p := c.replica(handle)
 	c.Send("during", "queued")
 	consumertest.Eventually(c.T, "a handler to start", func() bool { return len(c.calls.Of("during"))+len(c.calls.Of("queued")) > 0 })
-	restore := c.interrupt()
-	finish()
-	consumertest.Eventually(c.T, "the consumer to notice", func() bool { return strings.Contains(c.Log.String(), "level=WARN") })
-	restore()
-	c.sendOnceBack("after")
+	c.restartDuringHandlers(finish)
+	c.sendAfterRecovery("after")
 	c.calls.AwaitSuccess(c.T, "during", "queued", "after")
 	p.Stop()
 	c.AwaitDeadLetters(0)

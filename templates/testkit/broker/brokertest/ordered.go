@@ -37,8 +37,7 @@ func RunInOrder(t *testing.T, h Harness) {
 			provision(t, spec, s)
 		}
 	}
-	var together sync.WaitGroup
-	for _, each := range []testCase{
+	h.runTogether(t, []testCase{
 		{"a message arrives intact", arrivesIntact, true},
 		{"the depth is counted", depthIsCounted, true},
 		{"a failure comes back after its delay", failureBacksOff, true},
@@ -52,10 +51,7 @@ func RunInOrder(t *testing.T, h Harness) {
 		{"a dead letter lets its successors go", deadLetterLetsSuccessorsGo, true},
 		{"a crash keeps order", crashKeepsOrder, true},
 		{"a frozen replica keeps order", frozenReplicaKeepsOrder, !h.NoLease && !h.Ordered},
-	} {
-		together.Go(func() { h.run(t, each) })
-	}
-	together.Wait()
+	})
 	h.run(t, testCase{"a restart keeps order", restartKeepsOrder, true})
 }
 
@@ -185,16 +181,6 @@ func deadLetterLetsSuccessorsGo(c *scenario) {
 	}
 }
 
-// takeFirst returns a subscription that holds a delivery, and neither renews nor settles it.
-func (c *scenario) takeFirst(b broker.Broker) (subscription broker.Subscription, first broker.Delivery) {
-	c.T.Helper()
-	subscription = c.subscribe(b)
-	consumertest.Eventually(c.T, "a delivery", func() bool {
-		return subscription.Fetch(c.T.Context(), 1, func(d broker.Delivery) { first = d }) == nil && first != nil
-	})
-	return subscription, first
-}
-
 func crashKeepsOrder(c *scenario) {
 	c.Settings.Concurrency = 2
 	c.useShortLease()
@@ -231,9 +217,6 @@ func restartKeepsOrder(c *scenario) {
 	c.replica(handle)
 	c.replica(handle)
 	c.calls.AwaitStart(c.T, "a/0")
-	restore := c.interrupt()
-	finish()
-	consumertest.Eventually(c.T, "the consumer to notice", func() bool { return strings.Contains(c.Log.String(), "level=WARN") })
-	restore()
+	c.restartDuringHandlers(finish)
 	c.calls.AwaitSuccess(c.T, ids...)
 }

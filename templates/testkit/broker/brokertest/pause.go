@@ -8,6 +8,14 @@ import (
 	"github.com/resgen/resgen/templates/worker/consumer"
 )
 
+// pausableReplica is replica, with the Control that pauses it.
+func (c *scenario) pausableReplica(handle consumertest.Handler) (*consumertest.Process, *consumer.Control) {
+	c.T.Helper()
+	replica := c.newConsumer(handle)
+	control := consumer.ControlOf(replica) // must come before it runs
+	return c.StartConsumer(replica), control
+}
+
 // pausedWhileBusy returns a replica that was paused with a backlog, and has since finished the one message that it held.
 func pausedWhileBusy(c *scenario) (p *consumertest.Process, control *consumer.Control, waiting []string) {
 	c.prepare()
@@ -15,12 +23,10 @@ func pausedWhileBusy(c *scenario) (p *consumertest.Process, control *consumer.Co
 	c.Send(keys...)
 	handle, finish := blockingHandler()
 	held := make(chan string, 2*len(keys))
-	c.BeforeRun(func(replica *consumer.Consumer) { control = consumer.ControlOf(replica) })
-	p = c.replica(func(ctx context.Context, m consumer.Message) error {
+	p, control = c.pausableReplica(func(ctx context.Context, m consumer.Message) error {
 		held <- m.Key
 		return handle(ctx, m)
 	})
-	c.BeforeRun(nil)
 	taken := consumertest.Await(c.T, "the replica to take a message", held)
 	control.Pause(c.T.Context())
 	finish()
@@ -49,16 +55,14 @@ func pauseSpendsNothing(c *scenario) {
 	p.Stop()
 }
 
-// pauseUnderLoad pauses while acks and deliveries cross on the wire.
+// pauseUnderLoad pauses while acks and deliveries are both in transit.
 func pauseUnderLoad(c *scenario) {
 	c.Settings.Concurrency = 4
 	c.prepare()
 	keys := consumertest.Keys("key", 60)
 	c.Send(keys...)
-	var control *consumer.Control
-	c.BeforeRun(func(replica *consumer.Consumer) { control = consumer.ControlOf(replica) })
 	handled := make(chan struct{}, 2*len(keys))
-	p := c.replica(func(context.Context, consumer.Message) error {
+	p, control := c.pausableReplica(func(context.Context, consumer.Message) error {
 		handled <- struct{}{}
 		return nil
 	})

@@ -1,7 +1,7 @@
 // Package consumertest tests a consumer's failure paths on a fake broker.
 //
-// Run uses the consumer's real key and mode, with handlers and numbers of its own, so it stays green while the real
-// ones change.
+// Run uses the consumer's real key and mode, with handlers and numbers of its own, so it passes whatever the project's
+// are.
 package consumertest
 
 import (
@@ -37,7 +37,7 @@ func (open Opener) ForTest(t *testing.T) broker.Broker {
 type Subject struct {
 	Spec consumer.Spec
 	Open Opener
-	// Mode wraps a test handler in a mode that absorbs duplicates. It is called once for each case, and no two cases
+	// Mode wraps a test handler in a mode that skips duplicates. It is called once for each case, and no two cases
 	// share a key. Leave it nil for the natural mode.
 	Mode func(t *testing.T, spec consumer.Spec, s consumer.Settings, handle Handler, log *slog.Logger) consumer.Mode
 }

@@ -20,12 +20,7 @@ type Fixture struct {
 	Settings consumer.Settings
 	Broker   broker.Broker
 	Log      *Log
-
-	beforeRun *func(*consumer.Consumer) // a pointer, so that a Fixture stays comparable
 }
-
-// BeforeRun has Start pass each consumer that it builds to hook. nil removes the hook.
-func (f *Fixture) BeforeRun(hook func(*consumer.Consumer)) { f.beforeRun = &hook }
 
 // Send publishes one message for each key.
 func (f *Fixture) Send(keys ...string) {
@@ -82,13 +77,15 @@ type Process struct {
 // Start runs a consumer until it is stopped or the test ends. It returns after the first try to subscribe.
 func (f *Fixture) Start(mode consumer.Mode) *Process {
 	f.T.Helper()
+	return f.StartConsumer(consumer.New(f.Spec, f.Settings, f.Broker, mode, f.Log.Logger))
+}
+
+// StartConsumer is Start for a consumer that the test has built.
+func (f *Fixture) StartConsumer(c *consumer.Consumer) *Process {
+	f.T.Helper()
 	work, endGrace := context.WithCancel(context.Background())
 	intake, signal := context.WithCancel(work)
 	p := &Process{Signal: signal, EndGrace: endGrace, t: f.T, done: make(chan struct{})}
-	c := consumer.New(f.Spec, f.Settings, f.Broker, mode, f.Log.Logger)
-	if f.beforeRun != nil && *f.beforeRun != nil {
-		(*f.beforeRun)(c)
-	}
 	go func() {
 		defer close(p.done)
 		if p.err = c.Run(intake, work); p.err != nil {

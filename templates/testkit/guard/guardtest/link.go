@@ -100,7 +100,7 @@ func (l *Link) proxy(client net.Conn) {
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 
-	c := &connection{link: l, number: l.opened.Add(1), client: client, server: server}
+	c := &connection{link: l, ctx: ctx, number: l.opened.Add(1), client: client, server: server}
 	l.running.Go(func() {
 		defer disconnect()
 		_, _ = io.Copy(writerFunc(c.request), client) // ends when either side does
@@ -114,13 +114,14 @@ func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 type connection struct {
 	link           *Link
+	ctx            context.Context // ends just before the connection is closed
 	number         int64
 	client, server net.Conn
 	awaited        atomic.Bool // a request that counts has been forwarded
 	hung           bool
 }
 
-func (c *connection) silent() bool { return c.number <= c.link.silenced.Load() }
+func (c *connection) silent() bool { return c.ctx.Err() != nil || c.number <= c.link.silenced.Load() }
 
 func (c *connection) request(p []byte) (int, error) {
 	if c.silent() {
