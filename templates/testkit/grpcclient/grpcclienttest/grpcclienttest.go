@@ -50,6 +50,9 @@ var describe = sync.OnceValue(func() error {
 	return protoregistry.GlobalFiles.RegisterFile(file)
 })
 
+// Constructor builds a client, as a project's generated constructor does.
+type Constructor = func(grpcclient.Settings, *slog.Logger) (*grpcclient.Client, error)
+
 // Settings returns test settings for a client of the server at url. They suit a client with any credentials and any fallback.
 func Settings(url string) grpcclient.Settings {
 	return grpcclient.Settings{
@@ -110,20 +113,17 @@ func scripted(t testing.TB, script *guardtest.Script) *guardtest.Link {
 }
 
 // Run tests the client that open builds. Each case gets its own server and client.
-func Run(t *testing.T, open func(grpcclient.Settings, *slog.Logger) (*grpcclient.Client, error)) {
+func Run(t *testing.T, open Constructor) {
 	guardtest.Run(t, subjectOf(open))
 }
 
-func subjectOf(open func(grpcclient.Settings, *slog.Logger) (*grpcclient.Client, error)) guardtest.Start {
+func subjectOf(open Constructor) guardtest.Start {
 	return func(t *testing.T, limits guard.Settings) guardtest.Subject {
 		script := new(guardtest.Script)
 		link := scripted(t, script)
 		settings := Settings("http://" + link.Address)
 		settings.Settings, settings.FallbackURL = limits, "http://"+scripted(t, new(guardtest.Script)).Address
-		client, err := open(settings, guardtest.Log(t))
-		if err != nil {
-			t.Fatalf("opening the client: %v", err)
-		}
+		client := guardtest.Open(t, open, settings, guardtest.Log(t))
 		if client.Spec().Fallback == guard.Custom {
 			client.SetFallback(func(_ context.Context, _ string, _, reply any, _ *guard.Error) error {
 				proto.Merge(reply.(proto.Message), wrapperspb.String(answer))

@@ -17,6 +17,7 @@ import (
 	"github.com/resgen/resgen/templates/client/clientauth"
 	"github.com/resgen/resgen/templates/client/grpcclient"
 	"github.com/resgen/resgen/templates/client/guard"
+	"github.com/resgen/resgen/templates/testkit/guard/guardtest"
 	"github.com/resgen/resgen/templates/testkit/oauth2client/oauth2clienttest"
 )
 
@@ -32,15 +33,11 @@ func ServeAuthorized(t testing.TB, accepts func(string) bool) string {
 
 // RunOAuth2 tests how the client that open builds gets its tokens. It returns a constructor for the other suites,
 // whose clients start with a token.
-func RunOAuth2(t *testing.T, open func(grpcclient.OAuth2Settings, *slog.Logger) (*grpcclient.Client, error),
-) func(grpcclient.Settings, *slog.Logger) (*grpcclient.Client, error) {
+func RunOAuth2(t *testing.T, open func(grpcclient.OAuth2Settings, *slog.Logger) (*grpcclient.Client, error)) Constructor {
 	oauth2clienttest.Run(t, func(t *testing.T, limits guard.Settings, s clientauth.OAuth2, log *slog.Logger, accepts func(string) bool) oauth2clienttest.Subject {
 		settings := Settings(ServeAuthorized(t, accepts))
 		settings.Settings = limits
-		client, err := open(grpcclient.OAuth2Settings{Settings: settings, OAuth2: s}, log)
-		if err != nil {
-			t.Fatalf("opening the client: %v", err)
-		}
+		client := guardtest.Open(t, open, grpcclient.OAuth2Settings{Settings: settings, OAuth2: s}, log)
 		t.Cleanup(func() { _ = client.Close(context.Background()) })
 		return oauth2clienttest.Subject{Guard: client.Guard(), Tokens: client.OAuth2Tokens(), Write: func(ctx context.Context) error {
 			return client.Conn().Invoke(ctx, Write, wrapperspb.String("thing"), new(wrapperspb.StringValue))

@@ -84,7 +84,7 @@ func breakerOpens(t *fixture) {
 		err = t.read()
 	}
 	if t.settings.BreakerFailures == 0 {
-		t.wantArrivals(calls) // the mesh's breaker must see them all
+		t.wantArrivals(calls) // behind a mesh, every call must reach the mesh's breaker
 		return
 	}
 	t.want(err, guard.ErrOpen)

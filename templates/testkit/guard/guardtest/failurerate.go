@@ -16,15 +16,10 @@ func ByFailureRate(s guard.Settings) guard.Settings {
 
 // RunFailureRate runs the cases for a client whose breaker opens on failure rate.
 func RunFailureRate(t *testing.T, start Start) {
-	for name, test := range map[string]func(*fixture){
+	runCases(t, start, ByFailureRate(Settings()), map[string]func(*fixture){
 		"four failures in five open the breaker":      fourInFiveOpen,
 		"a burst of failures leaves a breaker closed": burstLeavesClosed,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(&fixture{T: t, start: start, settings: ByFailureRate(Settings())})
-		})
-	}
+	})
 }
 
 // send makes calls that must each reach the server, and meet the fault there.

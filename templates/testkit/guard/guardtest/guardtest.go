@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"testing"
 
@@ -20,13 +21,13 @@ type Subject struct {
 		Close(context.Context) error
 	}
 	Server Server
-	// Link is nil if no network lies between them, and Lacks lists the faults that the server can't inject.
+	// Link is nil if the client reaches the server without a network, and Lacks lists the faults that the server can't inject.
 	Link  *Link
 	Lacks []Fault
 
 	// Read makes a repeatable call as User(ctx), and Write one that isn't repeatable. Write may be nil.
 	Read, Write func(context.Context) error
-	// Fallback is the client's, which must have been set up to answer a Read.
+	// Fallback is the client's kind of fallback, which must have been set up to answer a Read.
 	Fallback guard.Fallback
 	// DeafToCancel says that the library ignores cancellation, so a cancelled call keeps waiting until its attempt's deadline or its connection's end.
 	DeafToCancel bool
@@ -34,6 +35,16 @@ type Subject struct {
 
 // Start builds a Subject with the settings. The suite closes its client.
 type Start func(*testing.T, guard.Settings) Subject
+
+// Open builds a client with a project's constructor, and stops the test if that fails.
+func Open[S, C any](t testing.TB, open func(S, *slog.Logger) (C, error), settings S, log *slog.Logger) C {
+	t.Helper()
+	client, err := open(settings, log)
+	if err != nil {
+		t.Fatalf("opening the client: %v", err)
+	}
+	return client
+}
 
 type userKey struct{}
 
@@ -45,7 +56,7 @@ func User(ctx context.Context) string {
 
 // Run runs the suite. Its expectations follow the guard's settings: behind a mesh, there is no retry and no breaker.
 func Run(t *testing.T, start Start) {
-	for name, test := range map[string]func(*fixture){
+	runCases(t, start, Settings(), map[string]func(*fixture){
 		"a hang times out":                         hangTimesOut,
 		"a refused connection fails and recovers":  refusalRecovers,
 		"a dropped connection is retried":          isRetried(Drop),
@@ -58,10 +69,15 @@ func Run(t *testing.T, start Start) {
 		"cancelled calls leave the breaker closed": cancelIsNoFailure,
 		"the kill switch sends nothing":            killSwitchStopsCalls,
 		"the fallback answers only in an outage":   fallbackAnswers,
-	} {
+	})
+}
+
+// runCases runs the cases in parallel, each with its own copy of the settings.
+func runCases(t *testing.T, start Start, settings guard.Settings, cases map[string]func(*fixture)) {
+	for name, test := range cases {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(&fixture{T: t, start: start, settings: Settings()})
+			test(&fixture{T: t, start: start, settings: settings})
 		})
 	}
 }

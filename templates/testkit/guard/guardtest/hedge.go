@@ -13,21 +13,16 @@ import (
 
 // RunHedged runs the cases for a client that hedges its reads.
 func RunHedged(t *testing.T, start Start) {
-	for name, test := range map[string]func(*fixture){
+	settings := Settings()
+	settings.HedgeDelay, settings.RetryBudget, settings.MaxRetries = time.Millisecond, 0.99, 0
+	runCases(t, start, settings, map[string]func(*fixture){
 		"a hedge answers a read that hangs": hedgeAnswers,
 		"a write is never hedged":           writeIsNotHedged,
 		"hedges stop at the retry budget":   hedgesAreBudgeted,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			settings := Settings()
-			settings.HedgeDelay, settings.RetryBudget, settings.MaxRetries = time.Millisecond, 0.99, 0
-			test(&fixture{T: t, start: start, settings: settings})
-		})
-	}
+	})
 }
 
-// hedgeAnswers makes enough reads to fill the bulkhead, if a loser kept its slot.
+// hedgeAnswers makes enough reads to fill the bulkhead, if the attempt that lost the race kept its slot.
 func hedgeAnswers(t *fixture) {
 	t.settings.BreakerFailures = 1
 	t.begin()

@@ -37,21 +37,22 @@ func WantSomeShed(t testing.TB, call func(fail bool) error) (sent int) {
 
 // RunThrottled runs the case for a client that throttles.
 func RunThrottled(t *testing.T, start Start) {
-	t.Run("a throttled call sends nothing", func(t *testing.T) {
-		t.Parallel()
-		f := &fixture{T: t, start: start, settings: Throttling(Settings())}
-		f.begin()
-		var arrivals int
-		sent := WantSomeShed(t, func(fail bool) error {
-			if f.Server.Play(Answer); fail {
-				f.Server.Play(f.failure())
-			}
-			defer func() { arrivals += f.Server.Arrivals() }()
-			return f.read()
-		})
-		if arrivals != sent {
-			t.Fatalf("%d calls arrived, and %d weren't shed", arrivals, sent)
+	runCases(t, start, Throttling(Settings()), map[string]func(*fixture){"a throttled call sends nothing": throttledCallIsNotSent})
+}
+
+func throttledCallIsNotSent(t *fixture) {
+	t.begin()
+	var arrivals int
+	sent := WantSomeShed(t, func(fail bool) error {
+		if t.Server.Play(Answer); fail {
+			t.Server.Play(t.failure())
 		}
-		f.want(f.Client.Check(t.Context()), nil)
+		err := t.read()
+		arrivals += t.Server.Arrivals()
+		return err
 	})
+	if arrivals != sent {
+		t.Fatalf("%d calls arrived, and %d weren't shed", arrivals, sent)
+	}
+	t.want(t.Client.Check(t.Context()), nil)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/resgen/resgen/templates/client/clientauth"
 	"github.com/resgen/resgen/templates/client/guard"
 	"github.com/resgen/resgen/templates/client/httpclient"
+	"github.com/resgen/resgen/templates/testkit/guard/guardtest"
 	"github.com/resgen/resgen/templates/testkit/oauth2client/oauth2clienttest"
 )
 
@@ -24,10 +25,7 @@ func RunOAuth2(t *testing.T, open func(httpclient.OAuth2Settings, *slog.Logger) 
 			}
 		}).URL)
 		settings.Settings = limits
-		client, err := open(httpclient.OAuth2Settings{Settings: settings, OAuth2: s}, log)
-		if err != nil {
-			t.Fatalf("opening the client: %v", err)
-		}
+		client := guardtest.Open(t, open, httpclient.OAuth2Settings{Settings: settings, OAuth2: s}, log)
 		return oauth2clienttest.Subject{Guard: client.Guard(), Tokens: client.OAuth2Tokens(), Write: func(ctx context.Context) error {
 			return client.JSON(ctx, http.MethodPost, "/things", "thing", nil)
 		}}

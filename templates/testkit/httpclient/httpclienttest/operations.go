@@ -14,7 +14,7 @@ import (
 
 var pathParameter = regexp.MustCompile(`\{[^}]*\}`)
 
-// RunOperations has each operation of the client's OpenAPI document meet a 503 and a dropped connection.
+// RunOperations calls each operation of the client's OpenAPI document under a 503 and under a dropped connection.
 // It counts the arrivals at the server, and compares them with the operation's retry safety.
 func RunOperations(t *testing.T, open Constructor) {
 	t.Run("each operation is repeated only if that is safe", func(t *testing.T) {
@@ -30,13 +30,13 @@ func RunOperations(t *testing.T, open Constructor) {
 				operation = listed
 			}
 			for _, fault := range []http.HandlerFunc{Status(http.StatusServiceUnavailable), Drop} {
-				f.operationMeets(fault, operation, path)
+				f.checkOperation(fault, operation, path)
 			}
 		}
 	})
 }
 
-func (t *fixture) operationMeets(fault http.HandlerFunc, o httpclient.OperationRule, path string) {
+func (t *fixture) checkOperation(fault http.HandlerFunc, o httpclient.OperationRule, path string) {
 	t.server.Play(OK)
 	t.want(t.get(), nil) // leaves a pooled connection, on which net/http is most likely to resend
 	t.server.Play(fault, OK)

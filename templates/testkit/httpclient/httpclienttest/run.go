@@ -58,10 +58,7 @@ type fixture struct {
 func (t *fixture) start(script ...http.HandlerFunc) {
 	t.Helper()
 	t.server.Play(script...)
-	client, err := t.open(t.settings, guardtest.Log(t))
-	if err != nil {
-		t.Fatalf("opening the client: %v", err)
-	}
+	client := guardtest.Open(t, t.open, t.settings, guardtest.Log(t))
 	t.client = client
 	t.Cleanup(func() {
 		if err := client.Close(context.Background()); err != nil {
@@ -115,7 +112,7 @@ func (t *fixture) wantOneKey(arrivals []Arrival) {
 func stalledBodyTimesOut(t *fixture) {
 	t.settings.AttemptTimeout = guardtest.Brief
 	t.start(StallBody)
-	t.needsRetries()
+	t.skipBehindMesh()
 	err := t.get()
 	if failure, ok := errors.AsType[*guard.Error](err); !ok || failure.Attempts != t.settings.MaxRetries+1 {
 		t.Fatalf("the call returned %v, want a failure after %d attempts", err, t.settings.MaxRetries+1)
@@ -125,12 +122,12 @@ func stalledBodyTimesOut(t *fixture) {
 
 func cutBodyIsRetried(t *fixture) {
 	t.start(CutBody, OK)
-	t.needsRetries()
+	t.skipBehindMesh()
 	t.want(t.get(), nil)
 	t.wantArrivals(2)
 }
 
-func (t *fixture) needsRetries() {
+func (t *fixture) skipBehindMesh() {
 	if t.client.Spec().BehindMesh {
 		t.Skip("the retries are the mesh's")
 	}
@@ -142,7 +139,7 @@ func tooManyRequests(wait time.Duration) http.HandlerFunc {
 
 func retryAfterIsKept(t *fixture) {
 	t.start(tooManyRequests(retryAfter), OK)
-	t.needsRetries()
+	t.skipBehindMesh()
 	t.want(t.get(), nil)
 	arrivals := t.wantArrivals(2)
 	if waited := arrivals[1].At.Sub(arrivals[0].At); waited < retryAfter {
@@ -167,7 +164,10 @@ func postIsSafe(t *fixture) {
 		if repeated {
 			t.want(err, nil)
 			t.wantOneKey(t.wantArrivals(2))
-		} else if t.wantArrivals(1); err == nil {
+			continue
+		}
+		t.wantArrivals(1)
+		if err == nil {
 			t.Fatal("a POST that failed was reported as a success")
 		}
 	}
@@ -202,10 +202,7 @@ func (open Constructor) subject(t *testing.T, limits guard.Settings) guardtest.S
 	link := guardtest.ServeHTTP(t, script)
 	settings := Settings("http://" + link.Address)
 	settings.Settings, settings.FallbackURL = limits, NewServer(t).URL
-	client, err := open(settings, guardtest.Log(t))
-	if err != nil {
-		t.Fatalf("opening the client: %v", err)
-	}
+	client := guardtest.Open(t, open, settings, guardtest.Log(t))
 	if client.Spec().Fallback == guard.Custom {
 		client.SetFallback(func(*http.Request, *guard.Error) (*http.Response, error) {
 			return httpclient.JSONResponse(map[string]bool{"ok": true})

@@ -39,10 +39,7 @@ func (open Constructor) Subject(t *testing.T, limits guard.Settings, server stri
 		guardtest.Throttle: "-LOADING the dataset is being loaded\r\n",
 		guardtest.Decline:  "$-1\r\n", // a miss
 	}})
-	client, err := open(redisclient.Settings{Settings: limits, URL: "redis://" + link.Address}, guardtest.Log(t))
-	if err != nil {
-		t.Fatalf("opening the client: %v", err)
-	}
+	client := guardtest.Open(t, open, redisclient.Settings{Settings: limits, URL: "redis://" + link.Address}, guardtest.Log(t))
 	subject := guardtest.Subject{
 		Client: client, Server: script, Link: link, DeafToCancel: true,
 		Read:  func(ctx context.Context) error { return client.StrLen(ctx, key).Err() },

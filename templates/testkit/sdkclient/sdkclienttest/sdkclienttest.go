@@ -14,26 +14,26 @@ import (
 	"github.com/resgen/resgen/templates/testkit/guard/guardtest"
 )
 
+// Constructor builds a client, as a project's generated constructor does.
+type Constructor = func(sdkclient.Settings, *slog.Logger) (*sdkclient.Client, error)
+
 // Settings returns test settings, with url for the SDK.
 func Settings(url string) sdkclient.Settings {
 	return sdkclient.Settings{Settings: guardtest.Settings(), URL: url, Token: "test-token"}
 }
 
 // Run tests the client that open builds. Each case gets its own server and client.
-func Run(t *testing.T, open func(sdkclient.Settings, *slog.Logger) (*sdkclient.Client, error)) {
+func Run(t *testing.T, open Constructor) {
 	guardtest.Run(t, subjectOf(open))
 }
 
-func subjectOf(open func(sdkclient.Settings, *slog.Logger) (*sdkclient.Client, error)) guardtest.Start {
+func subjectOf(open Constructor) guardtest.Start {
 	return func(t *testing.T, limits guard.Settings) guardtest.Subject {
 		script := new(guardtest.Script)
 		link := guardtest.ServeHTTP(t, script)
 		settings := Settings("http://" + link.Address)
 		settings.Settings = limits
-		client, err := open(settings, guardtest.Log(t))
-		if err != nil {
-			t.Fatalf("opening the client: %v", err)
-		}
+		client := guardtest.Open(t, open, settings, guardtest.Log(t))
 		call := func(ctx context.Context) (bool, error) { return fetch(ctx, settings.URL) }
 		answered := func(ok bool, err error) error {
 			if err == nil && !ok {
