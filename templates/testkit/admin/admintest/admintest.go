@@ -121,10 +121,10 @@ func (s Subject) Request(t *testing.T, method, path, token string) (code int, bo
 	if err != nil {
 		t.Fatal(err)
 	}
-	if request.Close = true; token != "" {
+	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	response, err := new(http.Transport).RoundTrip(request)
+	response, err := new(http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,5 +1,5 @@
 // Package fleetlimittest is the conformance suite for a rate-limit store. It runs several replicas of one client under
-// one limit, and counts the calls that they make. Most of its rates are so low that no permit falls due during a test.
+// one limit, and counts the calls that they make. Most of its rates are so low that no new permit becomes available during a test.
 package fleetlimittest
 
 import (
@@ -53,16 +53,17 @@ type fleet struct {
 	down    atomic.Bool
 }
 
-type link struct {
+// faultyStore fails while its fleet's store is down.
+type faultyStore struct {
 	fleetlimit.Store
 	down *atomic.Bool
 }
 
-func (l link) Reserve(ctx context.Context, r fleetlimit.Request) (fleetlimit.Reservation, error) {
-	if l.down.Load() {
+func (s faultyStore) Reserve(ctx context.Context, r fleetlimit.Request) (fleetlimit.Reservation, error) {
+	if s.down.Load() {
 		return fleetlimit.Reservation{}, errors.New("injected outage")
 	}
-	return l.Store.Reserve(ctx, r)
+	return s.Store.Reserve(ctx, r)
 }
 
 func limitedTo(count int, per time.Duration) guard.Settings {
@@ -74,7 +75,7 @@ func limitedTo(count int, per time.Duration) guard.Settings {
 func (f *fleet) start(service string, s guard.Settings) (guards []*guard.Guard) {
 	for range replicas {
 		g := guard.New("partner", s, guardtest.Log(f))
-		fleetlimit.Share(g, fleetlimit.Options{Service: service, Store: link{f.connect(), &f.down}, Log: guardtest.Log(f)})
+		fleetlimit.Share(g, fleetlimit.Options{Service: service, Store: faultyStore{f.connect(), &f.down}, Log: guardtest.Log(f)})
 		guards = append(guards, g)
 	}
 	return guards

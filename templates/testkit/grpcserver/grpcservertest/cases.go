@@ -110,7 +110,12 @@ func followsReadiness(t *testing.T) {
 	settings.CheckTimeout = time.Second
 	var down atomic.Bool
 	f := Start(t, settings, func(svc *service.Service, _ *grpcserver.Server) grpcserver.Observer {
-		svc.AddCheck("db", service.Require, func(context.Context) error { return map[bool]error{true: errPrivate}[down.Load()] })
+		svc.AddCheck("db", service.Require, func(context.Context) error {
+			if down.Load() {
+				return errPrivate
+			}
+			return nil
+		})
 		return nil
 	})
 	next := f.watch()

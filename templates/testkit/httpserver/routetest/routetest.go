@@ -120,7 +120,7 @@ func Stream(t *testing.T, pattern string) {
 	t.Run("streams have their own limit, and are told of the drain", func(t *testing.T) {
 		slow := settings
 		slow.DrainDelay, slow.KillDeadline = longWait, settings.KillDeadline+longWait
-		a := start(t, slow, route, untilTold)
+		a := start(t, slow, route, streamUntilDrain)
 		streams := []*bufio.Reader{a.open(nil, http.StatusOK), a.open(nil, http.StatusOK)} // more than MaxInFlight
 		a.open(nil, http.StatusServiceUnavailable)
 		a.Terminate()
@@ -155,7 +155,7 @@ func Stream(t *testing.T, pattern string) {
 	})
 }
 
-func untilTold(w http.ResponseWriter, r *http.Request) {
+func streamUntilDrain(w http.ResponseWriter, r *http.Request) {
 	_ = send(w, "")
 	if <-r.Context().Done(); errors.Is(context.Cause(r.Context()), httpserver.ErrDraining) {
 		_ = send(w, "draining\n") // the test reports a line that doesn't arrive

@@ -194,7 +194,8 @@ var cases = map[string]func(*testing.T, *harness){
 		h.Link.Cut()
 		for range h.Settings().BreakerFailures + 1 {
 			refusal := call{}.to(handler)
-			if h.want(refusal, http.StatusServiceUnavailable, fresh); refusal.Header().Get("Retry-After") == "" {
+			h.want(refusal, http.StatusServiceUnavailable, fresh)
+			if refusal.Header().Get("Retry-After") == "" {
 				t.Error("the 503 has no Retry-After")
 			}
 		}
@@ -207,7 +208,8 @@ var cases = map[string]func(*testing.T, *harness){
 		large := call{body: strings.Repeat("x", 100*maxAnswerSize)}
 		handler := h.keys.Require(http.HandlerFunc(h.create))
 		first := large.to(handler)
-		if h.want(first, http.StatusCreated, fresh); first.Body.String() != large.body {
+		h.want(first, http.StatusCreated, fresh)
+		if first.Body.String() != large.body {
 			t.Errorf("the first caller got %d bytes of %d", first.Body.Len(), len(large.body))
 		}
 		h.want(large.to(handler), http.StatusGone, fresh)

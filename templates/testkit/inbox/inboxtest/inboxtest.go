@@ -13,7 +13,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/inbox"
 )
 
-// Mode fits consumertest.Subject. Its store is a temporary SQLite file.
+// Mode is a value for consumertest.Subject.Mode. Its store is a temporary SQLite file.
 func Mode(t *testing.T, spec consumer.Spec, s consumer.Settings, handle consumertest.Handler, log *slog.Logger) consumer.Mode {
 	return inbox.New(sqlstoretest.Temp(t, log), spec, s, func(ctx context.Context, _ *sql.Tx, m consumer.Message) error {
 		return handle(ctx, m)

@@ -38,7 +38,7 @@ func Run(t *testing.T, start Start) {
 		"a caller that leaves doesn't end a shared fetch":  fetchOutlivesItsFirstCaller,
 		"a failing token endpoint opens its own breaker":   endpointHasItsOwnBreaker,
 		"a 401 refreshes the token once for all its calls": refusalRefreshesOnce,
-		"a 401 that a new token doesn't cure is returned":  lastingRefusalIsReturned,
+		"a 401 that a new token doesn't cure is returned":  repeatedRefusalIsReturned,
 		"no secret reaches an error or the log":            secretsStayOut,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -130,7 +130,8 @@ func hangEndsWithTheDeadline(t *fixture) {
 	t.limits.AttemptTimeout, t.limits.TotalTimeout = guardtest.Brief/2, guardtest.Brief
 	t.start(hang)
 	err := t.write(t.Context())
-	if t.want(err, guard.ErrTimeout); errors.Is(err, guard.ErrOutcomeUnknown) || t.arrived.Load() > 0 {
+	t.want(err, guard.ErrTimeout)
+	if errors.Is(err, guard.ErrOutcomeUnknown) || t.arrived.Load() > 0 {
 		t.Errorf("got %v and %d calls, want a call that wasn't sent", err, t.arrived.Load())
 	}
 }
@@ -176,7 +177,7 @@ func refusalRefreshesOnce(t *fixture) {
 	}
 }
 
-func lastingRefusalIsReturned(t *fixture) {
+func repeatedRefusalIsReturned(t *fixture) {
 	t.refuseAll.Store(true)
 	t.start()
 	for range callers {

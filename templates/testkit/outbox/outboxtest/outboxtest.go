@@ -87,6 +87,16 @@ func (f *faulty) Publish(ctx context.Context, to broker.Destination, m broker.Me
 	return f.fault(attempt, send)
 }
 
+// dropFirst fails that many attempts without sending them, and sends the rest.
+func dropFirst(attempts int) func(attempt int, send func() error) error {
+	return func(attempt int, send func() error) error {
+		if attempt <= attempts {
+			return errDropped
+		}
+		return send()
+	}
+}
+
 // enqueue writes a message in a transaction that ends with outcome, and returns its id.
 func (c *fixture) enqueue(outcome error) (id string) {
 	c.T.Helper()
@@ -145,12 +155,7 @@ func onlyCommitted(c *fixture) {
 
 // lostReply sends only the repeat, so that the consumer shows which id that had.
 func lostReply(c *fixture) {
-	c.faulty.fault = func(attempt int, send func() error) error {
-		if attempt == 1 {
-			return errDropped
-		}
-		return send()
-	}
+	c.faulty.fault = dropFirst(1)
 	id := c.enqueue(nil)
 	c.relay()
 	c.wantSent(id)
@@ -158,12 +163,7 @@ func lostReply(c *fixture) {
 }
 
 func outage(c *fixture) {
-	c.faulty.fault = func(attempt int, send func() error) error {
-		if attempt <= 3*testSettings.BreakerFailures {
-			return errDropped
-		}
-		return send()
-	}
+	c.faulty.fault = dropFirst(3 * testSettings.BreakerFailures)
 	var ids []string
 	for range 2 * testSettings.BatchSize {
 		ids = append(ids, c.enqueue(nil))

@@ -38,7 +38,7 @@ func (d *Dependency) Call(ctx context.Context) error {
 	}
 }
 
-// Load is calls that arrive at random, whatever became of those before them.
+// Load is an open-loop load: calls arrive at random, without waiting for earlier ones to end.
 type Load struct {
 	PerSecond float64
 	For       time.Duration
@@ -46,7 +46,7 @@ type Load struct {
 	Patience time.Duration
 }
 
-// Result is what became of a Load.
+// Result measures the calls of a Load.
 type Result struct {
 	Offered, Succeeded int
 	// Goodput is the calls a second that succeeded before the load ended, and P99 the latency of all that succeeded.

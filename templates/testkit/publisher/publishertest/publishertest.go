@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -100,7 +99,7 @@ func loseFirstReply(_ context.Context, attempt int, send func() error) error {
 // wantArrival checks that two attempts were made under one id, and that a consumer gets the message.
 func (c *fixture) wantArrival(b *faulty) {
 	c.T.Helper()
-	if len(b.ids) != 2 || b.ids[0] == "" || len(slices.Compact(slices.Clone(b.ids))) != 1 {
+	if len(b.ids) != 2 || b.ids[0] == "" || b.ids[0] != b.ids[1] {
 		c.T.Fatalf("the attempts had the ids %q, want the same one twice", b.ids)
 	}
 	var calls consumertest.Calls

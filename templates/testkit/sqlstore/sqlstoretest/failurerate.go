@@ -15,10 +15,10 @@ import (
 func RunFailureRate(t *testing.T, open Constructor) {
 	runWith(t, open, guardtest.ByFailureRate, Cases{"four failures in five open the breaker": func(_ *testing.T, f *Fixture) {
 		for i := range f.Settings().BreakerMinCalls {
-			if err := f.transact(i%5 > 0); i%5 > 0 {
-				f.WantError(err, ErrDropped)
+			if i%5 == 0 {
+				f.WantError(f.transact(false), nil)
 			} else {
-				f.WantError(err, nil)
+				f.WantError(f.transact(true), ErrDropped)
 			}
 		}
 		f.WantError(f.transact(false), guard.ErrOpen)

@@ -25,8 +25,8 @@ type Consumer struct {
 
 // ConsumerOf must be called before the service runs. It returns nil if ROLE leaves the consumer out.
 func (b *Broker) ConsumerOf(svc *service.Service, spec consumer.Spec) *Consumer {
-	worker, isRun := svc.RemoveWorker(spec.Name).(*consumer.Consumer)
-	if !isRun {
+	worker, isInRole := svc.RemoveWorker(spec.Name).(*consumer.Consumer)
+	if !isInRole {
 		return nil
 	}
 	c := &Consumer{env: b.env, spec: spec, deliveries: make(chan broker.Delivery, 1), results: make(observer, 1), failures: map[string]int{}}

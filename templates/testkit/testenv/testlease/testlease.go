@@ -14,12 +14,11 @@ import (
 
 // Worker is the worker of one job or saga, which the service no longer runs in the background.
 type Worker struct {
-	env         *testenv.Env
-	store       *sqlstore.Store
-	worker      service.Worker
-	setObserver func(lease.Observer)
-	service     string
-	component   string
+	env       *testenv.Env
+	store     *sqlstore.Store
+	worker    service.Worker
+	service   string
+	component Component
 }
 
 // Component is a job or a saga.
@@ -30,13 +29,13 @@ type Component interface {
 
 // New takes the component's worker out of a service that isn't running yet.
 func New(env *testenv.Env, svc *service.Service, store *sqlstore.Store, c Component) *Worker {
-	return &Worker{env: env, store: store, worker: svc.RemoveWorker(c.Name()), setObserver: c.SetObserver, service: svc.Name(), component: c.Name()}
+	return &Worker{env: env, store: store, worker: svc.RemoveWorker(c.Name()), service: svc.Name(), component: c}
 }
 
 // Update changes the component's rows in a table. The condition may use the arguments from $3 on.
 func (w *Worker) Update(table, changes, condition string, args ...any) {
 	query := "UPDATE " + table + " SET " + changes + " WHERE service = $1 AND component = $2 AND " + condition
-	if _, err := w.store.Exec(w.env.Context(), query, append([]any{w.service, w.component}, args...)...); err != nil {
+	if _, err := w.store.Exec(w.env.Context(), query, append([]any{w.service, w.component.Name()}, args...)...); err != nil {
 		w.env.Error(err)
 	}
 }
@@ -48,12 +47,12 @@ func (w *Worker) Update(table, changes, condition string, args ...any) {
 func (w *Worker) Attempt(table string, loseSuccess bool) error {
 	w.env.Helper()
 	if w.worker == nil {
-		w.env.Fatalf("ROLE leaves %s out, so it can't run", w.component)
+		w.env.Fatalf("ROLE leaves %s out, so it can't run", w.component.Name())
 	}
 	intake, stop := context.WithTimeout(w.env.Context(), testenv.Timeout)
 	defer stop()
 	result := errors.New("no attempt was due")
-	w.setObserver(func(ctx context.Context, _ string) (context.Context, func(error)) {
+	w.component.SetObserver(func(ctx context.Context, _ string) (context.Context, func(error)) {
 		return ctx, func(err error) {
 			if result = err; err == nil && loseSuccess {
 				w.Update(table, "holder = NULL, wake_at = 0, excused = excused + 1", "holder IS NOT NULL")

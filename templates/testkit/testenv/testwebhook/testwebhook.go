@@ -29,13 +29,13 @@ type Provider struct {
 	hook    *webhook.Webhook
 	results *results
 	last    map[string]consumer.Result // by event id
-	stopped error                      // set once the handler has said that it is unwritten
+	stopped error                      // set once the handler has returned consumer.ErrUnwritten
 }
 
 // New must be called before the service runs. It returns nil if ROLE leaves the handler out.
 func New(env *testenv.Env, svc *service.Service, store *sqlstore.Store, spec webhook.Spec, s webhook.Settings, hook *webhook.Webhook) *Provider {
-	worker, isRun := svc.RemoveWorker(spec.Name).(*consumer.Consumer)
-	if !isRun {
+	worker, isInRole := svc.RemoveWorker(spec.Name).(*consumer.Consumer)
+	if !isInRole {
 		return nil
 	}
 	p := &Provider{
@@ -47,7 +47,7 @@ func New(env *testenv.Env, svc *service.Service, store *sqlstore.Store, spec web
 	return p
 }
 
-// Deliver is DeliverMessage for an event with this id and body. If ids are in the body, the body's counts.
+// Deliver is DeliverMessage for an event with this id and body. If the provider sends ids in the body, that id is used.
 func (p *Provider) Deliver(id, body string) consumer.Result {
 	p.env.Helper()
 	return p.DeliverMessage(broker.Message{ID: id, Body: []byte(body)})
@@ -61,15 +61,17 @@ func (p *Provider) DeliverMessage(event broker.Message) consumer.Result {
 		return consumer.Result{Settlement: consumer.Released, Err: p.stopped}
 	}
 	id, isNew := p.post(event)
-	if last := p.last[id]; !isNew && (last.Settlement == consumer.Acknowledged || last.Settlement == consumer.DeadLettered) {
-		last.Duplicate = true
-		return last
-	} else if !isNew {
+	if !isNew {
+		if last := p.last[id]; last.Settlement == consumer.Acknowledged || last.Settlement == consumer.DeadLettered {
+			last.Duplicate = true
+			return last
+		}
 		p.endBackoff(id)
 	}
 	var result consumer.Result
 	p.env.Await("the webhook "+p.spec.Name+" to finish the event", func() bool { return p.results.next(id, &result) })
-	switch p.last[id] = result; {
+	p.last[id] = result
+	switch {
 	case errors.Is(result.Err, consumer.ErrUnwritten):
 		p.stopped = result.Err
 	case errors.Is(result.Err, guard.ErrNoKey): // no retry can correct it, so it fails whatever the test goes on to check
