@@ -206,7 +206,7 @@ func BenchmarkRecovery(b *testing.B) {
 			if sendCalls(b, p, wave).Succeeded > 0 && !testing.Short() {
 				b.Fatal("the breaker wasn't open when the dependency recovered")
 			}
-			await(b, p, "a wave of calls with no failure", func() bool { return sendCalls(b, p, wave).Succeeded == callers })
+			p.Await("a wave of calls with no failure", func() bool { return sendCalls(b, p, wave).Succeeded == callers })
 			return sample{waited: time.Since(recovered).Seconds() * 1e3}
 		}},
 		candidate{setting, func() sample { return sample{waited: open.Seconds() * 1e3} }},

@@ -111,7 +111,7 @@ func (c *consumerFixture) drain(db database, start launcher, env harness.Env, pr
 	before := cpuOfDescendants(b)
 	p := start(c.env.With(env, harness.Env{"DB_URL": db.url}))
 	defer p.Kill()
-	await(b, p, "the backlog to be acknowledged", func() bool { return must(backlog.Info(b.Context()))(b).State.Msgs == 0 })
+	p.Await("the backlog to be acknowledged", func() bool { return must(backlog.Info(b.Context()))(b).State.Msgs == 0 })
 	cpu, all := cpuUsed(b, p), cpuOfDescendants(b).since(before)
 	if effects := db.number("SELECT count(*) FROM effects"); int(effects) != c.backlog {
 		b.Fatalf("%d messages had %.0f effects", c.backlog, effects)

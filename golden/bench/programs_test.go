@@ -71,18 +71,9 @@ func serving(b *testing.B, name string, project *harness.Project) launcher {
 	launch := peer(b, name, project)
 	return func(env harness.Env) *harness.Process {
 		p := launch(env)
-		await(b, p, name+" to listen", func() bool { return servers.Listening("127.0.0.1:"+p.Env["PORT"])(b.Context()) == nil })
+		p.Await(name+" to listen", func() bool { return servers.Listening("127.0.0.1:"+p.Env["PORT"])(b.Context()) == nil })
 		return p
 	}
-}
-
-func await(b *testing.B, p *harness.Process, what string, done func() bool) {
-	harness.Eventually(b, what, func() bool {
-		if p.Exited() {
-			b.Fatalf("waiting for %s, the process ended", what)
-		}
-		return done()
-	})
 }
 
 // cpuUsed is a running process's user and system time.

@@ -42,14 +42,14 @@ func Handler(do Do, url string) http.HandlerFunc {
 	}
 }
 
-func (o Workload) run(do Do, url string) Result {
+func (w Workload) run(do Do, url string) Result {
 	var succeeded, lastFailure atomic.Int64
 	var callers sync.WaitGroup
 	before, start := allocations(), time.Now()
-	for i := range o.Callers {
-		time.Sleep(time.Until(start.Add(time.Duration(i) * o.Stagger)))
+	for i := range w.Callers {
+		time.Sleep(time.Until(start.Add(time.Duration(i) * w.Stagger)))
 		callers.Go(func() {
-			for range o.CallsEach {
+			for range w.CallsEach {
 				if get(do, url) {
 					succeeded.Add(1)
 				} else {

@@ -67,15 +67,15 @@ func Pairwise(specs []*spec.Spec) (sample []*spec.Spec, covered map[Pair]bool) {
 			return sample, covered
 		}
 		best := slices.IndexFunc(uncovered, func(left map[Pair]bool) bool { return len(left) == most })
-		sample = append(sample, cutDown(specs[best], covered))
+		sample = append(sample, reduce(specs[best], covered))
 		for _, left := range uncovered {
 			maps.DeleteFunc(left, func(p Pair, _ bool) bool { return covered[p] })
 		}
 	}
 }
 
-// cutDown keeps the components that have a pair not yet covered, with what they link to, and marks their pairs.
-func cutDown(s *spec.Spec, covered map[Pair]bool) *spec.Spec {
+// reduce keeps the components that have a pair not yet covered, with what they link to, and marks their pairs.
+func reduce(s *spec.Spec, covered map[Pair]bool) *spec.Spec {
 	s = s.Clone()
 	linked := map[*spec.Component]bool{}
 	for _, c := range slices.Backward(s.All()) { // links lead to what was drawn earlier

@@ -147,16 +147,17 @@ func (p *Process) Ready() bool {
 // AwaitReady waits until /readyz answers 200.
 func (p *Process) AwaitReady() {
 	p.t.Helper()
-	p.await("readiness", p.Ready)
+	p.Await("readiness", p.Ready)
 }
 
 // AwaitLog waits until the output contains text.
 func (p *Process) AwaitLog(text string) {
 	p.t.Helper()
-	p.await(strconv.Quote(text)+" in the log", func() bool { return strings.Contains(p.Logs(), text) })
+	p.Await(strconv.Quote(text)+" in the log", func() bool { return strings.Contains(p.Logs(), text) })
 }
 
-func (p *Process) await(what string, done func() bool) {
+// Await is Eventually, but fails at once if the process ends first.
+func (p *Process) Await(what string, done func() bool) {
 	p.t.Helper()
 	Eventually(p.t, what, func() bool {
 		p.t.Helper()

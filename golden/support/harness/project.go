@@ -61,10 +61,7 @@ type Project struct {
 // Generate makes a project that no other test uses until this one ends.
 func Generate(t testing.TB, recipe Recipe) *Project {
 	t.Helper()
-	p, err := generate(recipe)
-	if err != nil {
-		t.Fatal(err)
-	}
+	p := mustGet(t, func() (*Project, error) { return generate(recipe) })
 	t.Cleanup(func() { _ = p.lock.Close() })
 	return p
 }
@@ -76,7 +73,7 @@ func Shared(recipe Recipe) func(testing.TB) *Binary {
 		if err != nil {
 			return nil, err
 		}
-		return p.build(p.Name)
+		return p.build()
 	})
 	return func(t testing.TB) *Binary {
 		t.Helper()
@@ -89,7 +86,7 @@ func generate(recipe Recipe) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	want, name, err := wanted(text, cmp.Or(recipe.Documents, recipe.Edits))
+	want, name, err := render(text, cmp.Or(recipe.Documents, recipe.Edits))
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +116,8 @@ func (r Recipe) manifest() (text []byte, module string, err error) {
 	return moduleLine.ReplaceAll(text, []byte("module: "+SharedModule)), string(found[1]), nil
 }
 
-func wanted(text []byte, documents string) (want project.Want, name string, err error) {
+// render validates a manifest, and returns its files and the project's name.
+func render(text []byte, documents string) (want project.Want, name string, err error) {
 	s, problems := manifest.Parse(project.ManifestFile, text)
 	s.Documents = project.DocumentsIn(documents)
 	s.LinkToOnlyTargets()
@@ -195,11 +193,7 @@ func (p *Project) apply(want project.Want) error {
 // Read returns one of the project's files.
 func (p *Project) Read(t testing.TB, path string) string {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join(p.Dir, filepath.FromSlash(path)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
+	return string(mustGet(t, func() ([]byte, error) { return os.ReadFile(filepath.Join(p.Dir, path)) }))
 }
 
 // Write creates or replaces one of the project's files.
@@ -224,19 +218,13 @@ func (p *Project) Go(t testing.TB, args ...string) string {
 // Build builds the production binary. A later Build of the same project replaces it.
 func (p *Project) Build(t testing.TB) *Binary {
 	t.Helper()
-	return p.BuildCommand(t, p.Name)
+	return mustGet(t, p.build)
 }
 
-// BuildCommand builds a folder under cmd, such as dev.
-func (p *Project) BuildCommand(t testing.TB, command string) *Binary {
-	t.Helper()
-	return mustGet(t, func() (*Binary, error) { return p.build(command) })
-}
-
-func (p *Project) build(command string) (*Binary, error) {
+func (p *Project) build() (*Binary, error) {
 	// The binary outlives the project, so that go can skip the link next time.
-	path := filepath.Join(p.workDir, "bin", command)
-	if _, err := output(p.Command("go", "build", StripSymbols, "-o", path, "./cmd/"+command)); err != nil {
+	path := filepath.Join(p.workDir, "bin", p.Name)
+	if _, err := output(p.Command("go", "build", StripSymbols, "-o", path, "./cmd/"+p.Name)); err != nil {
 		return nil, err
 	}
 	settings, err := godotenv.Read(filepath.Join(p.Dir, "service.env"))

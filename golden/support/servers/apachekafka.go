@@ -4,20 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
-
-// KafkaClient stands for the clients where KafkaOptions.Route takes a node.
-const KafkaClient = -1
 
 // KafkaOptions describe a cluster. Every node is both a broker and a controller.
 type KafkaOptions struct {
@@ -27,15 +22,14 @@ type KafkaOptions struct {
 	Partitions int
 	// Config holds further lines of each node's server.properties.
 	Config []string
-	// Route is optional. It returns the address at which from reaches a listener of the node to, such as that of a Link.
-	// It is called once for the clients of each node, and twice for each ordered pair of nodes: for replication, and for
-	// the controllers' quorum.
-	Route func(from, to int, address string) string
+	// Route is optional. It is called once for the clients of each node, and twice for each ordered pair of nodes: for
+	// replication, and for the controllers' quorum.
+	Route Route
 	// Listeners are added to each node.
 	Listeners []KafkaListener
 }
 
-// KafkaListener is a further way in for clients.
+// KafkaListener is an additional listener for clients.
 type KafkaListener struct {
 	// Name is in capitals. Protocol is PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL.
 	Name, Protocol string
@@ -63,33 +57,22 @@ func StartApacheKafka(t testing.TB, options KafkaOptions) *ApacheKafka {
 	for node := range options.Nodes {
 		k.addListeners(node)
 	}
+	var commands []Command
 	for node := range options.Nodes {
 		dir := t.TempDir()
 		file := filepath.Join(dir, "server.properties")
-		if err := os.WriteFile(file, []byte(strings.Join(k.config(node, dir), "\n")+"\n"), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		writeLines(t, file, 0o600, k.config(node, dir)...)
 		Run(t, java(t, "kafka", "kafka.tools.StorageTool", "format", "--cluster-id", "cmVzZ2VuLXRlc3RzLTAwMQ", "--config", file))
 		command := java(t, "kafka", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.showDateTime=true", "kafka.Kafka", file)
 		command.Ready = func(ctx context.Context) error { return k.serves(ctx, node) }
-		k.Nodes = append(k.Nodes, &Process{t: t, command: command, log: filepath.Join(dir, "server.log")})
-		t.Cleanup(k.Nodes[node].Kill) // a graceful stop waits for a quorum that may have gone
+		commands = append(commands, command)
 	}
-	// No node is ready before a majority runs.
-	var starting sync.WaitGroup
-	ready := make([]bool, options.Nodes)
-	for node, process := range k.Nodes {
-		starting.Go(func() { ready[node] = process.Start() })
-	}
-	starting.Wait()
-	if slices.Contains(ready, false) {
-		t.FailNow()
-	}
+	k.Nodes = startTogether(t, commands)
 	return k
 }
 
-// A node advertises one address for each listener. So each node has listeners for each of its peers, and the way
-// between any two can be cut alone.
+// A node advertises one address for each listener. So each node has listeners for each of its peers, and the
+// connection between any two can be cut alone.
 func replicationListener(from int) string { return fmt.Sprint("REPLICATION", from) }
 func quorumListener(from int) string      { return fmt.Sprint("QUORUM", from) }
 
@@ -103,7 +86,7 @@ func (k *ApacheKafka) addListeners(node int) {
 			advertised[name] = k.options.Route(from, node, address)
 		}
 	}
-	add(kafkaRouted, "PLAINTEXT", KafkaClient)
+	add(kafkaRouted, "PLAINTEXT", Client)
 	add(kafkaDirect, "PLAINTEXT", node)
 	for _, listener := range k.options.Listeners {
 		add(listener.Name, listener.Protocol, node)
@@ -148,24 +131,18 @@ func (k *ApacheKafka) serves(ctx context.Context, node int) error {
 	if err := Listening(address)(ctx); err != nil {
 		return err
 	}
-	return askKafka(ctx, address, func(ctx context.Context, admin *kadm.Client) error {
-		brokers, err := admin.ListBrokers(ctx)
-		if err == nil && !slices.Contains(brokers.NodeIDs(), int32(node)) {
-			return errors.New("the node is fenced")
-		}
-		return err
-	})
-}
-
-func askKafka(ctx context.Context, address string, ask func(context.Context, *kadm.Client) error) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	client, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.WithContext(ctx))
+	admin, err := kadm.NewOptClient(kgo.SeedBrokers(address), kgo.WithContext(ctx))
 	if err != nil {
 		return err
 	}
-	defer client.Close()
-	return ask(ctx, kadm.NewClient(client))
+	defer admin.Close()
+	brokers, err := admin.ListBrokers(ctx)
+	if err == nil && !slices.Contains(brokers.NodeIDs(), int32(node)) {
+		return errors.New("the node is fenced")
+	}
+	return err
 }
 
 // URL lists the addresses that Route gave for clients, with commas between them.
@@ -181,37 +158,4 @@ func (k *ApacheKafka) ListenerURL(name string) string {
 		addresses = append(addresses, advertised[name])
 	}
 	return strings.Join(addresses, ",")
-}
-
-// Leader returns the node that leads a partition, or -1 if none does.
-func (k *ApacheKafka) Leader(topic string, partition int) int {
-	return k.findNode(func(ctx context.Context, admin *kadm.Client) (int32, error) {
-		topics, err := admin.ListTopics(ctx, topic)
-		if detail, ok := topics[topic].Partitions[int32(partition)]; ok {
-			return detail.Leader, nil
-		}
-		return -1, err
-	})
-}
-
-// Coordinator returns the node that coordinates a consumer group, or -1 if none does.
-func (k *ApacheKafka) Coordinator(group string) int {
-	return k.findNode(func(ctx context.Context, admin *kadm.Client) (int32, error) {
-		found := admin.FindGroupCoordinators(ctx, group)[group]
-		return found.NodeID, found.Err
-	})
-}
-
-// findNode takes the answer of the first node that gives one.
-func (k *ApacheKafka) findNode(find func(context.Context, *kadm.Client) (int32, error)) int {
-	for _, listening := range k.listening {
-		var node int32
-		if askKafka(k.t.Context(), listening[kafkaDirect], func(ctx context.Context, admin *kadm.Client) (err error) {
-			node, err = find(ctx, admin)
-			return err
-		}) == nil {
-			return int(node)
-		}
-	}
-	return -1
 }

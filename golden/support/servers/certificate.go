@@ -28,23 +28,17 @@ type Certificate struct {
 // NewCertificate writes the files to a temporary folder.
 func NewCertificate(t testing.TB) Certificate {
 	t.Helper()
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	dir := t.TempDir()
 	write := func(name, kind string, der []byte, err error) string {
-		check(err)
+		must(t, err)
 		path := filepath.Join(dir, name)
-		check(os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
+		must(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
 		return path
 	}
 	authorityKey, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(err)
+	must(t, err)
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(err)
+	must(t, err)
 	from, until := time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
 	authority := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "test authority"}, NotBefore: from, NotAfter: until,
@@ -64,9 +58,9 @@ func NewCertificate(t testing.TB) Certificate {
 	c.KeyFile = write("key.pem", "PRIVATE KEY", der, err)
 
 	client, err := c.Config()
-	check(err)
+	must(t, err)
 	pair, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
-	check(err)
+	must(t, err)
 	c.Server = &tls.Config{Certificates: []tls.Certificate{pair}, ClientCAs: client.RootCAs, ClientAuth: tls.VerifyClientCertIfGiven}
 	return c
 }

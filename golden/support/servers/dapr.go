@@ -1,10 +1,8 @@
 package servers
 
 import (
-	"context"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strconv"
 	"testing"
@@ -19,18 +17,14 @@ func NewDapr(t testing.TB) *Dapr {
 	dir := t.TempDir()
 	d := &Dapr{configuration: filepath.Join(dir, "configuration.yaml")}
 	// The resolver's own timeouts are too short for a loaded machine.
-	text := fmt.Sprintf(`apiVersion: dapr.io/v1alpha1
+	writeLines(t, d.configuration, 0o600, fmt.Sprintf(`apiVersion: dapr.io/v1alpha1
 kind: Configuration
 metadata: {name: loopback}
 spec:
   nameResolution:
     component: sqlite
     version: v1
-    configuration: {connectionString: %q, timeout: 1m, busyTimeout: 1m, updateInterval: 10m}
-`, filepath.Join(dir, "names.db"))
-	if err := os.WriteFile(d.configuration, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+    configuration: {connectionString: %q, timeout: 1m, busyTimeout: 1m, updateInterval: 10m}`, filepath.Join(dir, "names.db")))
 	return d
 }
 
@@ -46,7 +40,7 @@ func (d *Dapr) StartSidecar(t testing.TB, appID string, options ...string) *Side
 	httpPort, grpcPort := FreePort(t), FreePort(t)
 	s := &Sidecar{HTTPURL: "http://" + Address(httpPort), GRPCURL: "http://" + Address(grpcPort)}
 	s.Process = Start(t, Command{
-		Path: Find(t, "daprd", ".ci/tools/daprd"), Dir: t.TempDir(), Ready: s.healthy,
+		Path: Find(t, "daprd", ".ci/tools/daprd"), Dir: t.TempDir(), Ready: answers(s.HTTPURL+"/v1.0/healthz", http.StatusNoContent),
 		Env: []string{"DAPR_HOST_IP=127.0.0.1"}, // the address that it gives to other sidecars
 		Args: append([]string{
 			"--app-id", appID, "--config", d.configuration, "--enable-metrics=false", "--dapr-graceful-shutdown-seconds", "1",
@@ -55,19 +49,4 @@ func (d *Dapr) StartSidecar(t testing.TB, appID string, options ...string) *Side
 		}, options...),
 	})
 	return s
-}
-
-func (s *Sidecar) healthy(ctx context.Context) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, s.HTTPURL+"/v1.0/healthz", nil)
-	if err != nil {
-		return err
-	}
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return err
-	}
-	if _ = resp.Body.Close(); resp.StatusCode != http.StatusNoContent {
-		return fmt.Errorf("its health check answers %s", resp.Status)
-	}
-	return nil
 }

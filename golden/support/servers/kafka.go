@@ -1,43 +1,30 @@
 package servers
 
 import (
-	"net"
 	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/resgen/resgen/templates/dev/kafka/kafkastandin"
-	"github.com/resgen/resgen/templates/testkit/broker/brokertest"
 )
 
 // Kafka is kfake, a fake Kafka node that runs inside the test. Its topics and groups survive Stop and Start. Its methods
 // may be called from any goroutine, and report a failure with t.Errorf.
 type Kafka struct {
-	t       *testing.T
+	t       testing.TB
+	port    int
 	options []kfake.Opt
-	proxy   *brokertest.Proxy
 
 	mu      sync.Mutex
 	cluster *kfake.Cluster // nil while stopped
 }
 
 // StartKafka starts a node that gives each new topic the given number of partitions.
-func StartKafka(t *testing.T, partitions int) *Kafka {
+func StartKafka(t testing.TB, partitions int) *Kafka {
 	t.Helper()
-	address := Address(FreePort(t))
-	k := &Kafka{t: t, proxy: brokertest.NewProxy(t, address)}
-	public, err := net.ResolveTCPAddr("tcp", k.proxy.Address())
-	if err != nil {
-		t.Fatal(err)
-	}
-	k.options = []kfake.Opt{
-		kfake.DataDir(t.TempDir()), kfake.DefaultNumPartitions(partitions),
-		kfake.ListenFn(func(network, _ string) (net.Listener, error) {
-			listener, err := net.Listen(network, address)
-			return advertising{listener, public}, err
-		}),
-	}
+	k := &Kafka{t: t, port: FreePort(t)}
+	k.options = []kfake.Opt{kfake.Ports(k.port), kfake.DataDir(t.TempDir()), kfake.DefaultNumPartitions(partitions)}
 	t.Cleanup(k.Stop)
 	if !k.Start() {
 		t.FailNow()
@@ -45,20 +32,8 @@ func StartKafka(t *testing.T, partitions int) *Kafka {
 	return k
 }
 
-// advertising makes the node advertise the proxy's address. Otherwise clients would bypass the proxy after their first
-// request.
-type advertising struct {
-	net.Listener
-	public net.Addr
-}
-
-func (a advertising) Addr() net.Addr { return a.public }
-
 // URL is the node's host and port.
-func (k *Kafka) URL() string { return k.proxy.Address() }
-
-// Interrupt drops every connection, old or new, until restore. The node keeps running.
-func (k *Kafka) Interrupt() (restore func()) { return k.proxy.Interrupt(k.t) }
+func (k *Kafka) URL() string { return Address(k.port) }
 
 // Start starts the node if it isn't running, and reports whether it could.
 func (k *Kafka) Start() bool {
@@ -78,7 +53,6 @@ func (k *Kafka) Stop() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.cluster != nil {
-		defer k.Interrupt()()
 		k.cluster.Close()
 		k.cluster = nil
 	}

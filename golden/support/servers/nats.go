@@ -1,11 +1,11 @@
 package servers
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 )
@@ -20,9 +20,7 @@ type NATS struct {
 func StartNATS(t testing.TB) *NATS {
 	t.Helper()
 	program, err := natsProgram()
-	if err != nil {
-		t.Fatalf("build nats-server: %v\n%s", err, program)
-	}
+	must(t, err)
 	n := &NATS{port: FreePort(t)}
 	n.Process = Start(t, Command{
 		Path: program, Args: []string{"-a", "127.0.0.1", "-p", strconv.Itoa(n.port), "-js", "-sd", t.TempDir()},
@@ -37,7 +35,7 @@ func (n *NATS) Address() string { return Address(n.port) }
 // URL is the server's address as a client takes it.
 func (n *NATS) URL() string { return "nats://" + n.Address() }
 
-// natsProgram returns the binary's path, or else the compiler's output. The binary is kept, so it is linked once.
+// natsProgram builds the server, and returns its path. The binary is kept, so it is linked once.
 var natsProgram = sync.OnceValues(func() (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
@@ -45,7 +43,7 @@ var natsProgram = sync.OnceValues(func() (string, error) {
 	}
 	path := filepath.Join(cache, "resgen-harness", "nats-server")
 	if output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, "github.com/nats-io/nats-server/v2").CombinedOutput(); err != nil {
-		return strings.TrimSpace(string(output)), err
+		return "", fmt.Errorf("build nats-server: %w\n%s", err, output)
 	}
 	return path, nil
 })

@@ -2,9 +2,7 @@ package servers
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"path/filepath"
 	"strconv"
@@ -29,9 +27,7 @@ type NATSCluster struct {
 func StartNATSCluster(t testing.TB, route Route) *NATSCluster {
 	t.Helper()
 	program, err := natsProgram()
-	if err != nil {
-		t.Fatalf("build nats-server: %v\n%s", err, program)
-	}
+	must(t, err)
 	c := &NATSCluster{t: t}
 	var peerAddresses [ClusterSize]string
 	for node := range peerAddresses {
@@ -52,30 +48,11 @@ func StartNATSCluster(t testing.TB, route Route) *NATSCluster {
 			// Servers also dial the addresses that their peers advertise. Nothing listens on this one, which leaves only the routes.
 			fmt.Sprintf(`cluster {name: test, listen: %q, advertise: %q, routes: [%s]}`, peerAddress, Address(FreePort(t)), strings.Join(routes, ", ")))
 		c.URLs, c.DirectURLs = append(c.URLs, "nats://"+routed), append(c.DirectURLs, "nats://"+address)
-		commands = append(commands, Command{Path: program, Args: []string{"-c", file}, Ready: natsHealth(monitor)})
+		// The health check passes once the server has caught up on every stream and consumer.
+		commands = append(commands, Command{Path: program, Args: []string{"-c", file}, Ready: answers("http://"+monitor+"/healthz", http.StatusOK)})
 	}
 	c.Nodes = startTogether(t, commands)
 	return c
-}
-
-// natsHealth passes once the server has caught up on every stream and consumer.
-func natsHealth(monitor string) func(context.Context) error {
-	return func(ctx context.Context) error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+monitor+"/healthz", nil)
-		if err != nil {
-			return err
-		}
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = response.Body.Close() }()
-		body, err := io.ReadAll(response.Body)
-		if err == nil && response.StatusCode != http.StatusOK {
-			err = errors.New(string(body))
-		}
-		return err
-	}
 }
 
 // Leader waits until every node is healthy, and returns the one that leads the stream on a subject.

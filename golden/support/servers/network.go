@@ -9,8 +9,11 @@ import (
 	"testing"
 )
 
+// ClusterSize is the least number of nodes of which a majority survives the loss of one.
+const ClusterSize = 3
+
 // Client stands for the clients of a cluster, where a Route takes a node.
-const Client = KafkaClient
+const Client = -1
 
 // Route returns the address at which from reaches the node to, which listens on address.
 type Route = func(from, to int, address string) string
@@ -19,7 +22,7 @@ type Route = func(from, to int, address string) string
 // data without losing any, as TCP does across a partition, and it can drop the reply to one chosen request.
 type Network struct {
 	t       testing.TB
-	life    context.Context
+	open    context.Context // ends with the test
 	running sync.WaitGroup
 
 	faults      atomic.Pointer[networkFaults]
@@ -36,8 +39,8 @@ type networkFaults struct {
 
 // NewNetwork returns a network with no fault. Call it before the servers start, so that it outlives them.
 func NewNetwork(t testing.TB) *Network {
-	life, end := context.WithCancel(context.Background())
-	n := &Network{t: t, life: life}
+	open, end := context.WithCancel(context.Background())
+	n := &Network{t: t, open: open}
 	t.Cleanup(func() {
 		end()
 		n.running.Wait()
@@ -49,10 +52,8 @@ func NewNetwork(t testing.TB) *Network {
 func (n *Network) Route(from, to int, address string) string {
 	n.t.Helper()
 	listener, err := net.Listen("tcp", Address(FreePort(n.t)))
-	if err != nil {
-		n.t.Fatal(err)
-	}
-	context.AfterFunc(n.life, func() { _ = listener.Close() })
+	must(n.t, err)
+	context.AfterFunc(n.open, func() { _ = listener.Close() })
 	n.running.Go(func() {
 		for caller, err := listener.Accept(); err == nil; caller, err = listener.Accept() {
 			n.running.Go(func() { n.forward(caller, from, to, address) })
@@ -81,7 +82,7 @@ func (n *Network) Heal() { n.replace(nil) }
 
 func (n *Network) replace(faults *networkFaults) {
 	if faults != nil {
-		faults.healed, faults.heal = context.WithCancel(n.life)
+		faults.healed, faults.heal = context.WithCancel(n.open)
 	}
 	if earlier := n.faults.Swap(faults); earlier != nil {
 		earlier.heal()
@@ -97,12 +98,12 @@ func (n *Network) awaitPath(from, to int) {
 func (n *Network) forward(caller net.Conn, from, to int, address string) {
 	defer func() { _ = caller.Close() }()
 	n.awaitPath(from, to)
-	server, err := new(net.Dialer).DialContext(n.life, "tcp", address)
+	server, err := new(net.Dialer).DialContext(n.open, "tcp", address)
 	if err != nil {
 		return
 	}
 	hangUp := func() { _, _ = caller.Close(), server.Close() }
-	defer context.AfterFunc(n.life, hangUp)()
+	defer context.AfterFunc(n.open, hangUp)()
 
 	// pump copies data for as long as admit accepts it.
 	pump := func(source, sink net.Conn, admit func([]byte) bool) {

@@ -3,7 +3,6 @@ package servers
 import (
 	"fmt"
 	"net/url"
-	"os"
 	"path/filepath"
 	"testing"
 )
@@ -21,9 +20,8 @@ func StartPgBouncer(t testing.TB, server *Postgres) *PgBouncer {
 	t.Helper()
 	p, dir := &PgBouncer{server: server, port: FreePort(t)}, UnprivilegedDir(t)
 	password, _ := server.admin.User.Password()
-	for name, text := range map[string]string{
-		"users.txt": fmt.Sprintf("%q %q\n", server.admin.User.Username(), password),
-		"pgbouncer.ini": fmt.Sprintf(`[databases]
+	writeLines(t, filepath.Join(dir, "users.txt"), 0o644, fmt.Sprintf("%q %q", server.admin.User.Username(), password))
+	writeLines(t, filepath.Join(dir, "pgbouncer.ini"), 0o644, fmt.Sprintf(`[databases]
 * = host=%s port=%s
 [pgbouncer]
 listen_addr = 127.0.0.1
@@ -35,13 +33,7 @@ pool_mode = transaction
 default_pool_size = 4
 server_round_robin = 1
 server_login_retry = 1
-max_client_conn = 500
-`, server.admin.Hostname(), server.admin.Port(), p.port),
-	} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
+max_client_conn = 500`, server.admin.Hostname(), server.admin.Port(), p.port))
 	p.Process = Start(t, Command{
 		Path: Find(t, "pgbouncer", ".ci/tools/install pgbouncer"), Args: []string{"pgbouncer.ini"},
 		Dir: dir, Unprivileged: true, Ready: Listening(Address(p.port)), // PgBouncer refuses root
@@ -53,9 +45,7 @@ max_client_conn = 500
 func (p *PgBouncer) Database(t testing.TB) string {
 	t.Helper()
 	address, err := url.Parse(p.server.Database(t))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	address.Host = Address(p.port)
 	return address.String()
 }

@@ -33,7 +33,7 @@ func StartPostgres(t testing.TB) *Postgres {
 // preparePostgres returns a server that has no data yet, and isn't running. Each of settings is NAME=VALUE.
 func preparePostgres(t testing.TB, password string, settings ...string) *Postgres {
 	t.Helper()
-	initdb := Find(t, "initdb", `apt-get install postgresql, or micromamba create -y -p "$RESGEN_TOOLS/postgres" -c conda-forge postgresql`)
+	initdb := Find(t, "initdb", "apt-get install postgresql, or .ci/tools/install postgres")
 	dir, port := UnprivilegedDir(t), FreePort(t)
 	args := []string{"-D", postgresData, "-p", strconv.Itoa(port)}
 	for _, setting := range append(settings, "listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "max_connections=300") {
@@ -42,12 +42,11 @@ func preparePostgres(t testing.TB, password string, settings ...string) *Postgre
 	p := &Postgres{admin: url.URL{
 		Scheme: "postgres", User: url.UserPassword("tester", password), Host: Address(port), Path: "/postgres", RawQuery: "sslmode=disable",
 	}}
-	p.Process = &Process{t: t, log: filepath.Join(t.TempDir(), "server.log"), command: Command{
+	p.Process = newProcess(t, Command{
 		Path: filepath.Join(filepath.Dir(initdb), "postgres"), Args: args, Dir: dir, Unprivileged: true,
 		StopSignal: os.Interrupt, // SIGTERM would wait for every client to leave
 		Ready:      func(ctx context.Context) error { return p.exec(ctx, "SELECT 1") },
-	}}
-	t.Cleanup(p.Stop)
+	})
 	return p
 }
 
@@ -59,9 +58,7 @@ func (p *Postgres) initialize() {
 	password, _ := p.admin.User.Password()
 	writeLines(p.t, filepath.Join(p.command.Dir, "password"), 0o644, password)
 	p.runTool("initdb", "-U", "tester", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "--locale=C")
-	if !p.Start() {
-		p.t.FailNow()
-	}
+	p.mustStart()
 }
 
 // runTool runs a program that fills the data folder. Such programs refuse root.
@@ -101,9 +98,7 @@ func (p *Postgres) Address() string { return p.admin.Host }
 func (p *Postgres) Database(t testing.TB) string {
 	t.Helper()
 	name := "resgen_test_" + strings.ToLower(rand.Text())
-	if err := p.exec(t.Context(), "CREATE DATABASE "+name); err != nil {
-		t.Fatal(err)
-	}
+	must(t, p.exec(t.Context(), "CREATE DATABASE "+name))
 	if p.Process == nil {
 		t.Cleanup(func() {
 			if err := p.exec(context.Background(), "DROP DATABASE "+name+" WITH (FORCE)"); err != nil {
@@ -123,7 +118,7 @@ func (p *Postgres) exec(ctx context.Context, statement string) error {
 
 // query returns the first value of a statement's result, or "" if it has none.
 func (p *Postgres) query(ctx context.Context, statement string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	conn, err := pgconn.Connect(ctx, p.admin.String())
 	if err != nil {

@@ -49,9 +49,7 @@ func StartPostgresCluster(t testing.TB, route Route) *PostgresCluster {
 func (c *PostgresCluster) Database(t testing.TB) (routed string, direct []string) {
 	t.Helper()
 	address, err := url.Parse(c.Nodes[c.Primary].Database(t))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	for _, node := range c.Nodes {
 		address.Host = node.Address()
 		direct = append(direct, address.String())
@@ -80,18 +78,14 @@ func (c *PostgresCluster) Rejoin(node int) {
 	c.t.Helper()
 	server := c.Nodes[node]
 	server.Kill()
-	if err := os.RemoveAll(filepath.Join(server.command.Dir, postgresData)); err != nil {
-		c.t.Fatal(err)
-	}
+	must(c.t, os.RemoveAll(filepath.Join(server.command.Dir, postgresData)))
 	server.runTool("pg_basebackup", "--dbname", c.connectionInfo(node), "--checkpoint=fast", "--write-recovery-conf", "--no-manifest")
-	if !server.Start() {
-		c.t.FailNow()
-	}
+	server.mustStart()
 	c.follow(node, c.connectionInfo(node)) // pg_basebackup leaves the application's name out
 	c.awaitTrue(c.Primary, fmt.Sprintf("SELECT count(*) > 0 FROM pg_stat_replication WHERE application_name = 'node%d' AND sync_state = 'quorum' AND state = 'streaming'", node))
 }
 
-// connectionInfo leads a standby to the primary.
+// connectionInfo is the address at which a standby reaches the primary.
 func (c *PostgresCluster) connectionInfo(standby int) string {
 	address := c.Nodes[c.Primary].admin
 	address.Host = c.peers[standby][c.Primary]
@@ -100,22 +94,20 @@ func (c *PostgresCluster) connectionInfo(standby int) string {
 
 func (c *PostgresCluster) follow(standby int, connectionInfo string) {
 	c.t.Helper()
-	c.ask(standby, "ALTER SYSTEM SET primary_conninfo = '"+connectionInfo+"'")
-	c.ask(standby, "SELECT pg_reload_conf()")
+	c.query(standby, "ALTER SYSTEM SET primary_conninfo = '"+connectionInfo+"'")
+	c.query(standby, "SELECT pg_reload_conf()")
 }
 
 // finalPosition is how many bytes of the log a standby has, once it has stopped receiving.
 func (c *PostgresCluster) finalPosition(standby int) int64 {
 	c.t.Helper()
 	c.awaitTrue(standby, "SELECT count(*) = 0 FROM pg_stat_wal_receiver")
-	position, err := strconv.ParseInt(c.ask(standby, "SELECT greatest(pg_last_wal_receive_lsn(), pg_last_wal_replay_lsn()) - '0/0'"), 10, 64)
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	position, err := strconv.ParseInt(c.query(standby, "SELECT greatest(pg_last_wal_receive_lsn(), pg_last_wal_replay_lsn()) - '0/0'"), 10, 64)
+	must(c.t, err)
 	return position
 }
 
-func (c *PostgresCluster) ask(node int, statement string) string {
+func (c *PostgresCluster) query(node int, statement string) string {
 	c.t.Helper()
 	answer, err := c.Nodes[node].query(c.t.Context(), statement)
 	if err != nil {

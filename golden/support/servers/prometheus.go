@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"testing"
 )
@@ -27,9 +26,7 @@ func Promtool(t testing.TB) string {
 func StartPrometheus(t testing.TB, config string) *Prometheus {
 	t.Helper()
 	dir, p := t.TempDir(), &Prometheus{port: FreePort(t)}
-	if err := os.WriteFile(filepath.Join(dir, "prometheus.yml"), []byte(config), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	writeLines(t, filepath.Join(dir, "prometheus.yml"), 0o600, config)
 	p.Process = Start(t, Command{
 		Path: Find(t, "prometheus", ".ci/tools/install prometheus"), Dir: dir,
 		Args: []string{"--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=" + Address(p.port)},
@@ -49,21 +46,11 @@ type Sample struct {
 
 // Query evaluates PromQL now.
 func (p *Prometheus) Query(ctx context.Context, query string) ([]Sample, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+Address(p.port)+"/api/v1/query?query="+url.QueryEscape(query), nil)
+	body, err := get(ctx, "http://"+Address(p.port)+"/api/v1/query?query="+url.QueryEscape(query), http.StatusOK)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", query, err)
 	}
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	var answer struct {
-		Error string
-		Data  struct{ Result []Sample }
-	}
-	if err := json.NewDecoder(resp.Body).Decode(&answer); err != nil || resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s: %s %s", query, resp.Status, answer.Error)
-	}
-	return answer.Data.Result, nil
+	var answer struct{ Data struct{ Result []Sample } }
+	err = json.Unmarshal(body, &answer)
+	return answer.Data.Result, err
 }

@@ -55,7 +55,7 @@ func StartRabbitMQCluster(t testing.TB, route Route, config ...string) *RabbitMQ
 	}
 	c.Nodes = startTogether(t, commands)
 	for node := 1; node < ClusterSize; node++ {
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		ctx, cancel := context.WithTimeout(t.Context(), timeout)
 		answer, err := c.eval(ctx, node, fmt.Sprintf("rabbit:stop(), ok = rabbit_db_cluster:join(%s@localhost, disc), rabbit:start()", rabbitName(0)))
 		if cancel(); err != nil || answer != "ok" {
 			t.Fatalf("join node %d: %s %v\n%s", node, answer, err, c.Nodes[node].Output())
@@ -75,9 +75,7 @@ func registerErlangNode(t testing.TB, epmdAddress, name, address string) {
 	request = append(request, normalNode, tcp, 0, version, 0, version, 0, byte(len(name)))
 	request = append(append(request, name...), 0, 0)
 	conn, err := net.Dial("tcp", epmdAddress)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	var reply [2]byte // its type, and 0 for success
 	if _, err = conn.Write(append([]byte{0, byte(len(request))}, request...)); err == nil {

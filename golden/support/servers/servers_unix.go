@@ -8,13 +8,15 @@ import (
 	"syscall"
 )
 
-// isolate gives the server a process group, so that what a start script spawns can be signalled with it.
-func isolate(cmd *exec.Cmd, unprivileged bool) {
+// Isolate gives a command a process group of its own, so that what it starts can be signalled with it. On Linux it also
+// dies with the test.
+func Isolate(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if unprivileged && os.Geteuid() == 0 {
-		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
-	}
 	dieWithParent(cmd.SysProcAttr)
+}
+
+func runAsNobody(cmd *exec.Cmd) {
+	cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
 }
 
 func terminate(process *os.Process, signal os.Signal) {
@@ -25,4 +27,5 @@ func terminate(process *os.Process, signal os.Signal) {
 	_ = syscall.Kill(-process.Pid, syscall.SIGCONT) // it may be paused
 }
 
-func killGroup(process *os.Process) { _ = syscall.Kill(-process.Pid, syscall.SIGKILL) }
+// KillGroup kills a process that was isolated, and all that it started.
+func KillGroup(process *os.Process) { _ = syscall.Kill(-process.Pid, syscall.SIGKILL) }

@@ -7,8 +7,10 @@ import (
 
 // Windows has no signals to send, so there every stop is a kill.
 
-func isolate(*exec.Cmd, bool) {}
+func Isolate(*exec.Cmd) {}
 
-func terminate(process *os.Process, _ os.Signal) { killGroup(process) }
+func runAsNobody(*exec.Cmd) {}
 
-func killGroup(process *os.Process) { _ = process.Kill() }
+func terminate(process *os.Process, _ os.Signal) { KillGroup(process) }
+
+func KillGroup(process *os.Process) { _ = process.Kill() }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"os"
@@ -63,9 +62,6 @@ func (s *SQS) Address() string { return s.address }
 // URL is the value for a broker's variable, such as EVENTS_URL.
 func (s *SQS) URL() string { return "http://" + s.address + "/" + sqsAccount }
 
-// Env returns the variables that a client of this server needs.
-func (s *SQS) Env() map[string]string { return FakeAWS() }
-
 // FakeAWS gives a process a fake key, and keeps the AWS SDK from looking for a real one.
 func FakeAWS() map[string]string {
 	return map[string]string{
@@ -113,14 +109,11 @@ func (s *SQS) call(action string, input, output any) {
 	request.Header.Set("X-Amz-Target", "AmazonSQS."+action)
 	// Neither server checks the signature, but moto finds the service and the region here.
 	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=fake/20260101/us-east-1/sqs/aws4_request, SignedHeaders=host, Signature=fake")
-	response, err := http.DefaultClient.Do(request)
+	answer, err := send(request, http.StatusOK)
+	if err == nil {
+		err = json.Unmarshal(answer, output)
+	}
 	if err != nil {
 		s.t.Errorf("SQS: %s: %v", action, err)
-		return
-	}
-	defer func() { _ = response.Body.Close() }()
-	answer, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode != http.StatusOK || json.Unmarshal(answer, output) != nil {
-		s.t.Errorf("SQS: %s: %s %s %v", action, response.Status, answer, err)
 	}
 }

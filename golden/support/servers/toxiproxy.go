@@ -18,14 +18,10 @@ type Link struct {
 // StartLink starts toxiproxy in front of the server at upstream, a host and port.
 func StartLink(t testing.TB, upstream string) *Link {
 	t.Helper()
-	program := Find(t, "toxiproxy-server", `GOBIN="$RESGEN_TOOLS/toxiproxy/bin" go install github.com/Shopify/toxiproxy/v2/cmd/server@v2.11.0, `+
-		"and rename that folder's server to toxiproxy-server")
-	port := FreePort(t)
+	program, port := Find(t, "toxiproxy-server", ".ci/tools/install toxiproxy"), FreePort(t)
 	Start(t, Command{Path: program, Args: []string{"-host", "127.0.0.1", "-port", strconv.Itoa(port)}, Ready: Listening(Address(port))})
 	proxy, err := toxiproxy.NewClient(Address(port)).CreateProxy("link", Address(FreePort(t)), upstream)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	return &Link{t: t, proxy: proxy}
 }
 
@@ -48,12 +44,12 @@ func (l *Link) Cut() { l.check(l.proxy.Disable()) }
 
 // Hang keeps connections open, accepts new ones, and forwards no data in either direction.
 func (l *Link) Hang() {
-	l.swallow("upstream")
-	l.swallow("downstream")
+	l.dropData("upstream")
+	l.dropData("downstream")
 }
 
 // LoseReplies lets what clients send arrive, and drops what the server answers.
-func (l *Link) LoseReplies() { l.swallow("downstream") }
+func (l *Link) LoseReplies() { l.dropData("downstream") }
 
 // Heal removes the faults. Connections that hung or lost replies are closed, since they have lost bytes.
 func (l *Link) Heal() {
@@ -65,9 +61,9 @@ func (l *Link) Heal() {
 	l.check(l.proxy.Enable())
 }
 
-func (l *Link) swallow(stream string) {
+func (l *Link) dropData(stream string) {
 	// With a timeout of zero, this toxic drops data and never closes the connection.
-	_, err := l.proxy.AddToxic("swallow-"+stream, "timeout", stream, 1, toxiproxy.Attributes{"timeout": 0})
+	_, err := l.proxy.AddToxic("drop-"+stream, "timeout", stream, 1, toxiproxy.Attributes{"timeout": 0})
 	l.check(err)
 }
 

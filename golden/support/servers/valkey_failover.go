@@ -3,14 +3,10 @@ package servers
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/failsafe-go/failsafe-go"
-	"github.com/failsafe-go/failsafe-go/retrypolicy"
 )
 
 // ValkeyPassword is that of every server in a ValkeyGroup.
@@ -38,10 +34,8 @@ func StartValkeySentinel(t testing.TB) ValkeyGroup {
 	for range 3 {
 		v, dir := &Valkey{port: FreePort(t)}, t.TempDir()
 		config := fmt.Sprintf("bind 127.0.0.1\nport %d\nrequirepass %s\nsentinel monitor main 127.0.0.1 %d 2\nsentinel auth-pass main %[2]s\n"+
-			"sentinel down-after-milliseconds main %[4]s\nsentinel failover-timeout main 4000\n", v.port, ValkeyPassword, g.Primary.port, failureTimeout)
-		if err := os.WriteFile(filepath.Join(dir, "sentinel.conf"), []byte(config), 0o600); err != nil {
-			t.Fatal(err)
-		}
+			"sentinel down-after-milliseconds main %[4]s\nsentinel failover-timeout main 4000", v.port, ValkeyPassword, g.Primary.port, failureTimeout)
+		writeLines(t, filepath.Join(dir, "sentinel.conf"), 0o600, config)
 		v.Process = Start(t, Command{Path: g.Primary.command.Path, Args: []string{"sentinel.conf", "--sentinel"}, Dir: dir, Ready: Listening(v.Address())})
 		g.Voters = append(g.Voters, v)
 	}
@@ -93,11 +87,10 @@ func (v *Valkey) Run(t testing.TB, command ...string) string {
 // await repeats a command until its reply holds the text.
 func (v *Valkey) await(t testing.TB, text string, command ...string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	retry := retrypolicy.NewBuilder[string]().HandleIf(func(reply string, _ error) bool { return !strings.Contains(reply, text) }).
-		WithMaxRetries(-1).WithDelay(4 * poll).Build()
-	if _, err := failsafe.With(retry).WithContext(ctx).Get(func() (string, error) { return v.Run(t, command...), nil }); err != nil {
-		t.Fatalf("%q gives %q, want %q\n%s", command, v.Run(t, command...), text, v.Output())
-	}
+	await(t, fmt.Sprintf("%q in the reply to %q", text, command), 4*poll, func(context.Context) error {
+		if reply := v.Run(t, command...); !strings.Contains(reply, text) {
+			return fmt.Errorf("the reply is %q\n%s", reply, v.Output())
+		}
+		return nil
+	})
 }

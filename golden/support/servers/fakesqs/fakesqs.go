@@ -48,7 +48,7 @@ func (s *Server) URL() string { return s.http.URL + "/123456789012" }
 func (s *Server) CreateQueue(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.queues[name] = &queue{mu: &s.mu, all: map[string]*message{}, arrived: make(chan struct{})}
+	s.queues[name] = &queue{changed: sync.NewCond(&s.mu), all: map[string]*message{}}
 }
 
 // Depth counts a queue's messages, hidden or not.
@@ -65,9 +65,6 @@ func (s *Server) MissMessages(name string, minWait time.Duration) {
 	defer s.mu.Unlock()
 	s.queues[name].minWait = minWait
 }
-
-// Drop closes every connection. As on SQS, a long poll that loses its client can still take a message.
-func (s *Server) Drop() { s.http.CloseClientConnections() }
 
 // request has the parameters of every action.
 type request struct {
@@ -108,9 +105,10 @@ func (s *Server) act(action string, input request) (output any, errorCode string
 	switch action {
 	case "ListQueues":
 	case "GetQueueAttributes":
+		visible := len(q.visible())
 		return map[string]any{"Attributes": map[string]string{
-			"ApproximateNumberOfMessages":           strconv.Itoa(q.visible.Len()),
-			"ApproximateNumberOfMessagesNotVisible": strconv.Itoa(len(q.all) - q.visible.Len()),
+			"ApproximateNumberOfMessages":           strconv.Itoa(visible),
+			"ApproximateNumberOfMessagesNotVisible": strconv.Itoa(len(q.all) - visible),
 		}}, ""
 	case "SendMessage":
 		return map[string]string{"MessageId": q.send(input)}, ""
@@ -122,7 +120,9 @@ func (s *Server) act(action string, input request) (output any, errorCode string
 		defer cancel()
 		return map[string]any{"Messages": q.receive(wait, max(input.MaxNumberOfMessages, 1), seconds(input.VisibilityTimeout))}, ""
 	case "DeleteMessage":
-		q.remove(input.ReceiptHandle)
+		if m := q.latest(input.ReceiptHandle); m != nil { // SQS too may answer an old receipt with success
+			delete(q.all, m.id)
+		}
 	case "ChangeMessageVisibility":
 		if !q.changeVisibility(input) {
 			return nil, "MessageNotInflight"

@@ -1,36 +1,32 @@
 package fakesqs
 
 import (
-	"container/list"
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 )
 
-// queue's methods are called with mu held.
+// queue's methods, other than wake, are called with the server's lock held.
 type queue struct {
-	mu      *sync.Mutex
+	changed *sync.Cond          // on the server's lock
 	all     map[string]*message // by id
-	visible list.List           // of *message
-	arrived chan struct{}       // closed and replaced when one shows
 	minWait time.Duration       // see Server.MissMessages
 }
 
 type message struct {
-	id, body   string
-	attributes json.RawMessage
-	sent       time.Time
-	receives   int
-
-	place  *list.Element // nil while hidden
-	hiding int           // numbers each period, so that the timer of an earlier one does nothing
+	id, body        string
+	attributes      json.RawMessage
+	sent, visibleAt time.Time
+	receives        int
 }
 
 func (m *message) receipt() string { return m.id + " " + strconv.Itoa(m.receives) }
+func (m *message) isVisible() bool { return !m.visibleAt.After(time.Now()) }
 
 func (q *queue) send(input request) (id string) {
 	m := &message{id: rand.Text(), body: input.MessageBody, attributes: input.MessageAttributes, sent: time.Now()}
@@ -40,41 +36,36 @@ func (q *queue) send(input request) (id string) {
 }
 
 func (q *queue) hide(m *message, period time.Duration) {
-	m.hiding++
-	if period == 0 {
-		q.show(m)
-		return
-	}
-	hiding := m.hiding
-	time.AfterFunc(period, func() {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		if m.hiding == hiding && q.all[m.id] != nil {
-			q.show(m)
+	m.visibleAt = time.Now().Add(period)
+	time.AfterFunc(period, q.wake)
+}
+
+// wake makes each long poll check again.
+func (q *queue) wake() {
+	q.changed.L.Lock()
+	defer q.changed.L.Unlock()
+	q.changed.Broadcast()
+}
+
+// visible lists the messages that can be received, in the order that they became visible.
+func (q *queue) visible() (messages []*message) {
+	for _, m := range q.all {
+		if m.isVisible() {
+			messages = append(messages, m)
 		}
-	})
+	}
+	slices.SortFunc(messages, func(a, b *message) int { return a.visibleAt.Compare(b.visibleAt) })
+	return messages
 }
 
-func (q *queue) show(m *message) {
-	m.place = q.visible.PushBack(m)
-	close(q.arrived)
-	q.arrived = make(chan struct{})
-}
-
-// receive lets go of mu while it waits.
+// receive releases the lock while it waits.
 func (q *queue) receive(wait context.Context, limit int, hide time.Duration) (batch []map[string]any) {
-	for q.visible.Len() == 0 && wait.Err() == nil {
-		arrived := q.arrived
-		q.mu.Unlock()
-		select {
-		case <-arrived:
-		case <-wait.Done():
-		}
-		q.mu.Lock()
+	defer context.AfterFunc(wait, q.wake)()
+	for len(q.visible()) == 0 && wait.Err() == nil {
+		q.changed.Wait()
 	}
-	for range min(limit, q.visible.Len()) {
-		m := q.visible.Remove(q.visible.Front()).(*message)
-		m.place = nil
+	visible := q.visible()
+	for _, m := range visible[:min(limit, len(visible))] {
 		m.receives++
 		q.hide(m, hide)
 		batch = append(batch, map[string]any{
@@ -96,19 +87,9 @@ func (q *queue) latest(receipt string) *message {
 	return nil
 }
 
-// remove does nothing with an old receipt, which SQS too may answer with success.
-func (q *queue) remove(receipt string) {
-	if m := q.latest(receipt); m != nil {
-		if m.place != nil {
-			q.visible.Remove(m.place)
-		}
-		delete(q.all, m.id)
-	}
-}
-
 func (q *queue) changeVisibility(input request) (inFlight bool) {
 	m := q.latest(input.ReceiptHandle)
-	if inFlight = m != nil && m.place == nil; inFlight {
+	if inFlight = m != nil && !m.isVisible(); inFlight {
 		q.hide(m, seconds(input.VisibilityTimeout))
 	}
 	return inFlight
