@@ -94,14 +94,15 @@ type Process struct {
 
 	t      testing.TB
 	cmd    *exec.Cmd
-	exited chan struct{}
+	exited context.Context // ends when the process does
 	log    lockedBuffer
 }
 
 // Launch starts any command, such as a Project's `make run`, with env added to the command's own.
 func Launch(t testing.TB, cmd *exec.Cmd, env Env) *Process {
 	t.Helper()
-	p := &Process{Env: env, t: t, cmd: cmd, exited: make(chan struct{})}
+	exited, exit := context.WithCancel(context.Background())
+	p := &Process{Env: env, t: t, cmd: cmd, exited: exited}
 	cmd.Env = append(cmd.Env, env.List()...)
 	cmd.Stdout, cmd.Stderr = &p.log, &p.log
 	servers.Isolate(cmd)
@@ -110,7 +111,7 @@ func Launch(t testing.TB, cmd *exec.Cmd, env Env) *Process {
 	}
 	go func() {
 		_ = cmd.Wait() // the result is also in ProcessState
-		close(p.exited)
+		exit()
 	}()
 	t.Cleanup(func() {
 		p.Kill()
@@ -187,24 +188,17 @@ func (p *Process) Kill() {
 	if !p.Exited() {
 		servers.KillGroup(p.cmd.Process)
 	}
-	<-p.exited
+	<-p.exited.Done()
 }
 
 // Exited reports whether the process has ended.
-func (p *Process) Exited() bool {
-	select {
-	case <-p.exited:
-		return true
-	default:
-		return false
-	}
-}
+func (p *Process) Exited() bool { return p.exited.Err() != nil }
 
 // Wait returns the exit code, which is -1 if a signal ended the process.
 func (p *Process) Wait() int {
 	p.t.Helper()
 	select {
-	case <-p.exited:
+	case <-p.exited.Done():
 	case <-time.After(Patience):
 		p.t.Fatalf("the process is still running after %s", Patience)
 	}

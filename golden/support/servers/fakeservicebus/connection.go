@@ -52,14 +52,14 @@ func (s *Server) serve(socket net.Conn, config *tls.Config) {
 	})
 	defer s.locked(func() {
 		delete(s.connections, c)
-		c.eachLink((*link).forget)
+		c.eachLink((*link).remove)
 	})
 	stream := socket
 	if config != nil {
 		stream = tls.Server(socket, config)
 	}
 	incoming := bufio.NewReader(stream)
-	if stopped || greet(incoming, stream) != nil {
+	if stopped || handshake(incoming, stream) != nil {
 		return
 	}
 
@@ -75,26 +75,26 @@ func (s *Server) serve(socket net.Conn, config *tls.Config) {
 	}
 }
 
-// greet accepts any SASL login (part 5.3). Service Bus's clients are anonymous there, and present tokens later.
-func greet(incoming io.Reader, stream io.Writer) error {
+// handshake accepts any SASL login (part 5.3). Service Bus's clients are anonymous there, and present tokens later.
+func handshake(incoming io.Reader, stream io.Writer) error {
 	echoHeader := func() error {
 		_, err := io.CopyN(stream, incoming, frameHeaderSize)
 		return err
 	}
-	say := func(body composite) error {
+	send := func(body composite) error {
 		_, err := stream.Write(encodeFrame(frameSASL, 0, appendValue(nil, body)))
 		return err
 	}
 	if err := echoHeader(); err != nil {
 		return err
 	}
-	if err := say(list(codeMechanisms, symbol("ANONYMOUS"))); err != nil {
+	if err := send(list(codeMechanisms, symbol("ANONYMOUS"))); err != nil {
 		return err
 	}
 	if _, err := readFrame(incoming); err != nil {
 		return err
 	}
-	if err := say(list(codeOutcome, uint8(0))); err != nil {
+	if err := send(list(codeOutcome, uint8(0))); err != nil {
 		return err
 	}
 	return echoHeader()

@@ -91,12 +91,12 @@ func (l *link) refuse(condition symbol) {
 }
 
 func (l *link) detach(condition symbol, description string) {
-	l.forget()
+	l.remove()
 	l.reply(list(codeDetach, l.handle, true, list(codeError, condition, description)))
 }
 
-// forget leaves the link's locks to run out.
-func (l *link) forget() {
+// remove takes the link from its session and entity. Its locks stay until they expire.
+func (l *link) remove() {
 	delete(l.links, l.handle)
 	if l.entity != nil {
 		isThis := func(other *link) bool { return other == l }

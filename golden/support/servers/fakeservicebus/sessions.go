@@ -93,10 +93,10 @@ func (e *entity) unlockSession(held *sessionLock, how outcome) {
 	e.dispatch()
 }
 
-// close is forget for a link that the client ends, which also ends its session's lock.
+// close is remove for a link that the client ends, which also ends its session's lock.
 func (l *link) close() {
 	held := l.locked
-	if l.forget(); held != nil {
+	if l.remove(); held != nil {
 		l.entity.unlockSession(held, released)
 	}
 }
