@@ -51,7 +51,7 @@ func Main(args []string, project Project) int {
 	//resgen:with StandIns
 	project.Fakes = append(project.Fakes, project.StandIns...)
 	s := session{Project: project, dir: ".", environ: env.ToMap(os.Environ()), out: os.Stderr, process: service.Main}
-	if s.readable = term.IsTerminal(int(os.Stdout.Fd())); s.readable && term.IsTerminal(int(os.Stdin.Fd())) {
+	if s.logsToTerminal = term.IsTerminal(int(os.Stdout.Fd())); s.logsToTerminal && term.IsTerminal(int(os.Stdin.Fd())) {
 		s.terminal = os.Stdin
 	}
 	return s.run(args)
@@ -60,12 +60,12 @@ func Main(args []string, project Project) int {
 // session is one run of the service. Tests replace its folder, environment and terminal.
 type session struct {
 	Project
-	dir      string
-	environ  map[string]string
-	terminal io.Reader // nil if there is nobody to ask
-	out      io.Writer
-	process  func(args []string, environ map[string]string, build service.Build) int
-	readable bool // the log goes to a terminal
+	dir            string
+	environ        map[string]string
+	terminal       io.Reader // nil if there is nobody to ask
+	out            io.Writer
+	process        func(args []string, environ map[string]string, build service.Build) int
+	logsToTerminal bool
 }
 
 func (s *session) run(args []string) int {
@@ -75,7 +75,7 @@ func (s *session) run(args []string) int {
 		err = s.askForMissing(environ)
 	}
 	if err != nil {
-		s.say("%v\n", redact.Error(err))
+		s.printf("%v\n", redact.Error(err))
 		if errors.Is(err, errCancelled) {
 			return service.ExitInterrupted
 		}
@@ -99,13 +99,13 @@ func (s *session) run(args []string) int {
 		if err != nil || len(args) > 0 {
 			return svc, err
 		}
-		if s.readable {
-			svc.FormatLog(readable)
+		if s.logsToTerminal {
+			svc.FormatLog(formatForTerminal)
 		}
 		go func() {
 			select {
 			case <-svc.Ready():
-				s.say("%s", s.firstSteps(svc, serveInputs(running, inputs), inputs))
+				s.printf("%s", s.firstSteps(svc, serveInputs(running, inputs), inputs))
 			case <-running.Done():
 			}
 		}()
@@ -152,13 +152,13 @@ func (s *session) startFakes(environ map[string]string, stops chan<- func()) err
 		}
 	}
 	if _ = table.Flush(); rows.Len() > 0 {
-		s.say("Dependencies:\n%s\n", &rows)
+		s.printf("Dependencies:\n%s\n", &rows)
 	}
 	return nil
 }
 
-// say prints a message for the developer. The service's own log goes to standard output.
-func (s *session) say(format string, args ...any) {
+// printf prints a message for the developer. The service's own log goes to standard output.
+func (s *session) printf(format string, args ...any) {
 	_, _ = fmt.Fprintf(s.out, format, args...) // there is nowhere else to report a failure
 }
 
@@ -193,7 +193,7 @@ func (f Fake) Replace(environ map[string]string, dir string) (stop func(), err e
 // Input is a way to hand the running service a message.
 type Input struct {
 	Name string
-	// Hint is a sample JSON body, and Headers are any that the sample needs. Between them they hold the key.
+	// Hint is a sample JSON body, and Headers are any that the sample needs. One of the two holds the message's key.
 	Hint    string
 	Headers map[string]string
 	Send    func(ctx context.Context, id string, headers map[string]string, body []byte) error

@@ -71,7 +71,7 @@ func TestTheLogIsReadable(t *testing.T) {
 		start + `,"stack":"one\n\ttwo"}`:  "03:04:05 INFO  it \"works\" \none\n\ttwo\n",
 		start + `,"cut`:                   start + `,"cut`,
 	}) {
-		if got := string(readable([]byte(line))); got != want {
+		if got := string(formatForTerminal([]byte(line))); got != want {
 			t.Errorf("got  %q\nwant %q", got, want)
 		}
 	}

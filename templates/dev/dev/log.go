@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// readable rewrites a line of the service's JSON log for a person. Secrets have been masked by then.
-func readable(line []byte) []byte {
+// formatForTerminal rewrites a line of the service's JSON log for a person. Secrets have been masked by then.
+func formatForTerminal(line []byte) []byte {
 	var head, tail strings.Builder
 	fields := json.NewDecoder(bytes.NewReader(line)) // a map would lose the fields' order
 	for _, _ = fields.Token(); fields.More(); {

@@ -89,8 +89,8 @@ func parseEnv(lines []string) (map[string]string, error) {
 func saveValue(path, name, value string) error {
 	quoted, _ := godotenv.Marshal(map[string]string{name: value}) // it returns no error
 	// godotenv doesn't read back all that it writes, so the simplest quoting that it reads back is chosen.
-	spellings := []string{name + "=" + value, name + "='" + value + "'", quoted}
-	chosen := slices.IndexFunc(spellings, func(line string) bool {
+	candidates := []string{name + "=" + value, name + "='" + value + "'", quoted}
+	chosen := slices.IndexFunc(candidates, func(line string) bool {
 		read, err := parseEnv([]string{line, "\n"})
 		return err == nil && read[name] == value
 	})
@@ -108,9 +108,9 @@ func saveValue(path, name, value string) error {
 		newline = "\r\n"
 	}
 	if len(existing) > 0 && !strings.HasSuffix(string(existing), "\n") {
-		spellings[chosen] = newline + spellings[chosen]
+		candidates[chosen] = newline + candidates[chosen]
 	}
-	_, err = file.WriteString(spellings[chosen] + newline)
+	_, err = file.WriteString(candidates[chosen] + newline)
 	return errors.Join(readErr, err, file.Close())
 }
 
@@ -129,21 +129,21 @@ func (s *session) askForMissing(environ map[string]string) error {
 		return fmt.Errorf("these have no value yet; set them in %s, or run this at a terminal to be asked:%s", localFile, &list)
 	}
 
-	s.say("Some settings have no value yet. Your answers are kept in %s.\n", localFile)
+	s.printf("Some settings have no value yet. Your answers are kept in %s.\n", localFile)
 	answers := bufio.NewScanner(s.terminal)
 	for ; len(missing) > 0; missing = s.missing(environ) { // an answer can make more variables required, as max-retries does the backoff
 		v := missing[0]
-		s.say("\n%s\n", strings.TrimSpace(v.Name+"  "+v.Help))
+		s.printf("\n%s\n", strings.TrimSpace(v.Name+"  "+v.Help))
 		value, err := s.ask(answers, v, environ)
 		if err != nil {
 			return err
 		}
 		environ[v.Name] = value
 		if err := saveValue(filepath.Join(s.dir, localFile), v.Name, value); err != nil {
-			s.say("  This run will use it, but it couldn't be kept in %s: %v\n", localFile, err)
+			s.printf("  This run will use it, but it couldn't be kept in %s: %v\n", localFile, err)
 		}
 	}
-	s.say("\n")
+	s.printf("\n")
 	return nil
 }
 
@@ -162,20 +162,20 @@ func (s *session) missing(environ map[string]string) []envconfig.Variable {
 // ask repeats the question until the answer is valid, and fits the numbers known so far.
 func (s *session) ask(answers *bufio.Scanner, v envconfig.Variable, environ map[string]string) (string, error) {
 	for {
-		s.say("Give %s: ", v.Describe())
+		s.printf("Give %s: ", v.Describe())
 		if !answers.Scan() {
 			return "", errors.Join(errCancelled, answers.Err())
 		}
 		value, err := v.Type.Parse(answers.Text())
 		if err != nil {
-			s.say("  %s %v\n", v.Name, err)
+			s.printf("  %s %v\n", v.Name, err)
 			continue
 		}
 		conflicts := s.conflicts(environ, v.Name, value.Text)
 		if len(conflicts) == 0 {
 			return value.Text, nil
 		}
-		s.say("  %s\n  To change another setting instead, press Ctrl-C and set it in %s.\n", strings.Join(conflicts, "\n  "), localFile)
+		s.printf("  %s\n  To change another setting instead, press Ctrl-C and set it in %s.\n", strings.Join(conflicts, "\n  "), localFile)
 	}
 }
 

@@ -52,7 +52,7 @@ func (a *API) handleAction(path, verb string, act action) {
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
 
 		var outcome Outcome
-		refused := a.admit(r)
+		refused := a.checkRequest(r)
 		if refused == nil {
 			outcome, refused = act(r.Context(), name)
 		}
@@ -68,7 +68,7 @@ func (a *API) handleAction(path, verb string, act action) {
 	}))
 }
 
-func (a *API) admit(r *http.Request) *refusal {
+func (a *API) checkRequest(r *http.Request) *refusal {
 	if r.Method != http.MethodPost {
 		return &refusal{http.StatusMethodNotAllowed, "an action needs the method POST; with curl, add -X POST"}
 	}
@@ -118,7 +118,7 @@ func (a *API) reset(_ context.Context, name string) (Outcome, *refusal) {
 		changed = true
 	}
 	if changed {
-		// A consumer that met this breaker would wait out breaker-open. If it met another, the probe finds that one still open.
+		// A consumer that this breaker paused would wait for breaker-open to pass. If another paused it, its probe fails again.
 		for _, c := range a.consumers {
 			c.ProbeNow()
 		}

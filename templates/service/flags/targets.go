@@ -53,14 +53,14 @@ func (t *targets) definitions(ctx context.Context, target Target) Definitions {
 	if isDown && t.byID[id] == nil {
 		return nil
 	}
-	r := t.use(id)
+	entry := t.entryFor(id)
 	if isDown {
-		return r.definitions
+		return entry.definitions
 	}
-	if r.loaded == nil && time.Since(r.triedAt) >= t.source.limits.RefreshInterval {
-		t.fetch(r, encoded)
+	if entry.loaded == nil && time.Since(entry.triedAt) >= t.source.limits.RefreshInterval {
+		t.fetch(entry, encoded)
 	}
-	if loaded := r.loaded; loaded != nil {
+	if loaded := entry.loaded; loaded != nil {
 		t.mu.Unlock()
 		select {
 		case <-loaded:
@@ -68,11 +68,11 @@ func (t *targets) definitions(ctx context.Context, target Target) Definitions {
 		}
 		t.mu.Lock()
 	}
-	return r.definitions
+	return entry.definitions
 }
 
-// use finds or creates a target's entry, evicting the least recently used one if the cache is full.
-func (t *targets) use(id targetID) *cacheEntry {
+// entryFor finds or creates a target's entry, evicting the least recently used one if the cache is full.
+func (t *targets) entryFor(id targetID) *cacheEntry {
 	if element := t.byID[id]; element != nil {
 		t.byUse.MoveToFront(element)
 		return element.Value.(*cacheEntry)
@@ -84,16 +84,16 @@ func (t *targets) use(id targetID) *cacheEntry {
 			oldest.cancel()
 		}
 	}
-	r := &cacheEntry{id: id}
-	t.byID[id] = t.byUse.PushFront(r)
-	return r
+	entry := &cacheEntry{id: id}
+	t.byID[id] = t.byUse.PushFront(entry)
+	return entry
 }
 
 // fetch outlives the read that began it, since other reads share its answer. It works from the encoded target,
 // which the reader can't change meanwhile.
-func (t *targets) fetch(r *cacheEntry, target json.RawMessage) {
+func (t *targets) fetch(entry *cacheEntry, target json.RawMessage) {
 	ctx, cancel := context.WithCancel(t.source.running)
-	r.loaded, r.cancel = make(chan struct{}), cancel
+	entry.loaded, entry.cancel = make(chan struct{}), cancel
 	go func() {
 		defer cancel()
 		fresh, err := t.source.load(ctx, t.source.declaredFlags(), func(ctx context.Context, wanted []Declared) (Definitions, error) {
@@ -102,15 +102,15 @@ func (t *targets) fetch(r *cacheEntry, target json.RawMessage) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if err == nil {
-			r.definitions = keepLastValid(fresh, r.definitions)
+			entry.definitions = keepLastValid(fresh, entry.definitions)
 		} else if t.source.running.Err() == nil {
 			if ctx.Err() != nil {
 				err = errors.New("more targets were read at once than are remembered; raise " + t.source.limits.EnvPrefix + "MAX_TARGETS")
 			}
 			t.warn(err)
 		}
-		close(r.loaded)
-		r.triedAt, r.loaded, r.cancel = time.Now(), nil, nil
+		close(entry.loaded)
+		entry.triedAt, entry.loaded, entry.cancel = time.Now(), nil, nil
 	}()
 }
 

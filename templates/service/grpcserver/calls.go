@@ -37,8 +37,8 @@ func answerOf(err error) Answer {
 	a := Answer{Code: status.Code(err), Shed: err == errShed} //nolint:errorlint // errors.Is would also match another server's status
 	switch a.Code {
 	case codes.Unknown, codes.DeadlineExceeded, codes.Unimplemented, codes.Internal, codes.Unavailable, codes.DataLoss:
-		_, isCallers := errors.AsType[badRequest](err)
-		a.Failed = !isCallers && err != ErrDraining //nolint:errorlint // as above
+		_, isBadRequest := errors.AsType[badRequest](err)
+		a.Failed = !isBadRequest && err != ErrDraining //nolint:errorlint // as above
 	default:
 		a.Failed = a.Shed
 	}
@@ -64,7 +64,7 @@ type call struct {
 	release func(error) // frees its slot
 }
 
-// isHealth marks the methods that take no slot, so that a busy replica isn't taken for a broken one.
+// isHealth marks the methods that take no slot, so that a busy replica isn't mistaken for a broken one.
 func isHealth(method string) bool {
 	name, _, _ := strings.Cut(method, "/")
 	return name == healthpb.Health_ServiceDesc.ServiceName
@@ -136,13 +136,13 @@ func (s *Server) serveStream(implementation any, stream grpc.ServerStream, info 
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	// A stream whose deadline is no further off than a unary call's is a call like any other, and gets the grace.
+	// A stream whose deadline is no further off than a unary call's is a call like any other, and gets SHUTDOWN_GRACE.
 	if deadline, isSet := ctx.Deadline(); !isSet || time.Until(deadline) > s.settings.RequestTimeout {
 		c.endsInDrain = true
 		defer context.AfterFunc(s.streaming, func() { cancel(ErrDraining) })()
 	}
-	watched := watchedStream{stream, ctx, &c.messages, func(err error) { s.logUnsent(ctx, c.method, err) }}
-	return s.run(ctx, c, func() error { return handler(implementation, watched) })
+	wrapped := handlerStream{stream, ctx, &c.messages, func(err error) { s.logUnsent(ctx, c.method, err) }}
+	return s.run(ctx, c, func() error { return handler(implementation, wrapped) })
 }
 
 func (s *Server) observe(ctx context.Context, method string) (_ context.Context, done func(Answer)) {
@@ -185,7 +185,8 @@ type statusError interface {
 	GRPCStatus() *status.Status
 }
 
-// statusOf keeps the text of an error that isn't a status from the caller, since it may name hosts, queries or secrets.
+// statusOf returns the status for a handler's error. The caller gets no text but a status's own, since the rest may
+// name hosts, queries or secrets.
 func (s *Server) statusOf(ctx context.Context, method string, err error) error {
 	if err == nil || ctx.Err() != nil {
 		return err

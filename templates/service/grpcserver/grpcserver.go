@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 
@@ -63,7 +64,8 @@ func New(svc *service.Service, settings Settings, options ...grpc.ServerOption) 
 	}
 	log := svc.Log().With("server", Name)
 	s := &Server{
-		settings: settings, svc: svc, log: log, health: newHealthService(svc), pending: &handshakes{timeout: settings.RequestTimeout},
+		settings: settings, svc: svc, log: log, pending: &handshakes{timeout: settings.RequestTimeout},
+		health:  &healthService{Server: health.NewServer(), svc: svc, services: []string{""}},
 		calls:   &Slots{noun: "requests", variable: "MAX_IN_FLIGHT", limit: settings.MaxInFlight, log: svc.Log(), warnEvery: settings.RequestTimeout},
 		streams: &Slots{noun: "streams", variable: "GRPC_MAX_STREAMS", limit: settings.GRPCMaxStreams, log: log, warnEvery: settings.RequestTimeout},
 		running: map[handlerKey]int{}, changed: make(chan struct{}, 1),

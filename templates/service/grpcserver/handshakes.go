@@ -32,10 +32,8 @@ func (l trackingListener) Accept() (net.Conn, error) {
 }
 
 func (h *handshakes) closeAll() {
-	for _, value := range h.conns.Range {
-		if conn, ok := value.(net.Conn); ok {
-			_ = conn.Close() // it has carried no call
-		}
+	for _, conn := range h.conns.Range {
+		_ = conn.(net.Conn).Close() // it has carried no call
 	}
 }
 

@@ -19,10 +19,6 @@ type healthService struct {
 	watchers atomic.Int64
 }
 
-func newHealthService(svc *service.Service) *healthService {
-	return &healthService{Server: health.NewServer(), svc: svc, services: []string{""}}
-}
-
 // add gives the service a status at once. After Shutdown none can be set, and a service with none is NOT_FOUND.
 func (h *healthService) add(name string) {
 	h.services = append(h.services, name)

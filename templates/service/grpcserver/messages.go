@@ -38,16 +38,6 @@ func (m *messages) receive(receive func(any) error, message any) error {
 	return err
 }
 
-func (m *messages) send(send func(any) error, message any) error {
-	m.transfers.RLock()
-	defer m.transfers.RUnlock()
-	err := send(message)
-	if isBadMessage(err) {
-		m.failure.CompareAndSwap(nil, new(err))
-	}
-	return err
-}
-
 // statusOfEnded returns the status of a call whose context has ended.
 func (m *messages) statusOfEnded(ctx context.Context) error {
 	if errors.Is(context.Cause(ctx), ErrDraining) {
@@ -63,35 +53,36 @@ func (m *messages) statusOfEnded(ctx context.Context) error {
 	return status.FromContextError(ctx.Err()).Err()
 }
 
-// watchedStream is the stream that a handler gets.
-type watchedStream struct {
+// handlerStream is the stream that a handler gets.
+type handlerStream struct {
 	grpc.ServerStream
 	ctx       context.Context
 	messages  *messages
 	logUnsent func(error)
 }
 
-func (s watchedStream) Context() context.Context { return s.ctx }
+func (s handlerStream) Context() context.Context { return s.ctx }
 
-func (s watchedStream) RecvMsg(message any) error {
+func (s handlerStream) RecvMsg(message any) error {
 	return s.messages.receive(s.ServerStream.RecvMsg, message)
 }
 
-func (s watchedStream) SendMsg(message any) error {
-	return s.messages.send(func(message any) error {
-		err := s.ServerStream.SendMsg(message)
-		if isBadMessage(err) {
-			s.logUnsent(err)
-		}
-		return err
-	}, message)
+func (s handlerStream) SendMsg(message any) error {
+	s.messages.transfers.RLock()
+	defer s.messages.transfers.RUnlock()
+	err := s.ServerStream.SendMsg(message)
+	if isBadMessage(err) {
+		s.logUnsent(err)
+		s.messages.failure.CompareAndSwap(nil, new(err))
+	}
+	return err
 }
 
 func (s *Server) logUnsent(ctx context.Context, method string, err error) {
 	s.log.ErrorContext(ctx, "a response couldn't be sent", "method", method, "error", err)
 }
 
-// replies is the half of a stats.Handler that reports what became of a unary call's response, which grpc-go encodes
+// replies is the half of a stats.Handler that reports whether a unary call's response was sent. grpc-go encodes it
 // only after the handler has returned.
 type replies struct{}
 

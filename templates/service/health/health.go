@@ -118,10 +118,10 @@ func (m *Monitor) Report() Report { return m.report(m.registered()) }
 // AwaitReady returns true once the instance is ready, or false if ctx ends first. It checks once per timeout by
 // itself, so a Startup dependency doesn't have to be up just when a probe comes.
 func (m *Monitor) AwaitReady(ctx context.Context) bool {
-	deciding := slices.DeleteFunc(m.registered(), func(c *check) bool { return c.policy == Degrade })
+	blocking := slices.DeleteFunc(m.registered(), func(c *check) bool { return c.policy == Degrade })
 	ticker := time.NewTicker(m.timeout)
 	defer ticker.Stop()
-	for !m.report(deciding).Status.TakesTraffic() {
+	for !m.report(blocking).Status.TakesTraffic() {
 		select {
 		case <-ctx.Done():
 			return false

@@ -18,7 +18,7 @@ func AttachWithHealthCheck(svc *service.Service, handler http.Handler, observer 
 
 func (s *Server) answerHealthCheck(svc *service.Service) {
 	api := s.http.Handler
-	// The check takes no slot of MAX_IN_FLIGHT, so that a busy instance isn't taken for a broken one.
+	// The check takes no slot of MAX_IN_FLIGHT, so that a busy instance isn't mistaken for a broken one.
 	s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodGet || r.URL.Path != "/readyz" {
 			api.ServeHTTP(w, r)

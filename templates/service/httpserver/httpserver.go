@@ -41,7 +41,7 @@ type Server struct {
 	http     *http.Server
 
 	//resgen:with observer.go
-	observe func(*http.Request) (context.Context, func(*exchange, *http.Request)) // nil without telemetry
+	observer Observer // nil without telemetry
 
 	//resgen:with sharedlimit.go
 	shared SharedLimit // nil if no other server counts towards MAX_IN_FLIGHT
@@ -51,7 +51,7 @@ type Server struct {
 	stopAccepting  context.CancelFunc
 	draining       atomic.Bool
 	connections    atomic.Int64
-	loops          atomic.Int64  // calls of Serve, each of which may be about to add a connection
+	acceptLoops    atomic.Int64  // calls of Serve, each of which may be about to add a connection
 	activity       chan struct{} // during the drain: a connection changed state, or a request ended
 
 	mu           sync.Mutex
@@ -72,7 +72,7 @@ func New(settings service.Settings, handler http.Handler, log *slog.Logger) *Ser
 		settings: settings, handler: handler, log: log,
 		activity: make(chan struct{}, 1), inFlight: map[*exchange]struct{}{},
 	}
-	var requests context.Context // not tied to the signal: only the end of the grace cancels it
+	var requests context.Context // not tied to the signal: it is canceled only when SHUTDOWN_GRACE ends
 	requests, s.cancelRequests = context.WithCancel(context.Background())
 	s.accepting, s.stopAccepting = context.WithCancel(context.Background())
 	s.http = &http.Server{
@@ -84,7 +84,7 @@ func New(settings service.Settings, handler http.Handler, log *slog.Logger) *Ser
 		WriteTimeout:      settings.RequestTimeout + settings.RequestTimeout/responseShare,
 		IdleTimeout:       settings.IdleTimeout,
 		BaseContext:       func(net.Listener) context.Context { return requests },
-		ConnState:         s.track,
+		ConnState:         s.trackConn,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	return s
@@ -92,9 +92,9 @@ func New(settings service.Settings, handler http.Handler, log *slog.Logger) *Ser
 
 // Serve accepts connections until Shutdown.
 func (s *Server) Serve(listener net.Listener) error {
-	s.loops.Add(1)
+	s.acceptLoops.Add(1)
 	defer s.wake()
-	defer s.loops.Add(-1)
+	defer s.acceptLoops.Add(-1)
 	defer context.AfterFunc(s.accepting, func() { _ = listener.Close() })() // makes the call below return
 	err := s.http.Serve(listener)
 	if s.accepting.Err() != nil {
@@ -132,7 +132,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 func (s *Server) awaitQuiet(ctx context.Context) {
 	for {
 		s.mu.Lock()
-		busy := len(s.inFlight) > 0 || s.loops.Load() > 0
+		busy := len(s.inFlight) > 0 || s.acceptLoops.Load() > 0
 		remaining := s.settings.ShutdownGrace/quietShare - time.Since(s.lastActivity)
 		s.mu.Unlock()
 
@@ -152,7 +152,7 @@ func (s *Server) awaitQuiet(ctx context.Context) {
 	}
 }
 
-func (s *Server) track(_ net.Conn, state http.ConnState) {
+func (s *Server) trackConn(_ net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
 		s.connections.Add(1)
@@ -202,10 +202,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, timeout time.Dura
 	e := &exchange{ResponseWriter: w, draining: &s.draining, method: r.Method, path: r.URL.Path}
 	parent := r.Context()
 	//resgen:with observer.go
-	if s.observe != nil {
-		var done func(*exchange, *http.Request)
-		parent, done = s.observe(r)
-		defer func() { done(e, r) }() // by then r is the copy on which the router has set its pattern
+	if s.observer != nil {
+		var done func(Answer)
+		parent, done = s.observer.Request(r)
+		defer func() { done(e.answer(r)) }() // by then r is the copy on which the router has set its pattern
 	}
 	if r.ContentLength > maxSize {
 		e.Header().Set("Connection", "close") // rather than read a body that nobody wants

@@ -31,13 +31,10 @@ func AttachObserved(svc *service.Service, handler http.Handler, observer Observe
 
 func newObserved(svc *service.Service, handler http.Handler, observer Observer) *Server {
 	server := New(svc.Settings(), handler, svc.Log())
-	if observer != nil {
-		server.observe = func(r *http.Request) (context.Context, func(*exchange, *http.Request)) {
-			ctx, done := observer.Request(r)
-			return ctx, func(e *exchange, r *http.Request) {
-				done(Answer{Status: cmp.Or(int(e.status), http.StatusOK), Pattern: r.Pattern, Shed: e.shed, Aborted: e.aborted})
-			}
-		}
-	}
+	server.observer = observer
 	return server
+}
+
+func (e *exchange) answer(r *http.Request) Answer {
+	return Answer{Status: cmp.Or(int(e.status), http.StatusOK), Pattern: r.Pattern, Shed: e.shed, Aborted: e.aborted}
 }

@@ -2,5 +2,5 @@
 
 package httpserver
 
-// routeKey holds, in the context of a request to a Route, whether that is a stream.
+// routeKey is set in the context of a request that matches a Route. Its value is true for a stream.
 type routeKey struct{}

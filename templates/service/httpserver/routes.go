@@ -13,7 +13,8 @@ import (
 	"github.com/resgen/resgen/templates/service/service"
 )
 
-// RouteSettings are a route's variables. A stream has the last two, and any other route the two before.
+// RouteSettings are a route's variables. A stream has MaxStreams and WriteTimeout.
+// Any other route has RequestTimeout and MaxRequestSize.
 type RouteSettings struct {
 	EnvPrefix      string        // starts the names of its variables, for errors to quote
 	RequestTimeout time.Duration `env:"REQUEST_TIMEOUT"`
@@ -24,7 +25,7 @@ type RouteSettings struct {
 
 // Route gives the requests that match a pattern their own limits. They still go to the API's one handler, so any router will do.
 type Route struct {
-	// Pattern is as for http.ServeMux. Register the route's handler under it, and the two can't come to differ.
+	// Pattern is as for http.ServeMux. Use it to register the route's handler too, so that they always match.
 	Pattern  string
 	Settings RouteSettings
 }
@@ -43,14 +44,14 @@ func (api Routed) Attach(svc *service.Service, handler http.Handler) {
 
 // New returns a server for handler. It panics if a route's pattern is invalid or conflicts with another's, or if it lacks a limit.
 func (api Routed) New(svc *service.Service, handler http.Handler) service.Server {
-	s := &routedServer{Server: newObserved(svc, handler, api.Observer), streams: newStreams()}
+	s := &routedServer{Server: newObserved(svc, handler, api.Observer), streams: streamSet{open: map[*stream]struct{}{}}}
 	routes := http.NewServeMux()
 	for _, route := range api.Routes {
 		switch limits := route.Settings; {
 		case limits.MaxStreams > 0 && limits.WriteTimeout > 0:
 			routes.Handle(route.Pattern, routeHandler((&streamRoute{Route: route, server: s}).serve))
 		case limits.RequestTimeout > 0 && limits.MaxRequestSize > 0:
-			routes.Handle(route.Pattern, routeHandler(func(w http.ResponseWriter, r *http.Request) { s.serveWithin(limits, w, r) }))
+			routes.Handle(route.Pattern, routeHandler(func(w http.ResponseWriter, r *http.Request) { s.serveWithLimits(limits, w, r) }))
 		default:
 			panic(fmt.Sprintf("httpserver: the route %q needs a RequestTimeout and a MaxRequestSize, or MaxStreams and a WriteTimeout", route.Pattern))
 		}
@@ -61,7 +62,7 @@ func (api Routed) New(svc *service.Service, handler http.Handler) service.Server
 		if route, isRoute := found.(routeHandler); isRoute {
 			r.Pattern = pattern // for telemetry, even if the request is refused or the API's router sets none
 			route(w, r)
-		} else { // redirects and refusals are for the API's own router to make
+		} else { // the API's own router sends any redirect or error
 			others.ServeHTTP(w, r)
 		}
 	})
@@ -75,6 +76,7 @@ func (api Routed) New(svc *service.Service, handler http.Handler) service.Server
 	return s
 }
 
+// routeHandler has a type of its own, so that it can be told from the handlers that a ServeMux makes for redirects and errors.
 type routeHandler func(http.ResponseWriter, *http.Request)
 
 func (h routeHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h(w, r) }
@@ -83,11 +85,11 @@ type connKey struct{}
 
 type routedServer struct {
 	*Server
-	streams     *streams
+	streams     streamSet
 	streamConns sync.Map // each of these ends with its stream
 }
 
-// trackUnlessStream doesn't take the end of a stream for traffic, after which Shutdown would wait for quiet again.
+// trackUnlessStream doesn't count the end of a stream as traffic, which would restart Shutdown's wait for idle connections.
 func (s *routedServer) trackUnlessStream(conn net.Conn, state http.ConnState) {
 	if state == http.StateClosed || state == http.StateHijacked {
 		if _, isStream := s.streamConns.LoadAndDelete(conn); isStream {
@@ -96,14 +98,14 @@ func (s *routedServer) trackUnlessStream(conn net.Conn, state http.ConnState) {
 			return
 		}
 	}
-	s.track(conn, state)
+	s.trackConn(conn, state)
 }
 
-// serveWithin replaces the connection's deadlines, which net/http sets anew for its next request.
-func (s *routedServer) serveWithin(limits RouteSettings, w http.ResponseWriter, r *http.Request) {
+// serveWithLimits replaces the connection's deadlines, which net/http sets anew for its next request.
+func (s *routedServer) serveWithLimits(limits RouteSettings, w http.ResponseWriter, r *http.Request) {
 	conn, deadline := http.NewResponseController(w), time.Now().Add(limits.RequestTimeout)
 	// These fail only on a closed connection, which the handler finds out for itself.
-	if r.ContentLength != 0 { // with no body to read, net/http has removed the read deadline, and would take one for a hang-up
+	if r.ContentLength != 0 { // with no body to read, net/http has removed the read deadline, and would treat a new one as a disconnect
 		_ = conn.SetReadDeadline(deadline)
 	}
 	_ = conn.SetWriteDeadline(deadline.Add(limits.RequestTimeout / responseShare))
@@ -114,7 +116,7 @@ func (s *routedServer) serveWithin(limits RouteSettings, w http.ResponseWriter, 
 // EventSource doesn't try again after a refusal.
 func (s *routedServer) Drain() {
 	s.Server.Drain()
-	s.streams.tellOpen()
+	s.streams.drain()
 }
 
 // Shutdown waits for each stream for at most its write timeout, and then for the other requests.
@@ -123,7 +125,7 @@ func (s *routedServer) Shutdown(ctx context.Context) error {
 		s.Server.Drain()
 	}
 	s.stopAccepting()
-	if stuck := s.streams.end(ctx); stuck {
+	if stuck := s.streams.shutdown(ctx); stuck {
 		// net/http would wait for those handlers until ctx ends, although their connections are closed.
 		s.awaitQuiet(ctx)
 		var giveUp context.CancelFunc

@@ -33,14 +33,14 @@ func (route *streamRoute) serve(w http.ResponseWriter, r *http.Request) {
 	s := route.server
 	conn, _ := r.Context().Value(connKey{}).(net.Conn)
 	s.streamConns.Store(conn, nil)
-	watched := &watchedConn{Conn: conn, timeout: route.Settings.WriteTimeout}
-	e := &exchange{ResponseWriter: streamWriter{w, watched}, draining: new(atomic.Bool), method: r.Method, path: r.URL.Path}
+	timed := &timeoutConn{Conn: conn, timeout: route.Settings.WriteTimeout}
+	e := &exchange{ResponseWriter: streamWriter{w, timed}, draining: new(atomic.Bool), method: r.Method, path: r.URL.Path}
 	e.draining.Store(true) // so that the client reconnects through the load balancer, and not on this connection
 	parent := r.Context()
-	if s.observe != nil {
-		var done func(*exchange, *http.Request)
-		parent, done = s.observe(r)
-		defer func() { done(e, r) }()
+	if s.observer != nil {
+		var done func(Answer)
+		parent, done = s.observer.Request(r)
+		defer func() { done(e.answer(r)) }()
 	}
 	if e.shed = !route.admit(); e.shed {
 		e.sendError(http.StatusServiceUnavailable)
@@ -50,12 +50,12 @@ func (route *streamRoute) serve(w http.ResponseWriter, r *http.Request) {
 
 	_ = conn.SetWriteDeadline(time.Time{}) // it fails only on a closed connection, as the first write then does
 	defer func() {
-		_ = conn.SetWriteDeadline(time.Now().Add(watched.timeout)) // for the end of the response, which net/http writes
+		_ = conn.SetWriteDeadline(time.Now().Add(timed.timeout)) // for the end of the response, which net/http writes
 	}()
 	e.ctx.request, e.ctx.deadline = context.WithValue(parent, routeKey{}, true), time.Now().Add(math.MaxInt64)
 	ctx, cancel := context.WithCancelCause(e.ctx.request)
 	defer cancel(nil)
-	defer s.streams.add(&stream{cancel: cancel, timeout: watched.timeout, cut: func() {
+	defer s.streams.add(&stream{cancel: cancel, timeout: timed.timeout, forceClose: func() {
 		s.log.Warn("a stream was still open after its write timeout in the drain, and was closed; its handler should return when r.Context() ends",
 			"route", route.Pattern)
 		_ = conn.Close()
@@ -92,72 +92,71 @@ func (route *streamRoute) release() {
 	route.open--
 }
 
-// streams holds the open streams of every route, for the drain.
-type streams struct {
-	mu     sync.Mutex
-	open   map[*stream]struct{}
-	ending bool
+// streamSet holds the open streams of every route, for the drain.
+type streamSet struct {
+	mu           sync.Mutex
+	open         map[*stream]struct{}
+	shuttingDown bool
 }
 
 type stream struct {
-	cancel  context.CancelCauseFunc
-	timeout time.Duration
-	cut     func()
+	cancel     context.CancelCauseFunc
+	timeout    time.Duration
+	forceClose func()
 
-	told         sync.Once
-	ended, isCut chan struct{}
+	drainOnce             sync.Once
+	returned, forceClosed chan struct{}
 }
 
-func newStreams() *streams { return &streams{open: map[*stream]struct{}{}} }
-
-func (all *streams) add(s *stream) (remove func()) {
-	s.ended, s.isCut = make(chan struct{}), make(chan struct{})
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if all.open[s] = struct{}{}; all.ending {
-		s.tell()
+func (set *streamSet) add(s *stream) (remove func()) {
+	s.returned, s.forceClosed = make(chan struct{}), make(chan struct{})
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	if set.open[s] = struct{}{}; set.shuttingDown {
+		s.drain()
 	}
 	return func() {
-		all.mu.Lock()
-		defer all.mu.Unlock()
-		delete(all.open, s)
-		close(s.ended)
+		set.mu.Lock()
+		defer set.mu.Unlock()
+		delete(set.open, s)
+		close(s.returned)
 	}
 }
 
-// tell ends the stream's context, and closes its connection if the handler hasn't returned within the timeout.
-func (s *stream) tell() {
-	s.told.Do(func() {
+// drain cancels the stream's context, and closes its connection if the handler hasn't returned within the timeout.
+func (s *stream) drain() {
+	s.drainOnce.Do(func() {
 		s.cancel(ErrDraining)
 		go func() {
 			select {
-			case <-s.ended:
+			case <-s.returned:
 			case <-time.After(s.timeout):
-				s.cut()
-				close(s.isCut)
+				s.forceClose()
+				close(s.forceClosed)
 			}
 		}()
 	})
 }
 
-func (all *streams) tellOpen() []*stream {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	for s := range all.open {
-		s.tell()
+// drain drains the streams that are open now, and returns them.
+func (set *streamSet) drain() []*stream {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	for s := range set.open {
+		s.drain()
 	}
-	return slices.Collect(maps.Keys(all.open))
+	return slices.Collect(maps.Keys(set.open))
 }
 
-// end returns once every stream has ended or been cut, and reports whether a handler may still be running.
-func (all *streams) end(ctx context.Context) (stuck bool) {
-	all.mu.Lock()
-	all.ending = true
-	all.mu.Unlock()
-	for _, s := range all.tellOpen() {
+// shutdown waits until every stream has ended or been closed, and reports whether a handler may still be running.
+func (set *streamSet) shutdown(ctx context.Context) (stuck bool) {
+	set.mu.Lock()
+	set.shuttingDown = true
+	set.mu.Unlock()
+	for _, s := range set.drain() {
 		select {
-		case <-s.ended:
-		case <-s.isCut:
+		case <-s.returned:
+		case <-s.forceClosed:
 			stuck = true
 		case <-ctx.Done():
 			return true
@@ -166,35 +165,35 @@ func (all *streams) end(ctx context.Context) (stuck bool) {
 	return stuck
 }
 
-// watchedConn closes itself if a write takes longer than the timeout, as one does to a client that has stopped reading.
+// timeoutConn closes itself if a write takes longer than the timeout, as one does to a client that has stopped reading.
 // It uses no deadline, since WebSocket libraries set their own.
-type watchedConn struct {
+type timeoutConn struct {
 	net.Conn
 	timeout time.Duration
 }
 
-func (c *watchedConn) watch() (stop func() bool) {
+func (c *timeoutConn) startTimer() (stop func() bool) {
 	return time.AfterFunc(c.timeout, func() { _ = c.Close() }).Stop // the write then fails
 }
 
-func (c *watchedConn) Write(data []byte) (int, error) {
-	defer c.watch()()
+func (c *timeoutConn) Write(data []byte) (int, error) {
+	defer c.startTimer()()
 	return c.Conn.Write(data)
 }
 
-// streamWriter watches every write, whether it goes through net/http or to a hijacked connection.
+// streamWriter applies the timeout to every write, whether it goes through net/http or to a hijacked connection.
 type streamWriter struct {
 	http.ResponseWriter
-	conn *watchedConn
+	conn *timeoutConn
 }
 
 func (w streamWriter) Write(data []byte) (int, error) {
-	defer w.conn.watch()()
+	defer w.conn.startTimer()()
 	return w.ResponseWriter.Write(data)
 }
 
 func (w streamWriter) FlushError() error {
-	defer w.conn.watch()()
+	defer w.conn.startTimer()()
 	return http.NewResponseController(w.ResponseWriter).Flush()
 }
 

@@ -31,7 +31,7 @@ var ErrUnwritten = errors.New("the service doesn't yet say who a request's calle
 // Spec names a set of keys. Its names are part of every stored and derived key.
 type Spec struct{ Service, Name string }
 
-// Settings are its variables.
+// Settings are the middleware's variables.
 type Settings struct {
 	Sweep         sweep.Settings
 	MaxAnswerSize int64         `env:"MAX_ANSWER_SIZE"`

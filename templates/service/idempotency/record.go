@@ -6,9 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+
 	"github.com/resgen/resgen/templates/client/guard"
 	"github.com/resgen/resgen/templates/worker/claim"
-	"net/http"
 )
 
 const thisKey = `service = $1 AND component = $2 AND caller = $3 AND request_key = $4`
@@ -53,7 +54,7 @@ func (e *exchange) complete(ctx context.Context, rec *recorder) error {
 	return err
 }
 
-// free lets a repeat run at once, unless the key is finished with. If a call of the handler may still be in flight,
+// free lets a repeat run at once, unless the exchange has finished. If a call of the handler may still be in flight,
 // the row stays, so that the repeat knows that it isn't the first.
 func (e *exchange) free(callsInFlight bool) {
 	if e.finished {

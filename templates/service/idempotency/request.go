@@ -14,7 +14,7 @@ import (
 // maxKeyLength is the limit of Stripe's API, which the draft leaves to each server and which clients keep to.
 const maxKeyLength = 255
 
-// identity is what a request is known by.
+// identity decides whether two requests are the same.
 type identity struct{ caller, key, fingerprint string }
 
 // identify reads the whole body, which the server has bounded, and returns it for the handler to read again.

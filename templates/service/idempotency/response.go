@@ -11,7 +11,7 @@ import (
 
 var errTooLarge = errors.New("the response is larger than max-answer-size")
 
-// response is a response, held back until it has been stored.
+// response is what a handler wrote. It is sent only after it has been stored.
 type response struct {
 	status int
 	header http.Header
@@ -29,7 +29,7 @@ func (a response) final() bool {
 	return a.status < http.StatusInternalServerError
 }
 
-// storedHeader leaves out cookies, which are credentials, and what is true of one transmission only.
+// storedHeader leaves out cookies, which are credentials, and headers that describe only one transmission.
 func (a response) storedHeader() string {
 	kept := a.header.Clone()
 	for _, name := range []string{"Set-Cookie", "Date", "Connection"} {
@@ -74,12 +74,12 @@ func (r *recorder) WriteHeader(status int) {
 	}
 	r.status, r.header = status, r.pending.Clone()
 	r.limit -= int64(len(r.storedHeader()))
-	r.makeRoom(0)
+	r.checkLimit(0)
 }
 
 func (r *recorder) Write(data []byte) (int, error) {
 	r.WriteHeader(http.StatusOK)
-	switch r.makeRoom(len(data)); {
+	switch r.checkLimit(len(data)); {
 	case !r.overflow:
 		r.body = append(r.body, data...)
 		return len(data), nil
@@ -89,7 +89,8 @@ func (r *recorder) Write(data []byte) (int, error) {
 	return 0, errTooLarge
 }
 
-func (r *recorder) makeRoom(more int) {
+// checkLimit switches to overflow if that many more bytes wouldn't fit.
+func (r *recorder) checkLimit(more int) {
 	if r.overflow || int64(len(r.body)+more) <= r.limit {
 		return
 	}

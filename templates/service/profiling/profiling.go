@@ -5,6 +5,7 @@
 package profiling
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -90,12 +91,10 @@ func serveSnapshot(w http.ResponseWriter, r *http.Request, profile *pprof.Profil
 		http.Error(w, "seconds applies only to profile and trace; for a difference, save two profiles and use go tool pprof -diff_base", http.StatusBadRequest)
 		return
 	}
-	debug, ok := wholeNumber(w, r, "debug")
-	if !ok {
-		return
-	}
-	collect, ok := wholeNumber(w, r, "gc")
-	if !ok {
+	debug, debugErr := wholeNumber(r, "debug")
+	collect, collectErr := wholeNumber(r, "gc")
+	if err := cmp.Or(debugErr, collectErr); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
 	if collect > 0 {
@@ -108,12 +107,11 @@ func serveSnapshot(w http.ResponseWriter, r *http.Request, profile *pprof.Profil
 	_ = profile.WriteTo(w, debug) // fails only if the caller has gone
 }
 
-// wholeNumber reads a parameter that is zero if absent. If it is malformed, the request has been answered.
-func wholeNumber(w http.ResponseWriter, r *http.Request, parameter string) (n int, ok bool) {
-	text := r.FormValue(parameter)
-	n, err := strconv.Atoi(text)
-	if ok = text == "" || err == nil && n >= 0; !ok {
-		http.Error(w, fmt.Sprintf("%s is %q; give a whole number, such as 1", parameter, text), http.StatusBadRequest)
+// wholeNumber reads a parameter that is zero if absent.
+func wholeNumber(r *http.Request, parameter string) (int, error) {
+	text := cmp.Or(r.FormValue(parameter), "0")
+	if n, err := strconv.Atoi(text); err == nil && n >= 0 {
+		return n, nil
 	}
-	return n, ok
+	return 0, fmt.Errorf("%s is %q; give a whole number, such as 1", parameter, text)
 }

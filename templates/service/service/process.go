@@ -68,7 +68,7 @@ func (p Process) Main(args []string, environ map[string]string, build Build) int
 		if s, err = build(environ); err != nil {
 			return err
 		}
-		return s.begin()
+		return s.markRunning()
 	})
 	select {
 	case <-p.Signals:

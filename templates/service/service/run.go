@@ -50,7 +50,7 @@ func (r *run) supervise(ctx context.Context) error {
 	r.work, r.cancelWork = context.WithCancel(lifetime)
 	r.intake, r.cancelIntake = context.WithCancel(lifetime)
 	//resgen:with intake.go
-	for _, pair := range r.intakeWith {
+	for _, pair := range r.intakeValues {
 		r.intake = context.WithValue(r.intake, pair[0], pair[1])
 	}
 	done := inBackground(func() error {
@@ -355,9 +355,9 @@ func (r *run) closeParts(lifetime context.Context) {
 	r.mu.Lock()
 	closers := slices.Concat(r.toClose, r.toStop)
 	r.mu.Unlock()
-	for left, c := range slices.Backward(closers) {
+	for i, c := range slices.Backward(closers) {
 		timeout := time.Until(r.deadline(closePhase))
-		if left > 0 {
+		if i > 0 {
 			timeout /= 2 // so that a part which hangs leaves time for the rest
 		}
 		ctx, cancel := context.WithTimeout(lifetime, timeout)

@@ -53,7 +53,7 @@ type Service struct {
 	returnTime time.Duration
 
 	//resgen:with intake.go
-	intakeWith [][2]any // the keys and values of the intake context
+	intakeValues [][2]any // the keys and values of the intake context
 
 	mu      sync.Mutex
 	toClose []closer // the dependencies
@@ -202,8 +202,8 @@ func (s *Service) reject(err error) {
 	s.invalid = append(s.invalid, err)
 }
 
-// begin marks the service as running, and returns the errors that show only once every part has been added.
-func (s *Service) begin() error {
+// markRunning marks the service as running, and returns the errors that show only once every part has been added.
+func (s *Service) markRunning() error {
 	if s.running.Swap(true) {
 		return errors.New("this service has already run; build a new one")
 	}

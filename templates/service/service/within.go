@@ -19,7 +19,7 @@ func (s *Service) RunWithin(ctx context.Context, shutdowns ...func(context.Conte
 	for _, shutdown := range shutdowns {
 		s.isUsable("a shutdown function", shutdown)
 	}
-	if err := s.begin(); err != nil {
+	if err := s.markRunning(); err != nil {
 		return err
 	}
 	return (&run{Service: s, external: shutdowns}).supervise(ctx)

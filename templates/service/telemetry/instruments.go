@@ -12,8 +12,8 @@ import (
 // messaging.process.duration.
 var secondsBuckets = []float64{0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10}
 
-// report makes an instrument's error stop the service from starting. Once it has started, the error is logged.
-func (t *Telemetry) report(err error) {
+// reportInvalid makes an instrument's error stop the service from starting. Once it has started, the error is logged.
+func (t *Telemetry) reportInvalid(err error) {
 	if err != nil && t.started.Load() {
 		t.log.Error("an instrument is invalid", "error", err)
 	} else if err != nil {
@@ -24,14 +24,14 @@ func (t *Telemetry) report(err error) {
 // Counter returns a counter. As with the other constructors here, an invalid name stops the service from starting.
 func (t *Telemetry) Counter(name, unit, description string) metric.Int64Counter {
 	counter, err := t.Meter.Int64Counter(name, metric.WithUnit(unit), metric.WithDescription(description))
-	t.report(err)
+	t.reportInvalid(err)
 	return counter
 }
 
 // Level returns a counter that also goes down.
 func (t *Telemetry) Level(name, unit, description string) metric.Int64UpDownCounter {
 	level, err := t.Meter.Int64UpDownCounter(name, metric.WithUnit(unit), metric.WithDescription(description))
-	t.report(err)
+	t.reportInvalid(err)
 	return level
 }
 
@@ -39,14 +39,14 @@ func (t *Telemetry) Level(name, unit, description string) metric.Int64UpDownCoun
 func (t *Telemetry) Seconds(name, description string) metric.Float64Histogram {
 	histogram, err := t.Meter.Float64Histogram(name,
 		metric.WithUnit("s"), metric.WithDescription(description), metric.WithExplicitBucketBoundaries(secondsBuckets...))
-	t.report(err)
+	t.reportInvalid(err)
 	return histogram
 }
 
 // Gauge returns an instrument for Poll.
 func (t *Telemetry) Gauge(name, unit, description string) metric.Float64Observable {
 	gauge, err := t.Meter.Float64ObservableGauge(name, metric.WithUnit(unit), metric.WithDescription(description))
-	t.report(err)
+	t.reportInvalid(err)
 	return gauge
 }
 

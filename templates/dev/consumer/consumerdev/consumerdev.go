@@ -12,7 +12,7 @@ import (
 
 // Input publishes to the consumer's queue. A message with no usable key is sent all the same, to be dead-lettered.
 func Input(spec consumer.Spec, s consumer.Settings, b broker.Broker) dev.Input {
-	// A new key on each run, or the sample would be absorbed as a duplicate of the last run's.
+	// A new key on each run, or the sample would be skipped as a duplicate of the last run's.
 	sample := spec.Sample(rand.Text())
 	return dev.Input{
 		Name: spec.Name, Hint: string(sample.Body), Headers: sample.Headers,

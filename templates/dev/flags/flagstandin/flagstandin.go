@@ -14,7 +14,8 @@ import (
 	"github.com/resgen/resgen/templates/service/flags/flagfile"
 )
 
-// StandIn returns the fake of a flag source. Starting it replaces the source's driver. The file starts with a blank line for each key, and is kept between runs.
+// StandIn returns the fake of a flag source. Starting it replaces the source's driver.
+// The file starts with each key and no value, and is kept between runs.
 func StandIn[S any](component, variable string, driver *flags.Driver[S], keys ...string) dev.Fake {
 	name := component + ".flags"
 	return dev.Fake{
@@ -26,7 +27,7 @@ func StandIn[S any](component, variable string, driver *flags.Driver[S], keys ..
 			}
 			_, err := os.Stat(path)
 			if errors.Is(err, fs.ErrNotExist) {
-				err = os.WriteFile(path, []byte(blank(keys)), 0o600)
+				err = os.WriteFile(path, []byte(initialText(keys)), 0o600)
 			}
 			// Not the path: an address is a secret, and would be masked in what the log says about the file.
 			return "a-local-file", nil, err
@@ -34,7 +35,7 @@ func StandIn[S any](component, variable string, driver *flags.Driver[S], keys ..
 	}
 }
 
-func blank(keys []string) string {
+func initialText(keys []string) string {
 	var text strings.Builder
 	text.WriteString("# KEY=VALUE on each line. A flag with no value has its default.\n")
 	for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {

@@ -14,7 +14,7 @@ import (
 	"github.com/resgen/resgen/templates/dev/dev"
 )
 
-// New describes a loopback server that answers every method with one empty message, which decodes as any type.
+// New returns a fake server that answers every method with one empty message, which decodes as any type.
 func New(component, variable string) dev.Fake {
 	note := metadata.Pairs("stand-in", fmt.Sprintf("Nothing was done. Set %s in .env to call the real dependency.", variable))
 	answer := func(_ any, stream grpc.ServerStream) error {
@@ -32,13 +32,10 @@ func New(component, variable string) dev.Fake {
 			if err != nil {
 				return "", nil, fmt.Errorf("listening on loopback: %w", err)
 			}
-			server, stopped := grpc.NewServer(grpc.UnknownServiceHandler(answer)), make(chan struct{})
+			server := grpc.NewServer(grpc.UnknownServiceHandler(answer))
 			grpc_health_v1.RegisterHealthServer(server, health.NewServer())
-			go func() {
-				defer close(stopped)
-				_ = server.Serve(listener) // ends with Stop
-			}()
-			return "http://" + listener.Addr().String(), func() { server.Stop(); <-stopped }, nil
+			go func() { _ = server.Serve(listener) }() // Stop ends it, and waits for that
+			return "http://" + listener.Addr().String(), server.Stop, nil
 		},
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/resgen/resgen/templates/dev/dev"
 )
 
-// New describes a loopback server that logs every request, and answers with 200 and JSON that says what it is.
+// New returns a fake server that logs every request, and answers with 200 and JSON that says what it is.
 func New(component, variable string) dev.Fake {
 	note := fmt.Sprintf("Nothing was done. Set %s in .env to call the real dependency.", variable)
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

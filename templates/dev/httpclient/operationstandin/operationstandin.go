@@ -23,7 +23,7 @@ type API struct {
 	Answers    map[string]Answer
 }
 
-// ServeHTTP answers 404 to a request that is no operation's.
+// ServeHTTP answers 404 to a request that matches no operation.
 func (a API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	operation, found := a.Operations.Find(r.Method, r.URL.EscapedPath())
 	if !found {
@@ -38,7 +38,7 @@ func (a API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, answer.Body) // a caller that left needs no answer
 }
 
-// New describes a loopback server that logs every request, and answers as the API does.
+// New returns a fake server that logs every request, and answers as the API does.
 func New(component, variable string, api API) dev.Fake {
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		operation, _ := api.Operations.Find(r.Method, r.URL.EscapedPath())

@@ -12,7 +12,7 @@ import (
 // Token is the access token that the fake issues.
 const Token = "token-from-a-fake"
 
-// New describes a loopback server that issues Token to anyone. The prefix starts the names of the client's variables.
+// New returns a fake server that issues Token to anyone. The prefix starts the names of the client's variables.
 func New(component, prefix string) dev.Fake {
 	issue := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")

@@ -2,9 +2,7 @@
 package redisstandin
 
 import (
-	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
@@ -12,7 +10,7 @@ import (
 	"github.com/resgen/resgen/templates/dev/dev"
 )
 
-// New describes miniredis on loopback, which has most commands and keeps nothing between runs.
+// New returns a fake that runs miniredis on loopback, which has most commands and keeps nothing between runs.
 func New(component, variable string) dev.Fake {
 	return dev.Fake{
 		Component: component,
@@ -23,10 +21,8 @@ func New(component, variable string) dev.Fake {
 			if err != nil {
 				return "", nil, fmt.Errorf("listening on loopback: %w", err)
 			}
-			ctx, cancel := context.WithCancel(context.Background())
-			var clock sync.WaitGroup
-			clock.Go(func() { advanceClock(ctx, server) })
-			return "redis://" + server.Addr(), func() { cancel(); clock.Wait(); server.Close() }, nil
+			go advanceClock(server)
+			return "redis://" + server.Addr(), server.Close, nil
 		},
 	}
 }
@@ -35,12 +31,12 @@ func New(component, variable string) dev.Fake {
 const expiryUnit = time.Second
 
 // advanceClock lets keys expire, which in miniredis they do only when told that time has passed.
-func advanceClock(ctx context.Context, server *miniredis.Miniredis) {
+func advanceClock(server *miniredis.Miniredis) {
 	for ticks := time.Tick(expiryUnit); ; {
 		select {
 		case <-ticks:
 			server.FastForward(expiryUnit)
-		case <-ctx.Done():
+		case <-server.Ctx.Done(): // it has closed
 			return
 		}
 	}

@@ -1,4 +1,4 @@
-// Package webhookdev plays a webhook's provider under `make run` and in tests.
+// Package webhookdev imitates a webhook's provider under `make run` and in tests.
 package webhookdev
 
 import (
@@ -47,7 +47,7 @@ func Request(ctx context.Context, spec webhook.Spec, secret string, event broker
 
 // Input signs an event, and gives it to the webhook.
 func Input(spec webhook.Spec, s webhook.Settings, h *webhook.Webhook) dev.Input {
-	// An id in the body is new on each run, or the sample would be absorbed as a duplicate of the last run's.
+	// An id in the body is new on each run, or the sample would be skipped as a duplicate of the last run's.
 	// One in a header comes from Message-Id, which the sample's own header would override.
 	sample := Sample(spec, rand.Text())
 	return dev.Input{

@@ -19,7 +19,7 @@ import (
 // GroupsAttribute is the attribute of a target that holds its groups, as a []string.
 const GroupsAttribute = "groups"
 
-const everyone = 100 // per cent
+const maxPercent = 100
 
 // subject is the part of a target that Microsoft's filters use.
 type subject struct {
@@ -51,13 +51,13 @@ func (s subject) isInAny(groups []string) bool {
 
 // fallsIn hashes a user to a percentile as Microsoft's libraries do, so that services in other languages agree.
 // With no user, only the range from 0 to 100 matches.
-func (s subject) fallsIn(hint string, from, to float64) bool {
+func (s subject) fallsIn(seed string, from, to float64) bool {
 	if s.user == "" {
-		return from <= 0 && to >= everyone
+		return from <= 0 && to >= maxPercent
 	}
-	sum := sha256.Sum256([]byte(s.user + "\n" + hint))
-	place := float64(binary.LittleEndian.Uint32(sum[:])) / math.MaxUint32 * everyone
-	return place >= from && (place < to || to >= everyone)
+	sum := sha256.Sum256([]byte(s.user + "\n" + seed))
+	percentile := float64(binary.LittleEndian.Uint32(sum[:])) / math.MaxUint32 * maxPercent
+	return percentile >= from && (percentile < to || to >= maxPercent)
 }
 
 type filter func(subject) bool
@@ -126,14 +126,14 @@ type percent float64
 
 func (p *percent) UnmarshalJSON(data []byte) error {
 	var number float64
-	if err := json.Unmarshal([]byte(strings.Trim(string(data), `"`)), &number); err != nil || number < 0 || number > everyone {
-		return fmt.Errorf("%s is not a percentage; give a number from 0 to %d", data, everyone)
+	if err := json.Unmarshal([]byte(strings.Trim(string(data), `"`)), &number); err != nil || number < 0 || number > maxPercent {
+		return fmt.Errorf("%s is not a percentage; give a number from 0 to %d", data, maxPercent)
 	}
 	*p = percent(number)
 	return nil
 }
 
-func (p percent) includes(who subject, hint string) bool { return who.fallsIn(hint, 0, float64(p)) }
+func (p percent) includes(who subject, seed string) bool { return who.fallsIn(seed, 0, float64(p)) }
 
 // percentage gives each user a stable result. Microsoft's own filter picks at random on every read.
 func percentage(id string, parameters []byte) (filter, error) {

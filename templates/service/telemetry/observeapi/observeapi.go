@@ -85,11 +85,11 @@ func (o *observer) Request(r *http.Request) (context.Context, func(httpserver.An
 		pattern, _ := named.Load().(string)
 		// When a ServeMux redirects a CONNECT, it gives the caller's path as the pattern.
 		isPath := method == http.MethodConnect && a.Status == http.StatusTemporaryRedirect
-		if route := routeIn(cmp.Or(pattern, a.Pattern)); route != "" && !isPath {
+		if route := routeOf(cmp.Or(pattern, a.Pattern)); route != "" && !isPath {
 			labels = append(labels, semconv.HTTPRoute(route))
 			span.SetName(name + " " + route)
 		}
-		if failure := failureIn(a); failure != "" {
+		if failure := errorTypeOf(a); failure != "" {
 			labels = append(labels, semconv.ErrorTypeKey.String(failure))
 			telemetry.Fail(span, failure, "")
 		}
@@ -102,15 +102,15 @@ func (o *observer) Request(r *http.Request) (context.Context, func(httpserver.An
 	}
 }
 
-// routeIn drops the method and the host from a ServeMux's pattern.
-func routeIn(pattern string) string {
+// routeOf drops the method and the host from a ServeMux's pattern.
+func routeOf(pattern string) string {
 	if path := strings.IndexByte(pattern, '/'); path >= 0 {
 		return pattern[path:]
 	}
 	return pattern
 }
 
-func failureIn(a httpserver.Answer) string {
+func errorTypeOf(a httpserver.Answer) string {
 	switch {
 	case a.Aborted:
 		return "aborted"

@@ -23,8 +23,8 @@ func AdaptiveLimit(t *telemetry.Telemetry, name string, limiter *overload.Limite
 	abandoned, abandonedErr := t.Meter.Int64ObservableCounter("resilience.adaptive.abandoned",
 		metric.WithUnit("{call}"), metric.WithDescription("Admitted work whose caller left after waiting longer than an answer usually takes."))
 
-	self := attribute.String("limiter", name)
-	labels := metric.WithAttributes(self)
+	nameLabel := attribute.String("limiter", name)
+	labels := metric.WithAttributes(nameLabel)
 	_, err := t.Meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		status, isCollapsed := limiter.Status(), 0.0
 		if status.Collapsed {
@@ -33,8 +33,8 @@ func AdaptiveLimit(t *telemetry.Telemetry, name string, limiter *overload.Limite
 		o.ObserveFloat64(limit, float64(status.Limit), labels)
 		o.ObserveFloat64(inFlight, float64(status.InFlight), labels)
 		o.ObserveFloat64(collapsed, isCollapsed, labels)
-		o.ObserveInt64(shed, status.ShedRequests, metric.WithAttributes(self, attribute.String("priority", "request")))
-		o.ObserveInt64(shed, status.ShedBackground, metric.WithAttributes(self, attribute.String("priority", "background")))
+		o.ObserveInt64(shed, status.ShedRequests, metric.WithAttributes(nameLabel, attribute.String("priority", "request")))
+		o.ObserveInt64(shed, status.ShedBackground, metric.WithAttributes(nameLabel, attribute.String("priority", "background")))
 		o.ObserveInt64(abandoned, status.Abandoned, labels)
 		return nil
 	}, limit, inFlight, collapsed, shed, abandoned)

@@ -120,10 +120,10 @@ func Observe(t *telemetry.Telemetry, g *guard.Guard, protocol Protocol) {
 		breaker:    t.Level("resilience.breaker.state", "{breaker}", "1 for the state that a circuit breaker is in, and 0 for the others."),
 	}
 	// A series that starts at zero shows its first event as an increase.
-	self := metric.WithAttributes(dependencyKey.String(g.Name()))
-	o.retries.Add(context.Background(), 0, self)
+	nameLabel := metric.WithAttributes(dependencyKey.String(g.Name()))
+	o.retries.Add(context.Background(), 0, nameLabel)
 	if g.Settings().BreakerFailures > 0 {
-		o.openings.Add(context.Background(), 0, self)
+		o.openings.Add(context.Background(), 0, nameLabel)
 		o.BreakerChanged(g.Name(), closed)
 	}
 	g.SetObserver(o)
@@ -205,7 +205,7 @@ func recordEvent(ctx context.Context, counter metric.Int64Counter, event string,
 }
 
 func (o *observer) BreakerChanged(dependency, state string) {
-	ctx, self := context.Background(), dependencyKey.String(dependency)
+	ctx, nameLabel := context.Background(), dependencyKey.String(dependency)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, each := range []string{closed, open, "half-open"} {
@@ -216,10 +216,10 @@ func (o *observer) BreakerChanged(dependency, state string) {
 		if each == o.states[dependency] {
 			change--
 		}
-		o.breaker.Add(ctx, change, metric.WithAttributes(self, stateKey.String(each)))
+		o.breaker.Add(ctx, change, metric.WithAttributes(nameLabel, stateKey.String(each)))
 	}
 	o.states[dependency] = state
 	if state == open {
-		o.openings.Add(ctx, 1, metric.WithAttributes(self))
+		o.openings.Add(ctx, 1, metric.WithAttributes(nameLabel))
 	}
 }

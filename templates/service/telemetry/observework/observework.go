@@ -23,18 +23,18 @@ func Job(t *telemetry.Telemetry, name string, paused error) lease.Observer {
 
 // Saga returns the observer of a saga, and adds a gauge of its parked instances.
 func Saga(t *telemetry.Telemetry, name string, parked func(context.Context) (int64, error)) lease.Observer {
-	self := attribute.String("saga", name)
-	t.Poll(telemetry.Count(parked), metric.WithAttributes(self), t.Gauge("resilience.sagas.parked", "{saga}", "Sagas that wait for an operator."))
-	return observe(t, t.Seconds("resilience.saga.step.duration", "Duration of attempts at a saga's step."), self, lease.ErrAbandoned)
+	nameLabel := attribute.String("saga", name)
+	t.Poll(telemetry.Count(parked), metric.WithAttributes(nameLabel), t.Gauge("resilience.sagas.parked", "{saga}", "Sagas that wait for an operator."))
+	return observe(t, t.Seconds("resilience.saga.step.duration", "Duration of attempts at a saga's step."), nameLabel, lease.ErrAbandoned)
 }
 
-func observe(t *telemetry.Telemetry, duration metric.Float64Histogram, self attribute.KeyValue, paused error) lease.Observer {
+func observe(t *telemetry.Telemetry, duration metric.Float64Histogram, nameLabel attribute.KeyValue, paused error) lease.Observer {
 	return func(ctx context.Context, step string) (context.Context, func(error)) {
-		began, labels := time.Now(), []attribute.KeyValue{self}
+		began, labels := time.Now(), []attribute.KeyValue{nameLabel}
 		if step != "" {
 			labels = append(labels, attribute.String("step", step))
 		}
-		ctx, span := t.Begin(ctx, strings.TrimSpace(self.Value.AsString()+" "+step), trace.SpanKindInternal, labels...)
+		ctx, span := t.Begin(ctx, strings.TrimSpace(nameLabel.Value.AsString()+" "+step), trace.SpanKindInternal, labels...)
 		return ctx, func(err error) {
 			outcome := "ok"
 			switch {
