@@ -3,6 +3,8 @@ package natsstandin
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -34,30 +36,25 @@ func Start(options *server.Options) (address string, stop func(), err error) {
 	if err != nil {
 		return "", nil, fmt.Errorf("embedded NATS: %w", err)
 	}
-	fatal := fatalLog{errs: make(chan error, 1)}
-	embedded.SetLogger(fatal, false, false)
+	healthy, fail := context.WithCancelCause(context.Background()) // it keeps the first cause
+	embedded.SetLogger(fatalLog{fail}, false, false)
 	stop = func() {
 		embedded.Shutdown()
 		embedded.WaitForShutdown()
 	}
 	embedded.Start()
-	if len(fatal.errs) == 0 && embedded.ReadyForConnections(startTimeout) {
+	if healthy.Err() == nil && embedded.ReadyForConnections(startTimeout) {
 		return embedded.ClientURL(), stop, nil
 	}
 	stop()
-	fatal.Fatalf("it did not start")
-	return "", nil, fmt.Errorf("embedded NATS: %w", <-fatal.errs)
+	fail(errors.New("it did not start"))
+	return "", nil, fmt.Errorf("embedded NATS: %w", context.Cause(healthy))
 }
 
-// fatalLog keeps the first reason that the server can't run, which it reports in no other way.
-type fatalLog struct{ errs chan error }
+// fatalLog passes on the reason that the server can't run, which it reports in no other way.
+type fatalLog struct{ fail func(error) }
 
-func (l fatalLog) Fatalf(format string, args ...any) {
-	select {
-	case l.errs <- fmt.Errorf(format, args...):
-	default:
-	}
-}
+func (l fatalLog) Fatalf(format string, args ...any) { l.fail(fmt.Errorf(format, args...)) }
 
 func (fatalLog) Noticef(string, ...any) {}
 func (fatalLog) Warnf(string, ...any)   {}
