@@ -9,30 +9,6 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// alertFormula returns nil for a setting that isn't a threshold.
-func alertFormula(key string) formula {
-	switch key {
-	case setting.KeyAlertWindow:
-		return alertWindow
-	case setting.KeyAlertShedRatio, setting.KeyAvailabilityTarget:
-		return offered(key)
-	case setting.KeyAvailabilityPeriod:
-		return availabilityPeriod
-	case setting.KeyAlertAge, setting.KeyAlertOverdue:
-		return alertAge
-	}
-	return nil
-}
-
-var alertEffects = map[string]string{
-	setting.KeyAlertWindow:        "a longer problem alerts",
-	setting.KeyAlertShedRatio:     "more shedding alerts",
-	setting.KeyAvailabilityTarget: "sets the error budget",
-	setting.KeyAvailabilityPeriod: "the budget's period",
-	setting.KeyAlertAge:           "older work alerts",
-	setting.KeyAlertOverdue:       "a later run alerts",
-}
-
 func alertWindow(p *solver, process *spec.Component) choice {
 	window := offerOr(process, setting.KeyAlertWindow, choice{}).
 		atMost(roundDown(p.given(process, setting.KeyAvailabilityPeriod, unlimited)/catalog.BurnRates[0].Windows), "within the fastest burn")

@@ -18,23 +18,20 @@ func callFormulas() map[string]formula {
 		setting.KeyBackoffBase:     retryDelay,
 		setting.KeyBackoffMax:      func(p *solver, c *spec.Component) choice { return p.retryDelayCap(c, p.retries(c)) },
 		setting.KeyRetryBudget:     cited(failsafeBudget),
-		setting.KeyJitter:          cited(grpcJitter),
 		setting.KeyTotalTimeout:    totalTimeout,
 		setting.KeyFallbackTimeout: fallbackTimeout,
 		setting.KeyBreakerFailures: breakerFailures,
 		setting.KeyBreakerOpen:     breakerOpen,
 		setting.KeyBreakerProbes:   cited(failsafeProbes),
 		setting.KeyMaxConcurrent:   maxConcurrent,
-		setting.KeyLatencyTarget:   latencyTarget,
 		setting.KeyMinConcurrent:   adaptiveFloor(setting.KeyMaxConcurrent),
 		setting.KeyMaxWait:         maxWait,
 		setting.KeyRateLimit:       rateLimit,
 		setting.KeyMaxResponseSize: cited(grpcMessageSize),
 		setting.KeyStaleMaxAge:     func(p *solver, _ *spec.Component) choice { return choice{p.outage(), "as outage"} },
-		setting.KeyPollInterval:    cited(riverPollInterval),
 		setting.KeyBatchSize:       batchSize,
 
-		setting.KeyBreakerFailureRate:  cited(hopelessRate),
+		setting.KeyBreakerFailureRate:  cited(outageFailureRate),
 		setting.KeyBreakerWindow:       breakerWindow,
 		setting.KeyBreakerMinCalls:     breakerMinCalls,
 		setting.KeyThrottleFailureRate: cited(sreThrottle),
@@ -141,7 +138,7 @@ func attemptTimeout(p *solver, c *spec.Component) choice {
 	// An attempt may have to connect first, and one lost packet then costs a retransmission.
 	floor := tcpRetransmission.atMost(roundDown(share/3), "a third of the call's time")
 	if p.retriesThroughFailures(c) { // a third of each attempt's time is left for its wait
-		floor = floor.atMost(roundDown(p.timePerAttempt(c, partialRetries.value)*2/3), "leaves room for 3 retries")
+		floor = floor.atMost(roundDown(p.timePerAttempt(c, partialFailureRetries.value)*2/3), "leaves room for 3 retries")
 	}
 	if isSQLite(c) || c.Text(setting.KeyRetriedBy) == "sdk" { // the attempt also covers the queue of writers, or the SDK's retries
 		floor = choice{roundDown(share / 2), "half of the call's time"}
@@ -150,7 +147,7 @@ func attemptTimeout(p *solver, c *spec.Component) choice {
 		const leastWait = 0.2 // of the attempt's share
 		return choice{share - p.waitsPerAttempt(c)*p.given(c, setting.KeyMaxWait, leastWait*share/p.waitsPerAttempt(c)), "what the deadline allows"}
 	}}
-	for _, work := range p.in(catalog.Consumers, catalog.Webhooks, catalog.Jobs, catalog.Sagas) {
+	for _, work := range p.backgroundWork() {
 		limits = append(limits, func() choice {
 			return choice{margin * p.given(work, timeoutKey(work), unlimited), "within the timeout of " + work.Name}
 		})
@@ -163,12 +160,13 @@ func attemptTimeout(p *solver, c *spec.Component) choice {
 		}
 	}
 	limit := p.tightest(append(limits, p.permitLimits(c)...)...)
-	timeout := choice{roundUp(headroom * latency), "2 x slow-latency"}.atLeast(floor.value, floor.source).
-		atLeast(p.timeForHedge(c), "2 x hedge-delay").atMost(roundDown(limit.value), limit.source)
+	timeForHedge := roundUp(2 * p.given(c, setting.KeyHedgeDelay, 0)) // a hedge then has at least hedge-delay to answer
+	timeout := aboveLatency(latency).atLeast(floor.value, floor.source).
+		atLeast(timeForHedge, "2 x hedge-delay").atMost(roundDown(limit.value), limit.source)
 	switch {
 	case timeout.value > latency:
 	case p.followsWAF(c):
-		p.reading = append(p.reading, target{p.spec.Project, setting.KeyPolicy})
+		p.inputs = append(p.inputs, target{p.spec.Project, setting.KeyPolicy})
 		fallthrough
 	case retries > 0:
 		p.conflict("%.0f attempts at %s and their backoff don't fit in %s, since a slow answer takes %s", retries+1, c.Name, show(p.callTime(c)), show(latency))
@@ -195,7 +193,7 @@ func maxRetries(p *solver, c *spec.Component) choice {
 	needed := attempt + p.waitsPerAttempt(c)*p.given(c, setting.KeyMaxWait, max(attempt/2, p.requiredWait(c)))
 	retries := failsafeRetries
 	if p.retriesThroughFailures(c) {
-		retries = partialRetries.atMost(p.given(c, setting.KeyBreakerMinCalls, unlimited)-1, "below breaker-min-calls")
+		retries = partialFailureRetries.atMost(p.given(c, setting.KeyBreakerMinCalls, unlimited)-1, "below breaker-min-calls")
 	}
 	retries = retries.atMost(p.given(c, setting.KeyBreakerFailures, unlimited)-1, "below breaker-failures")
 	for retries.value > 0 && p.timePerAttempt(c, retries.value) < needed {
@@ -210,7 +208,7 @@ func retryDelay(p *solver, c *spec.Component) choice {
 		delay = choice{roundUp(p.latency(c)), "as slow-latency"}.atMost(roundDown(p.callTime(c)/10), "a tenth of the call's time")
 	}
 	if p.retriesThroughFailures(c) {
-		delay = delay.atMost(roundDown(p.callTime(c)/(partialRetries.value+1)/10), "a tenth of each attempt")
+		delay = delay.atMost(roundDown(p.callTime(c)/(partialFailureRetries.value+1)/10), "a tenth of each attempt")
 	}
 	if hasResiliencyPolicy(c) {
 		delay.value = math.Ceil(delay.value/millisecond) * millisecond

@@ -1,7 +1,6 @@
 package proposal
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/resgen/resgen/generator/catalog"
@@ -76,6 +75,22 @@ var effects = map[string]string{
 	setting.KeyBreakerWindow:       "how far it looks back",
 	setting.KeyBreakerMinCalls:     "fewer give no rate",
 	setting.KeyThrottleFailureRate: "sheds if more fail",
+
+	setting.KeyAlertWindow:        "a longer problem alerts",
+	setting.KeyAlertShedRatio:     "more shedding alerts",
+	setting.KeyAvailabilityTarget: "sets the error budget",
+	setting.KeyAvailabilityPeriod: "the budget's period",
+	setting.KeyAlertAge:           "older work alerts",
+	setting.KeyAlertOverdue:       "a later run alerts",
+
+	setting.KeyGatewayTimeout:         "the gateway then gives up",
+	setting.KeyGatewayBreakerWindow:   "how far it looks back",
+	setting.KeyGatewayBreakerFailures: "open the gateway's breaker",
+	setting.KeyGatewayBreakerOpen:     "the gateway refuses calls",
+	setting.KeyQueueAlertWindow:       "a longer backlog alerts",
+	setting.KeyQueueAlertDepth:        "a deeper queue alerts",
+	setting.KeyQueueAlertDeadLetters:  "any dead letter alerts",
+	setting.KeyScrapeInterval:         "the time between samples",
 }
 
 func (p *solver) effect(c *spec.Component, key string, value float64) string {
@@ -102,5 +117,5 @@ func (p *solver) effect(c *spec.Component, key string, value float64) string {
 	case key == setting.KeyConcurrency:
 		return "run side by side"
 	}
-	return cmp.Or(effects[key], alertEffects[key], azureEffects[key])
+	return effects[key]
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/resgen/resgen/generator/catalog"
 	"github.com/resgen/resgen/generator/spec"
+	"github.com/resgen/resgen/templates/base/budget"
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
@@ -12,10 +13,10 @@ var (
 	hystrixWindow   = choice{10 * second, "Hystrix's default"}
 	hystrixMinCalls = choice{20, "hystrix-go's default"}
 	sreThrottle     = choice{0.5, "Google's SRE book, K = 2"}
-	// At this rate a success takes five attempts on average, which is more than a call is proposed.
-	hopelessRate = choice{0.8, "beyond what retries save"}
-	// partialRetries save 99% of the calls while 30% of the attempts fail.
-	partialRetries = choice{3, "saves 99% at 30% failure"}
+	// At this rate a success takes five attempts on average, which is more than a proposal gives a call.
+	outageFailureRate = choice{0.8, "beyond what retries save"}
+	// partialFailureRetries save 99% of the calls while 30% of the attempts fail.
+	partialFailureRetries = choice{3, "saves 99% at 30% failure"}
 )
 
 // attemptsPerWindow keeps one stall, which fails attempts for about an attempt-timeout, to a small part of the window.
@@ -47,21 +48,18 @@ func withFailureRates(s *spec.Spec, o Options) (_ Proposal, ok bool) {
 	}
 	o.Renew = slices.Clone(o.Renew)
 	for i, c := range o.Renew {
-		o.Renew[i] = twinIn(trial, c)
+		o.Renew[i] = counterpart(trial, c)
 	}
 	proposed := propose(trial, o, turnedOn)
 	for i, table := range proposed.Tables {
-		proposed.Tables[i].Component = twinIn(s, table.Component)
+		proposed.Tables[i].Component = counterpart(s, table.Component)
 	}
 	return proposed, proposed.Complete()
 }
 
-// twinIn finds a component in a copy of its spec.
-func twinIn(s *spec.Spec, c *spec.Component) *spec.Component {
-	if c.Section.Single {
-		return s.In(c.Section)[0]
-	}
-	return s.Find(c.Name)
+// counterpart finds a component in a copy of its spec.
+func counterpart(s *spec.Spec, c *spec.Component) *spec.Component {
+	return s.Component(budget.Ref{Section: c.Section.Key, Name: c.Name})
 }
 
 // breakerWindow is also about how long an outage takes to open the breaker.
@@ -74,11 +72,11 @@ func breakerMinCalls(p *solver, c *spec.Component) choice {
 	return hystrixMinCalls.atLeast(p.given(c, setting.KeyMaxRetries, 0)+1, "max-retries + 1")
 }
 
-// retriesThroughFailures reports whether a client's attempts are sized so that partialRetries fit. Its breaker stays
+// retriesThroughFailures reports whether a client's attempts are sized so that partialFailureRetries fit. Its breaker stays
 // closed while some attempts fail, so it is the retries that decide how many calls succeed.
 func (p *solver) retriesThroughFailures(c *spec.Component) bool {
 	return c.Uses(setting.KeyBreakerFailureRate) && c.Setting(setting.KeyMaxRetries) != nil &&
-		p.given(c, setting.KeyMaxRetries, partialRetries.value) == partialRetries.value && !p.isWorker() && !p.followsWAF(c)
+		p.given(c, setting.KeyMaxRetries, partialFailureRetries.value) == partialFailureRetries.value && !p.isWorker() && !p.followsWAF(c)
 }
 
 // longestWindow is how long an outage may take to open the slowest breaker on failure rate. It is zero if there is none.

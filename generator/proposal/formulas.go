@@ -1,9 +1,6 @@
 package proposal
 
 import (
-	"maps"
-	"math"
-
 	"github.com/resgen/resgen/generator/catalog"
 	"github.com/resgen/resgen/generator/spec"
 	"github.com/resgen/resgen/templates/base/setting"
@@ -19,6 +16,7 @@ var (
 	kubernetesGrace     = choice{30 * second, "Kubernetes' default"}
 	tcpRetransmission   = choice{second, "TCP's first retransmission"}
 	failsafeRetries     = choice{2, "failsafe-go's default"}
+	failsafeBudget      = choice{0.2, "failsafe-go's default"}
 	failsafeProbes      = choice{1, "failsafe-go's default"}
 	failsafeBreakerOpen = choice{minute, "failsafe-go's default"}
 	gobreakerFailures   = choice{6, "gobreaker's default"}
@@ -35,47 +33,70 @@ var (
 	riverRetention      = choice{24 * hour, "River's job cleaner"}
 	riverPollInterval   = choice{second, "River's default"}
 	appConfigRefresh    = choice{30 * second, "App Configuration's default"}
+	// providerRetries is the example schedule of the Standard Webhooks specification, 75.6 hours, rounded up to days.
+	providerRetries = choice{96 * hour, "outlasts a provider's retries"}
 )
 
 // formulaOf returns nil for a number that only the user can give, such as a job's interval or a memory limit.
 func formulaOf(c *spec.Component, key string) formula {
-	if key == setting.KeyRateLimitFallback {
-		return rateLimitFallback
+	if own := sectionFormulas(c.Section)[key]; own != nil {
+		return own
 	}
-	if threshold := alertFormula(key); threshold != nil {
-		return threshold
-	}
-	var formulas map[string]formula
-	switch c.Section {
+	return commonFormulas()[key]
+}
+
+func sectionFormulas(section *catalog.Section) map[string]formula {
+	switch section {
 	case catalog.Process:
-		formulas = processFormulas()
+		return processFormulas()
 	case catalog.Clients, catalog.Publishers:
-		formulas = callFormulas()
+		return callFormulas()
 	case catalog.Brokers:
-		formulas = brokerFormulas()
-	case catalog.Consumers:
-		formulas = consumerFormulas()
-	case catalog.Webhooks:
-		formulas = webhookFormulas()
+		return brokerFormulas()
+	case catalog.Consumers, catalog.Webhooks:
+		return deliveryFormulas()
 	case catalog.Routes:
-		formulas = routeFormulas()
+		return routeFormulas()
 	case catalog.Jobs, catalog.Sagas:
-		formulas = leasedWorkFormulas()
+		return leasedWorkFormulas()
 	case catalog.Idempotency:
-		formulas = keyedRouteFormulas()
+		return idempotencyFormulas()
 	case catalog.FlagSources:
-		formulas = flagSourceFormulas()
+		return flagSourceFormulas()
 	case catalog.Deploy:
-		formulas = deployFormulas()
-		maps.Copy(formulas, azureFormulas())
+		return deployFormulas()
 	}
-	if c.Uses(setting.KeyHedgeDelay) {
-		addHedgeFormulas(formulas)
+	return nil
+}
+
+// commonFormulas apply in every section that has the setting, unless the section has a formula of its own.
+func commonFormulas() map[string]formula {
+	return map[string]formula{
+		setting.KeyBackoffBase:       firstDelay,
+		setting.KeyBackoffMax:        longestDelay,
+		setting.KeyJitter:            cited(grpcJitter),
+		setting.KeyLatencyTarget:     latencyTarget,
+		setting.KeyMaxRequestSize:    cited(nginxBodySize),
+		setting.KeyPollInterval:      cited(riverPollInterval),
+		setting.KeyRateLimitFallback: rateLimitFallback,
+		setting.KeySweepInterval:     cited(riverSweepInterval),
+		setting.KeySweepBatch:        cited(riverSweepBatch),
+
+		setting.KeyAlertWindow:        alertWindow,
+		setting.KeyAlertShedRatio:     offered(setting.KeyAlertShedRatio),
+		setting.KeyAvailabilityTarget: offered(setting.KeyAvailabilityTarget),
+		setting.KeyAvailabilityPeriod: availabilityPeriod,
+		setting.KeyAlertAge:           alertAge,
+		setting.KeyAlertOverdue:       alertAge,
 	}
-	return formulas[key]
 }
 
 func cited(source choice) formula { return func(*solver, *spec.Component) choice { return source } }
+
+// fromProcess takes the value that the process has for a setting.
+func fromProcess(key, source string) formula {
+	return func(p *solver, _ *spec.Component) choice { return choice{p.value(p.spec.Process, key), source} }
+}
 
 // offered takes the default that the catalogue cites, for a setting whose default depends on the component's kind.
 func offered(key string) formula {
@@ -97,25 +118,19 @@ func brokerFormulas() map[string]formula {
 		setting.KeyTimeout: func(p *solver, c *spec.Component) choice {
 			return offerOr(c, setting.KeyTimeout, choice{value: unlimited}).atMost(p.closingTime(), "the time left at shutdown")
 		},
-		setting.KeyBackoffBase: firstDelay,
 		setting.KeyBackoffMax: func(p *solver, c *spec.Component) choice {
 			library := offerOr(c, setting.KeyBackoffMax, choice{value: unlimited})
 			return longestDelay(p, c).atMost(library.value, library.source).atLeast(p.value(c, setting.KeyBackoffBase), "as backoff-base")
 		},
-		setting.KeyJitter: cited(grpcJitter),
 	}
 }
 
-func keyedRouteFormulas() map[string]formula {
+func idempotencyFormulas() map[string]formula {
 	return map[string]formula{
-		setting.KeyRequestTimeout: func(p *solver, _ *spec.Component) choice {
-			return choice{p.value(p.spec.Process, setting.KeyRequestTimeout), "as for any request"}
-		},
-		setting.KeyMaxAnswerSize: cited(choice{nginxBodySize.value, "nginx's largest body"}),
-		setting.KeyRetryAfter:    offered(setting.KeyRetryAfter),
-		setting.KeyRetention:     offered(setting.KeyRetention),
-		setting.KeySweepInterval: cited(riverSweepInterval),
-		setting.KeySweepBatch:    cited(riverSweepBatch),
+		setting.KeyRequestTimeout: fromProcess(setting.KeyRequestTimeout, "as for any request"),
+		setting.KeyMaxAnswerSize:  cited(choice{nginxBodySize.value, "nginx's largest body"}),
+		setting.KeyRetryAfter:     offered(setting.KeyRetryAfter),
+		setting.KeyRetention:      offered(setting.KeyRetention),
 	}
 }
 
@@ -130,7 +145,7 @@ func flagSourceFormulas() map[string]formula {
 }
 
 func flagTimeout(p *solver, c *spec.Component) choice {
-	timeout := choice{roundUp(headroom * p.latency(c)), "2 x slow-latency"}.atLeast(tcpRetransmission.value, tcpRetransmission.source)
+	timeout := aboveLatency(p.latency(c)).atLeast(tcpRetransmission.value, tcpRetransmission.source)
 	if c.Setting(setting.KeyMaxTargets) == nil || p.given(c, setting.KeyMaxTargets, 1) == 0 || p.isWorker() {
 		return timeout // no request waits for a load
 	}
@@ -139,17 +154,4 @@ func flagTimeout(p *solver, c *spec.Component) choice {
 		p.conflict("a request can wait only %s for a flag of %s", show(timeout.value), c.Name)
 	}
 	return timeout
-}
-
-// deployFormulas has none for CPU, memory, replicas and startup, which depend on the user's code and budget.
-func deployFormulas() map[string]formula {
-	return map[string]formula{
-		setting.KeyProbePeriod: func(p *solver, c *spec.Component) choice {
-			startup := math.Floor(p.given(c, setting.KeyStartupTimeout, unlimited)/second) * second
-			return offerOr(c, setting.KeyProbePeriod, choice{}).atMost(max(startup, second), "within startup-timeout")
-		},
-		setting.KeyProbeFailures:  offered(setting.KeyProbeFailures),
-		setting.KeyTargetCPU:      offered(setting.KeyTargetCPU),
-		setting.KeyMaxUnavailable: cited(choice{1, "the least that allows a drain"}),
-	}
 }

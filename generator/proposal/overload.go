@@ -20,7 +20,7 @@ func latencyTarget(p *solver, c *spec.Component) choice {
 	if latency >= timeout {
 		p.conflict("no latency-target fits between a slow answer, %s, and %s, %s", show(latency), timeoutKey, show(timeout))
 	}
-	return choice{roundUp(headroom * latency), "2 x slow-latency"}.atMost(roundDown((latency+timeout)/2), "halfway to "+timeoutKey)
+	return aboveLatency(latency).atMost(roundDown((latency+timeout)/2), "halfway to "+timeoutKey)
 }
 
 // adaptiveFloor admits a healthy peak whatever the limit has seen, and leaves the limit room to fall.

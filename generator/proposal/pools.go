@@ -2,6 +2,7 @@ package proposal
 
 import (
 	"math"
+	"slices"
 
 	"github.com/resgen/resgen/generator/catalog"
 	"github.com/resgen/resgen/generator/spec"
@@ -14,7 +15,7 @@ func maxConcurrent(p *solver, c *spec.Component) choice {
 	if p.requestsWaitFor(c) {
 		burst = p.value(p.spec.Process, setting.KeyMaxInFlight)
 	}
-	for _, work := range p.in(catalog.Consumers, catalog.Webhooks, catalog.Jobs, catalog.Sagas) {
+	for _, work := range p.backgroundWork() {
 		if !holdsConnection(work, c) && c.Text(setting.KeyOutbox) == "" {
 			burst += p.workers(work)
 		}
@@ -22,7 +23,11 @@ func maxConcurrent(p *solver, c *spec.Component) choice {
 	pool := choice{inProgress(p.rate(c), headroom*p.latency(c)), "2 x peak-rate x slow-latency"}.
 		atLeast(math.Ceil(burst/p.callsPerSlot(c)), "clears a burst in max-wait")
 	pool.value += p.heldBy(c)
-	return pool.atMost(max(1, p.poolLimit(c)), "its part of quota-connections")
+	pool = pool.atMost(max(1, p.poolLimit(c)), "its part of quota-connections")
+	if c.Uses(setting.KeyHedgeDelay) {
+		return pool.atLeast(min(2, p.poolLimit(c)), "an attempt and its hedge")
+	}
+	return pool
 }
 
 // maxWait is zero, for no setting, if a call has no time to wait.
@@ -78,13 +83,9 @@ func holdsConnection(work, store *spec.Component) bool {
 	return work.Linked(setting.KeyStore) == store && work.Text(setting.KeyIdempotency) != "external"
 }
 
-func (p *solver) holders(store *spec.Component) (holders []*spec.Component) {
-	for _, work := range p.in(catalog.Consumers, catalog.Webhooks, catalog.Jobs, catalog.Sagas) {
-		if holdsConnection(work, store) {
-			holders = append(holders, work)
-		}
-	}
-	return holders
+// holders lists the background work that keeps some of a store's slots.
+func (p *solver) holders(store *spec.Component) []*spec.Component {
+	return slices.DeleteFunc(p.backgroundWork(), func(work *spec.Component) bool { return !holdsConnection(work, store) })
 }
 
 // heldBy counts the slots of a store that background work keeps.
@@ -104,11 +105,12 @@ func (p *solver) workers(work *spec.Component) float64 {
 
 func concurrency(p *solver, c *spec.Component) choice {
 	store := c.Linked(setting.KeyStore)
-	if store != nil && holdsConnection(c, store) && isSQLite(store) && c.Text(setting.KeyIdempotency) == "inbox" {
+	holds := store != nil && holdsConnection(c, store)
+	if holds && isSQLite(store) && c.Text(setting.KeyIdempotency) == "inbox" {
 		return choice{1, "SQLite has one writer"}
 	}
 	workers := choice{inProgress(p.rate(c), p.latency(c)), "peak-rate x slow-latency"}
-	if store == nil || !holdsConnection(c, store) || p.poolLimit(store) == unlimited {
+	if !holds || p.poolLimit(store) == unlimited {
 		return workers
 	}
 	// Background work gets at most half of a fixed pool, and none of what a burst of requests needs.

@@ -12,13 +12,11 @@ func processFormulas() map[string]formula {
 	return map[string]formula{
 		setting.KeyPort:           port(httpAlternatePort, setting.KeyAdminPort, setting.KeyGRPCPort),
 		setting.KeyGRPCPort:       port(choice{50051, "as in gRPC's examples"}, setting.KeyPort, setting.KeyAdminPort),
-		setting.KeyGRPCMaxStreams: grpcMaxStreams,
+		setting.KeyGRPCMaxStreams: fromProcess(setting.KeyMaxInFlight, "as max-in-flight"), // no fact says how many streams there are
 		setting.KeyAdminPort:      port(prometheusPort, setting.KeyPort, setting.KeyGRPCPort),
 		setting.KeyRequestTimeout: requestTimeout,
 		setting.KeyIdleTimeout:    cited(nginxIdleTimeout),
-		setting.KeyMaxRequestSize: cited(nginxBodySize),
 		setting.KeyMaxInFlight:    maxInFlight,
-		setting.KeyLatencyTarget:  latencyTarget,
 		setting.KeyMinInFlight:    adaptiveFloor(setting.KeyMaxInFlight),
 		setting.KeyCheckTimeout:   checkTimeout,
 		setting.KeyDrainDelay:     drainDelay,
@@ -44,11 +42,6 @@ func port(usual choice, otherKeys ...string) formula {
 		}
 		return free
 	}
-}
-
-// grpcMaxStreams has no fact of its own, so it allows as many streams as calls.
-func grpcMaxStreams(p *solver, process *spec.Component) choice {
-	return choice{p.value(process, setting.KeyMaxInFlight), "as max-in-flight"}
 }
 
 func requestTimeout(p *solver, process *spec.Component) choice {
@@ -150,4 +143,13 @@ func shutdownGrace(p *solver, process *spec.Component) choice {
 func (p *solver) closingTime() float64 {
 	process := p.spec.Process
 	return roundDown(margin * (p.killDeadline() - p.value(process, setting.KeyDrainDelay) - p.value(process, setting.KeyShutdownGrace)))
+}
+
+// withinGrace cuts a component's timeout to shutdown-grace, and reports a conflict if slow work then can't finish.
+func (p *solver) withinGrace(c *spec.Component, timeout choice) choice {
+	timeout = timeout.atMost(p.value(p.spec.Process, setting.KeyShutdownGrace), "as shutdown-grace")
+	if latency := p.latency(c); timeout.value <= latency {
+		p.conflict("a shutdown can wait only %s for %s, which can take %s", show(timeout.value), c.Name, show(latency))
+	}
+	return timeout
 }

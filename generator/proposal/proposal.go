@@ -4,7 +4,6 @@
 package proposal
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,12 +18,14 @@ type Proposal struct {
 	Tables       []Table
 	MissingFacts []spec.Question
 	Conflicts    []Conflict
-	// unshaped is set while a component's kind or a link is unknown, and with it the settings to propose.
-	unshaped bool
+	// unknownSettings is set while a component's kind or a link is unknown, since those decide which settings it has.
+	unknownSettings bool
 }
 
 // Complete reports whether nothing stands in the way of the proposal. It may still have nothing to propose.
-func (p Proposal) Complete() bool { return !p.unshaped && len(p.MissingFacts)+len(p.Conflicts) == 0 }
+func (p Proposal) Complete() bool {
+	return !p.unknownSettings && len(p.MissingFacts)+len(p.Conflicts) == 0
+}
 
 // Table holds the numbers that are proposed for one component.
 type Table struct {
@@ -77,7 +78,7 @@ type Options struct {
 // A number with neither a formula nor a source is left out.
 func For(s *spec.Spec, o Options) Proposal {
 	if slices.ContainsFunc(s.All(), func(c *spec.Component) bool { return !c.SettingsKnown() }) {
-		return Proposal{unshaped: true}
+		return Proposal{unknownSettings: true}
 	}
 	if proposed, ok := withFailureRates(s, o); ok {
 		return proposed
@@ -87,8 +88,7 @@ func For(s *spec.Spec, o Options) Proposal {
 
 // propose also chooses the values of turnedOn, which s names but the user hasn't.
 func propose(s *spec.Spec, o Options, turnedOn []target) Proposal {
-	p := newSolver(s, o)
-	p.turnedOn = turnedOn
+	p := newSolver(s, o, turnedOn)
 	var tables []Table
 	for _, c := range s.All() {
 		if rows := p.rows(c); len(rows) > 0 {
@@ -156,11 +156,10 @@ func (p *solver) rows(c *spec.Component) (rows []Row) {
 			continue
 		}
 		chosen := p.choose(c, s.Key)
-		row := Row{Key: s.Key, Source: chosen.source, Was: c.Text(s.Key)}
-		if turnedOn {
-			row.Was = ""
+		row := Row{Key: s.Key, Source: chosen.source, Needs: p.needs(c, s.Key)}
+		if !turnedOn {
+			row.Was = c.Text(s.Key)
 		}
-		row.Needs = p.needs(c, s.Key)
 		if !s.Optional || chosen.value > 0 {
 			row.Value, row.Effect = s.Type.Format(chosen.value), p.effect(c, s.Key, chosen.value)
 		}
@@ -175,11 +174,11 @@ func (p *solver) rows(c *spec.Component) (rows []Row) {
 func (p *solver) verify(tables []Table) {
 	trial := p.spec.Clone()
 	for _, table := range tables {
-		twin := twinIn(trial, table.Component)
-		table.acceptInto(twin, spec.Origin{})
+		c := counterpart(trial, table.Component)
+		table.acceptInto(c, spec.Origin{})
 		for _, row := range table.Rows {
-			if err := twin.Check(row.Key, row.Value); err != nil && row.Value != "" {
-				p.report(p.causesOf(table.Component, row.Key), fmt.Sprintf("the %s that follows can't be used, since %v", twin.Path(row.Key), err))
+			if err := c.Check(row.Key, row.Value); err != nil && row.Value != "" {
+				p.report(p.causesOf(table.Component, row.Key), fmt.Sprintf("the %s that follows can't be used, since %v", c.Path(row.Key), err))
 			}
 		}
 	}
@@ -212,8 +211,7 @@ func (p *solver) inOrder(targets []target) (questions []spec.Question) {
 
 // report records a conflict, with its facts ahead of the other numbers.
 func (p *solver) report(causes []target, problem string) {
-	questions := p.inOrder(causes)
-	rank := map[bool]int{true: 0, false: 1}
-	slices.SortStableFunc(questions, func(a, b spec.Question) int { return cmp.Compare(rank[a.Setting.IsFact()], rank[b.Setting.IsFact()]) })
-	p.conflicts = append(p.conflicts, Conflict{Causes: questions, Problem: problem})
+	facts := slices.DeleteFunc(p.inOrder(causes), func(q spec.Question) bool { return !q.Setting.IsFact() })
+	others := slices.DeleteFunc(p.inOrder(causes), func(q spec.Question) bool { return q.Setting.IsFact() })
+	p.conflicts = append(p.conflicts, Conflict{Causes: append(facts, others...), Problem: problem})
 }

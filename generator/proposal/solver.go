@@ -45,9 +45,9 @@ type target struct {
 
 // solver evaluates formulas on demand, so that it asks only for the facts that the open numbers depend on.
 type solver struct {
-	spec    *spec.Spec
-	options Options
-	numbers map[*spec.Component]*budget.Component
+	spec     *spec.Spec
+	declined []string
+	numbers  map[*spec.Component]*budget.Component
 	// proposesFor marks the components that get a table, and renews those whose earlier proposal doesn't count as given.
 	proposesFor, renews map[*spec.Component]bool
 
@@ -55,17 +55,19 @@ type solver struct {
 	turnedOn []target
 
 	chosen map[target]choice
-	// causes holds the facts and given numbers behind each choice, and reading those of the formula that is running.
-	causes  map[target][]target
-	reading []target
+	// causes holds the facts and given numbers behind each choice.
+	causes map[target][]target
+	// inputs lists the facts and given numbers that the running formula has read so far.
+	inputs []target
 
 	missing   []target
 	conflicts []Conflict
 }
 
-func newSolver(s *spec.Spec, o Options) *solver {
+func newSolver(s *spec.Spec, o Options, turnedOn []target) *solver {
 	p := &solver{
-		spec: s, options: o, numbers: map[*spec.Component]*budget.Component{}, chosen: map[target]choice{}, causes: map[target][]target{},
+		spec: s, declined: o.Declined, turnedOn: turnedOn,
+		numbers: map[*spec.Component]*budget.Component{}, chosen: map[target]choice{}, causes: map[target][]target{},
 		proposesFor: map[*spec.Component]bool{}, renews: map[*spec.Component]bool{},
 	}
 	renew := slices.Clone(o.Renew)
@@ -92,7 +94,7 @@ func newSolver(s *spec.Spec, o Options) *solver {
 func (p *solver) isOpen(c *spec.Component, key string) bool {
 	value, given := c.Given(key)
 	given = given && !slices.Contains(p.turnedOn, target{c, key})
-	return c.Setting(key) != nil && (!given || p.renews[c] && value.Proposed()) && !slices.Contains(p.options.Declined, c.Path(key))
+	return c.Setting(key) != nil && (!given || p.renews[c] && value.Proposed()) && !slices.Contains(p.declined, c.Path(key))
 }
 
 // given returns a number that the user gave, and otherwise the fallback.
@@ -100,7 +102,7 @@ func (p *solver) given(c *spec.Component, key string, fallback float64) float64 
 	if !p.isGiven(c, key) {
 		return fallback
 	}
-	p.reading = append(p.reading, target{c, key})
+	p.inputs = append(p.inputs, target{c, key})
 	return p.numbers[c].Numbers[key]
 }
 
@@ -140,23 +142,23 @@ func (p *solver) value(c *spec.Component, key string) float64 {
 func (p *solver) choose(c *spec.Component, key string) choice {
 	at := target{c, key}
 	if _, done := p.chosen[at]; !done {
-		p.chosen[at], p.causes[at] = p.apart(func() choice { return formulaOf(c, key)(p, c) })
+		p.chosen[at], p.causes[at] = p.withCauses(func() choice { return formulaOf(c, key)(p, c) })
 	}
-	p.reading = append(p.reading, p.causes[at]...)
+	p.inputs = append(p.inputs, p.causes[at]...)
 	return p.chosen[at]
 }
 
-// apart runs part of a formula, and returns what it read instead of adding that to the formula's causes.
-func (p *solver) apart(part func() choice) (_ choice, causes []target) {
-	outer := p.reading
-	p.reading = nil
+// withCauses runs part of a formula, and returns what it read instead of adding that to the formula's causes.
+func (p *solver) withCauses(part func() choice) (_ choice, causes []target) {
+	outer := p.inputs
+	p.inputs = nil
 	chosen := part()
-	for _, cause := range p.reading {
+	for _, cause := range p.inputs {
 		if !slices.Contains(causes, cause) {
 			causes = append(causes, cause)
 		}
 	}
-	p.reading = outer
+	p.inputs = outer
 	return chosen, causes
 }
 
@@ -164,11 +166,11 @@ func (p *solver) apart(part func() choice) (_ choice, causes []target) {
 func (p *solver) tightest(limits ...func() choice) choice {
 	lowest, causes := choice{value: math.Inf(1)}, []target(nil)
 	for _, limit := range limits {
-		if chosen, read := p.apart(limit); chosen.value < lowest.value {
+		if chosen, read := p.withCauses(limit); chosen.value < lowest.value {
 			lowest, causes = chosen, read
 		}
 	}
-	p.reading = append(p.reading, causes...)
+	p.inputs = append(p.inputs, causes...)
 	return lowest
 }
 
@@ -181,7 +183,7 @@ func (p *solver) causesOf(c *spec.Component, key string) []target {
 
 // conflict reports that what the running formula has read can't all hold.
 func (p *solver) conflict(format string, args ...any) {
-	p.report(p.reading, fmt.Sprintf(format, args...))
+	p.report(p.inputs, fmt.Sprintf(format, args...))
 }
 
 // in lists the components of some sections.
@@ -190,6 +192,10 @@ func (p *solver) in(sections ...*catalog.Section) (components []*spec.Component)
 		components = append(components, p.spec.In(section)...)
 	}
 	return components
+}
+
+func (p *solver) backgroundWork() []*spec.Component {
+	return p.in(catalog.Consumers, catalog.Webhooks, catalog.Jobs, catalog.Sagas)
 }
 
 // atMost replaces a choice with a limit that is below it.
@@ -233,5 +239,9 @@ func round(duration float64, toWhole func(float64) float64, tolerance float64) f
 
 // inProgress is Little's law: how many things are in progress at a rate per second, if each takes the duration.
 func inProgress(rate, duration float64) float64 { return max(1, math.Ceil(rate*duration/second-1e-9)) }
+
+func aboveLatency(latency float64) choice {
+	return choice{roundUp(headroom * latency), "2 x slow-latency"}
+}
 
 func show(duration float64) string { return setting.FormatDuration(duration) }

@@ -9,7 +9,8 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-func consumerFormulas() map[string]formula {
+// deliveryFormulas are those of consumers and webhooks.
+func deliveryFormulas() map[string]formula {
 	return map[string]formula{
 		setting.KeyConcurrency:    consumerConcurrency,
 		setting.KeyPartitions:     partitions,
@@ -17,16 +18,9 @@ func consumerFormulas() map[string]formula {
 		setting.KeyLease:          offered(setting.KeyLease),
 		setting.KeySessionTimeout: offered(setting.KeySessionTimeout),
 		setting.KeyMaxDeliveries:  maxDeliveries,
-		setting.KeyBackoffBase:    firstDelay,
-		setting.KeyBackoffMax:     longestDelay,
-		setting.KeyJitter:         cited(grpcJitter),
 		setting.KeyRedriveWindow:  redriveWindow,
-		setting.KeyDedupRetention: func(p *solver, c *spec.Component) choice {
-			lastDuplicate := p.allDeliveries(c) + p.value(c, setting.KeyRedriveWindow)
-			return choice{(math.Floor(lastDuplicate/hour) + 1) * hour, "deliveries + redrive-window"}
-		},
-		setting.KeySweepInterval: cited(riverSweepInterval),
-		setting.KeySweepBatch:    cited(riverSweepBatch),
+		setting.KeyDedupRetention: dedupRetention,
+		setting.KeyTolerance:      offered(setting.KeyTolerance),
 	}
 }
 
@@ -40,14 +34,8 @@ func leasedWorkFormulas() map[string]formula {
 			store := c.Linked(setting.KeyStore)
 			return choice{roundUp(budget.RenewalsPerLease * p.value(store, setting.KeyTotalTimeout)), "3 x the store's total-timeout"}
 		},
-		setting.KeyMaxAttempts:   triesForOutage,
-		setting.KeyBackoffBase:   firstDelay,
-		setting.KeyBackoffMax:    longestDelay,
-		setting.KeyJitter:        cited(grpcJitter),
-		setting.KeyPollInterval:  cited(riverPollInterval),
-		setting.KeyRetention:     cited(riverRetention),
-		setting.KeySweepInterval: cited(riverSweepInterval),
-		setting.KeySweepBatch:    cited(riverSweepBatch),
+		setting.KeyMaxAttempts: triesForOutage,
+		setting.KeyRetention:   cited(riverRetention),
 	}
 }
 
@@ -65,8 +53,7 @@ func timeoutKey(work *spec.Component) string {
 
 // workTimeout outlasts one call that hangs, so that the call's own timeout ends it and its breaker counts the failure.
 func workTimeout(p *solver, c *spec.Component) choice {
-	latency := p.latency(c)
-	call, _ := p.apart(func() choice {
+	call, _ := p.withCauses(func() choice {
 		longest := tcpRetransmission
 		for _, callee := range p.in(catalog.Clients, catalog.Publishers) {
 			if callee.Setting(setting.KeyAttemptTimeout) != nil {
@@ -75,15 +62,11 @@ func workTimeout(p *solver, c *spec.Component) choice {
 		}
 		return longest
 	})
-	timeout := choice{roundUp(headroom*latency + call.value), "2 x slow-latency + a call"}
+	timeout := choice{roundUp(headroom*p.latency(c) + call.value), "2 x slow-latency + a call"}
 	if c.Section == catalog.Jobs {
 		return timeout // a run may outlast the grace, since it can save its progress
 	}
-	timeout = timeout.atMost(p.value(p.spec.Process, setting.KeyShutdownGrace), "as shutdown-grace")
-	if timeout.value <= latency {
-		p.conflict("a shutdown can wait only %s for %s, which can take %s", show(timeout.value), c.Name, show(latency))
-	}
-	return timeout
+	return p.withinGrace(c, timeout)
 }
 
 // firstDelay and longestDelay are the backoff of redeliveries, of a job's or saga's attempts, and of reconnects.
@@ -141,4 +124,13 @@ func redriveWindow(p *solver, c *spec.Component) choice {
 		return sqsRetention
 	}
 	return sqsRetention.atMost(roundDown(margin*(remembered.value-p.allDeliveries(c))), remembered.source)
+}
+
+func dedupRetention(p *solver, c *spec.Component) choice {
+	nextHour := func(duration float64) float64 { return (math.Floor(duration/hour) + 1) * hour }
+	retention := choice{nextHour(p.allDeliveries(c) + p.value(c, setting.KeyRedriveWindow)), "deliveries + redrive-window"}
+	if c.Section != catalog.Webhooks {
+		return retention
+	}
+	return retention.atLeast(providerRetries.value, providerRetries.source).atLeast(nextHour(2*p.given(c, setting.KeyTolerance, 0)), "above 2 x tolerance")
 }

@@ -9,19 +9,14 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-var azureEffects = map[string]string{
-	setting.KeyGatewayTimeout:         "the gateway then gives up",
-	setting.KeyGatewayBreakerWindow:   "how far it looks back",
-	setting.KeyGatewayBreakerFailures: "open the gateway's breaker",
-	setting.KeyGatewayBreakerOpen:     "the gateway refuses calls",
-	setting.KeyQueueAlertWindow:       "a longer backlog alerts",
-	setting.KeyQueueAlertDepth:        "a deeper queue alerts",
-	setting.KeyQueueAlertDeadLetters:  "any dead letter alerts",
-	setting.KeyScrapeInterval:         "the time between samples",
-}
-
-func azureFormulas() map[string]formula {
+// deployFormulas has none for CPU, memory, replicas and startup, which depend on the user's code and budget.
+func deployFormulas() map[string]formula {
 	return map[string]formula{
+		setting.KeyProbePeriod:    probePeriod,
+		setting.KeyProbeFailures:  offered(setting.KeyProbeFailures),
+		setting.KeyTargetCPU:      offered(setting.KeyTargetCPU),
+		setting.KeyMaxUnavailable: cited(choice{1, "the least that allows a drain"}),
+
 		setting.KeyGatewayTimeout:         gatewayTimeout,
 		setting.KeyGatewayBreakerWindow:   offered(setting.KeyGatewayBreakerWindow),
 		setting.KeyGatewayBreakerFailures: gatewayFailures,
@@ -29,11 +24,18 @@ func azureFormulas() map[string]formula {
 		setting.KeyQueueAlertWindow:       offered(setting.KeyQueueAlertWindow),
 		setting.KeyQueueAlertDepth:        queueAlertDepth,
 		setting.KeyQueueAlertDeadLetters:  cited(choice{0, "each needs an operator"}),
-		setting.KeyScrapeInterval: func(p *solver, c *spec.Component) choice {
-			half := math.Floor(p.given(p.spec.Process, setting.KeyAlertWindow, unlimited)/2/second) * second
-			return offerOr(c, setting.KeyScrapeInterval, choice{}).atMost(max(half, second), "half of alert-window")
-		},
+		setting.KeyScrapeInterval:         scrapeInterval,
 	}
+}
+
+func probePeriod(p *solver, c *spec.Component) choice {
+	startup := math.Floor(p.given(c, setting.KeyStartupTimeout, unlimited)/second) * second
+	return offerOr(c, setting.KeyProbePeriod, choice{}).atMost(max(startup, second), "within startup-timeout")
+}
+
+func scrapeInterval(p *solver, c *spec.Component) choice {
+	half := math.Floor(p.given(p.spec.Process, setting.KeyAlertWindow, unlimited)/2/second) * second
+	return offerOr(c, setting.KeyScrapeInterval, choice{}).atMost(max(half, second), "half of alert-window")
 }
 
 // gatewayTimeout covers the extra quarter that the server gives a handler to write its error.
