@@ -2,6 +2,7 @@ package explain
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/resgen/resgen/generator/spec"
@@ -32,6 +33,7 @@ func span(label string, start amount, segments ...segment) Bar {
 	return bar
 }
 
+// origin is a known zero, where most bars start.
 var origin = amount{known: true}
 
 // roundToNanoseconds rounds to whole nanoseconds, to remove floating-point error.
@@ -121,18 +123,18 @@ func (ch *chart) tries(s series) Bar {
 	return span(s.label, origin, segments...)
 }
 
-// shortest returns the least of a setting among components, and false if none has it.
-func (ch *chart) shortest(components []*spec.Component, key string) (least amount, found bool) {
-	for _, c := range components {
-		if has(c, key) {
-			next := ch.number(c, key)
-			if !found {
-				least, found = next, true
-			}
-			least = amount{min(least.value, next.value), least.known && next.known}
-		}
+// lowestLimit returns a bar for the lowest value of a setting among components, or none if no component has the setting.
+func (ch *chart) lowestLimit(components []*spec.Component, key string, load amount) []Bar {
+	components = slices.DeleteFunc(components, func(c *spec.Component) bool { return !has(c, key) })
+	if len(components) == 0 {
+		return nil
 	}
-	return least, found
+	lowest := amount{math.Inf(1), true}
+	for _, c := range components {
+		next := ch.number(c, key)
+		lowest = amount{min(lowest.value, next.value), lowest.known && next.known}
+	}
+	return []Bar{limit(key, lowest, load, below)}
 }
 
 func (b Bar) overrun() bool { return b.Margin != nil && !b.Margin.Fits }

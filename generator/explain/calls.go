@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/resgen/resgen/generator/catalog"
@@ -45,23 +44,20 @@ func (ch *chart) calls() {
 	ch.adaptiveLimit("overload", "call", setting.KeyMinConcurrent, setting.KeyMaxConcurrent)
 	ch.breaker()
 	ch.rateLimit(perReplicaLimit{label: "calls", key: setting.KeyRateLimit, quotaKey: setting.KeyQuotaRate, unit: PerSecond, replicas: ch.replicas.Max})
-	ch.multiply(perReplicaLimit{
+	ch.totalForReplicas(perReplicaLimit{
 		label: "pool", key: setting.KeyMaxConcurrent, quotaKey: setting.KeyQuotaConnections, unit: Count, replicas: ch.replicas.Max, spare: ch.self.SpareConnections(),
 	})
 }
 
 // inHandler compares one attempt, which is all that a call in a handler makes, with the shortest handler-timeout.
+// The attempt gets a bar only if it differs from the worst call.
 func (ch *chart) inHandler(differs bool) []Bar {
-	handler, found := ch.shortest(append(ch.spec.In(catalog.Consumers), ch.spec.In(catalog.Webhooks)...), setting.KeyHandlerTimeout)
-	if !found {
-		return nil
-	}
 	attempt := ch.own(setting.KeyAttemptTimeout)
-	deadline := limit(setting.KeyHandlerTimeout, handler, attempt, below)
-	if !differs {
-		return []Bar{deadline}
+	deadline := ch.lowestLimit(append(ch.spec.In(catalog.Consumers), ch.spec.In(catalog.Webhooks)...), setting.KeyHandlerTimeout, attempt)
+	if deadline == nil || !differs {
+		return deadline
 	}
-	return []Bar{span("in a handler", origin, segment{"attempt", working, attempt}), deadline}
+	return append([]Bar{span("in a handler", origin, segment{"attempt", working, attempt})}, deadline...)
 }
 
 func (ch *chart) retryLoad() {
@@ -88,44 +84,9 @@ func (ch *chart) retryLoad() {
 	}
 }
 
-// perReplicaLimit is a limit that applies to each replica separately.
-type perReplicaLimit struct {
-	label, key, quotaKey string
-	unit                 Unit
-	replicas, spare      int
-}
-
-// multiply adds the total for all replicas as a fact, and draws that against a quota if one is stated.
-func (ch *chart) multiply(a perReplicaLimit) {
-	if !has(ch.self, a.key) {
-		if has(ch.self, a.quotaKey) {
-			ch.addFact(a.label, "no %s holds them to the quota of %s", a.key, ch.self.Text(a.quotaKey))
-		}
-		return
+func (ch *chart) hedging() {
+	if ch.self.Uses(setting.KeyHedgeDelay) && ch.allKnown(setting.KeyHedgeDelay, setting.KeyRetryBudget) {
+		ch.addFact("hedging", "a read is sent again after %s; retry-budget holds the load to %sx",
+			ch.self.Text(setting.KeyHedgeDelay), decimal(roundToNanoseconds(1+ch.own(setting.KeyRetryBudget).value)))
 	}
-	each := ch.own(a.key)
-	all := amount{(each.value + float64(a.spare)) * float64(max(a.replicas, 1)), each.known}
-	formatted := ch.self.Text(a.key)
-	if a.spare > 0 {
-		formatted = fmt.Sprintf("(%s + %d to check health)", formatted, a.spare)
-	}
-	label := "all replicas"
-	switch {
-	case !each.known:
-	case a.replicas == 0:
-		label = "one replica"
-		ch.addNumberFact(a.label, all.value, "%s in each replica", formatted)
-	default:
-		ch.addNumberFact(a.label, all.value, "%s x %s = %s", formatted, pluralize(float64(a.replicas), "replica"), a.unit.format(all.value))
-	}
-	if has(ch.self, a.quotaKey) {
-		ch.draw(a.unit, span(label, origin, segment{a.label, working, all}), limit(a.quotaKey, ch.own(a.quotaKey), all, atMost))
-	}
-}
-
-func pluralize(count float64, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return decimal(count) + " " + noun + "s"
 }

@@ -128,12 +128,14 @@ func Service(s *spec.Spec, name string) (Explanation, error) {
 	e := Explanation{Service: s.Name()}
 	replicas, simulated := s.MaxReplicas(), map[model][]Failure{}
 	add := func(c *spec.Component, fill func(*chart)) {
-		built := newChart(s, c, replicas)
-		built.simulated = simulated
-		fill(built)
-		built.alerts()
-		slices.Sort(built.Deferred)
-		e.Charts = append(e.Charts, built.Chart)
+		ch := &chart{spec: s, self: c, replicas: replicas, simulated: simulated, Chart: Chart{
+			Section: c.Section.Key, Name: c.Name, Kind: strings.TrimSpace(c.Text(c.Section.KindKey) + " " + c.Section.Noun),
+			Scales: []Scale{}, Facts: []Fact{}, Deferred: []string{},
+		}}
+		fill(ch)
+		ch.alerts()
+		slices.Sort(ch.Deferred)
+		e.Charts = append(e.Charts, ch.Chart)
 	}
 	picked := s.Find(name)
 	for _, c := range s.All() {
@@ -164,13 +166,6 @@ type chart struct {
 	simulated map[model][]Failure
 }
 
-func newChart(s *spec.Spec, c *spec.Component, replicas spec.Replicas) *chart {
-	return &chart{spec: s, self: c, replicas: replicas, Chart: Chart{
-		Section: c.Section.Key, Name: c.Name, Kind: strings.TrimSpace(c.Text(c.Section.KindKey) + " " + c.Section.Noun),
-		Scales: []Scale{}, Facts: []Fact{}, Deferred: []string{},
-	}}
-}
-
 // amount is a number in a scale's unit, which may be unknown.
 type amount struct {
 	value float64
@@ -178,6 +173,8 @@ type amount struct {
 }
 
 func (a amount) plus(b amount) amount { return amount{a.value + b.value, a.known && b.known} }
+
+func (a amount) max(b amount) amount { return amount{max(a.value, b.value), a.known && b.known} }
 
 // has reports whether a setting is on, whether or not its value is known.
 func has(c *spec.Component, key string) bool { return c.Setting(key) != nil && c.Text(key) != "" }

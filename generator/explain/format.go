@@ -30,6 +30,13 @@ func (u Unit) rounded(value float64, round func(float64) float64) string {
 
 func decimal(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
 
+func pluralize(count float64, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return decimal(count) + " " + noun + "s"
+}
+
 // precisionFor returns the precision, in nanoseconds, to which a duration of this size is shown.
 func precisionFor(seconds float64) float64 {
 	step := time.Nanosecond
@@ -66,11 +73,10 @@ func (b Bar) text(unit Unit) (value, margin string) {
 // legend lists one part of each label, for the bars whose own label doesn't say what their parts are.
 func (s Scale) legend() []Part {
 	var parts []Part
-	seen := map[string]bool{}
 	for _, bar := range s.Bars {
 		for _, part := range bar.Parts {
-			if len(bar.Parts) > 1 && !seen[part.Label] {
-				seen[part.Label], parts = true, append(parts, part)
+			if len(bar.Parts) > 1 && !slices.ContainsFunc(parts, func(other Part) bool { return other.Label == part.Label }) {
+				parts = append(parts, part)
 			}
 		}
 	}

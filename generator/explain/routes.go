@@ -12,7 +12,7 @@ func (ch *chart) route() {
 		ending := ch.own(setting.KeyWriteTimeout)
 		ch.draw(Seconds, span(setting.KeyWriteTimeout, origin, segment{"ending in the drain", finishing, ending}), limit(setting.KeyShutdownGrace, grace, ending, below))
 		ch.addFact("requests", "%s, with no deadline", pattern)
-		ch.multiply(perReplicaLimit{label: "streams", key: setting.KeyMaxStreams, unit: Count})
+		ch.totalForReplicas(perReplicaLimit{label: "streams", key: setting.KeyMaxStreams, unit: Count})
 		return
 	}
 	timeout, usual := ch.own(setting.KeyRequestTimeout), ch.number(ch.spec.Process, setting.KeyRequestTimeout)
@@ -36,8 +36,7 @@ func (ch *chart) route() {
 func (ch *chart) longestRequest() amount {
 	longest := ch.number(ch.spec.Process, setting.KeyRequestTimeout)
 	for _, route := range ch.spec.In(catalog.Routes) {
-		next := ch.number(route, setting.KeyRequestTimeout)
-		longest = amount{max(longest.value, next.value), longest.known && next.known}
+		longest = longest.max(ch.number(route, setting.KeyRequestTimeout))
 	}
 	return longest
 }
@@ -50,5 +49,5 @@ func (ch *chart) grpcLimits() {
 	if inFlight := ch.own(setting.KeyMaxInFlight); inFlight.known && catalog.ServesHTTP(ch.self) {
 		ch.addNumberFact("in flight", inFlight.value, "%s in each replica, HTTP and unary gRPC together", decimal(inFlight.value))
 	}
-	ch.multiply(perReplicaLimit{label: "gRPC streams", key: setting.KeyGRPCMaxStreams, unit: Count})
+	ch.totalForReplicas(perReplicaLimit{label: "gRPC streams", key: setting.KeyGRPCMaxStreams, unit: Count})
 }

@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -138,10 +139,7 @@ func allocateCells(parts []Part, cells int) []int {
 	}
 	shares := make([]int, len(parts))
 	if len(parts) <= cells {
-		for i := range shares {
-			shares[i]++
-		}
-		cells -= len(parts)
+		shares, cells = slices.Repeat([]int{1}, len(parts)), cells-len(parts)
 	}
 	perCell := total / float64(cells+len(parts)*shares[0])
 	shortfall := func(i int) float64 { return parts[i].Length - float64(shares[i])*perCell }

@@ -12,7 +12,7 @@ var redeliveries = series{
 	label: "to dead letter", try: "delivery", timeoutKey: setting.KeyHandlerTimeout, countKey: setting.KeyMaxDeliveries, worst: (*budget.Component).Redeliveries,
 }
 
-// deliveries explains a consumer. Its two spans are minutes and days, and so get a scale each.
+// deliveries explains a consumer. Its deliveries take minutes and its retention days, so each gets a scale.
 func (ch *chart) deliveries() {
 	failing := ch.tries(redeliveries)
 	ch.draw(Seconds, failing)
@@ -26,15 +26,12 @@ func (ch *chart) deliveries() {
 		ch.draw(Seconds, append(bars, ch.keyLifetime(returning.amount())...)...)
 	}
 	ch.rateLimit(perReplicaLimit{label: "messages", key: setting.KeyRateLimit, unit: PerSecond, replicas: ch.replicas.InBackground})
-	ch.multiply(perReplicaLimit{label: "handlers", key: setting.KeyConcurrency, unit: Count, replicas: ch.replicas.InBackground})
+	ch.totalForReplicas(perReplicaLimit{label: "handlers", key: setting.KeyConcurrency, unit: Count, replicas: ch.replicas.InBackground})
 }
 
 // keyLifetime is the shortest time for which a provider remembers a key, if any says.
 func (ch *chart) keyLifetime(needed amount) []Bar {
-	if lifetime, found := ch.shortest(ch.spec.In(catalog.Clients), setting.KeyKeyLifetime); found {
-		return []Bar{limit(setting.KeyKeyLifetime, lifetime, needed, below)}
-	}
-	return nil
+	return ch.lowestLimit(ch.spec.In(catalog.Clients), setting.KeyKeyLifetime, needed)
 }
 
 // runs explains a job or a saga.
@@ -48,7 +45,7 @@ func (ch *chart) runs() {
 	if lease := ch.own(setting.KeyLease); lease.known {
 		ch.addNumberFact("after a kill", lease.value, "another replica can take over within the lease of %s", ch.self.Text(setting.KeyLease))
 	}
-	ch.multiply(perReplicaLimit{label: "at once", key: setting.KeyConcurrency, unit: Count, replicas: ch.replicas.InBackground})
+	ch.totalForReplicas(perReplicaLimit{label: "at once", key: setting.KeyConcurrency, unit: Count, replicas: ch.replicas.InBackground})
 }
 
 // idempotentRequests explains the API's own idempotency keys.
@@ -88,13 +85,12 @@ func (ch *chart) shutdown() {
 // longestReturn is the longest time that shutdown can need to nack a message or release a lease.
 func (ch *chart) longestReturn() amount {
 	longest := origin
-	consider := func(next amount) { longest = amount{max(longest.value, next.value), longest.known && next.known} }
-	for _, broker := range ch.spec.In(catalog.Brokers) {
-		consider(ch.number(broker, setting.KeyTimeout))
-	}
 	for _, c := range ch.spec.All() {
-		if c.Section.Key == budget.Webhooks || c.Section.Key == budget.Jobs || c.Section.Key == budget.Sagas {
-			consider(ch.number(c.Linked(setting.KeyStore), setting.KeyTotalTimeout))
+		switch c.Section {
+		case catalog.Brokers:
+			longest = longest.max(ch.number(c, setting.KeyTimeout))
+		case catalog.Webhooks, catalog.Jobs, catalog.Sagas:
+			longest = longest.max(ch.number(c.Linked(setting.KeyStore), setting.KeyTotalTimeout))
 		}
 	}
 	return longest
