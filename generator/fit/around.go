@@ -37,6 +37,34 @@ func Around(before, after *spec.Spec, kept func(budget.Ref) bool) ([]Change, *Co
 	return changes, nil
 }
 
+// Everywhere is Around for a manifest with environments: it fits the base, and then each environment by its overrides.
+// It keeps every value that differs between before and after, and every value that was given on the command line.
+func Everywhere(before, after *spec.Spec) ([]Change, *Conflict) {
+	changes, conflict := Around(before, after, edited(before, after))
+	if conflict != nil {
+		return nil, conflict
+	}
+	fitted := after.Clone()
+	Apply(fitted, changes)
+	for _, environment := range after.Environments() {
+		was, resolved := before.InEnvironment(environment.Name), fitted.InEnvironment(environment.Name)
+		overrides, conflict := Around(was, resolved, edited(was, after.InEnvironment(environment.Name)))
+		if conflict != nil {
+			return nil, conflict
+		}
+		changes = append(changes, overrides...)
+	}
+	return changes, nil
+}
+
+func edited(before, after *spec.Spec) func(budget.Ref) bool {
+	return func(ref budget.Ref) bool {
+		was, now := before.Component(ref), after.Component(ref)
+		given, _ := now.Given(ref.Key)
+		return given.At.Flag != "" || was == nil || was.Text(ref.Key) != now.Text(ref.Key)
+	}
+}
+
 func stopsGeneration(f budget.Finding) bool { return !f.Warning && f.Rule != spec.QuotaExceeded }
 
 // errorOrNew requires every error to be resolved, and every other finding but the accepted ones.

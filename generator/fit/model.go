@@ -34,16 +34,16 @@ func (v values) with(x *variable, value float64) values {
 // variable is a number that may change.
 type variable struct {
 	ref      budget.Ref
-	as       setting.Type
+	kind     setting.Type
 	original float64
 	numbers  map[string]float64 // its component's, which the rules read
 	// least and most are what the manifest's facts allow, or zero if they say nothing.
 	least, most float64
 }
 
-// reluctance scales the cost of changing a setting that reflects something outside the service, such as the platform's
+// weights scale the cost of changing a setting that reflects something outside the service, such as the platform's
 // grace period. Any other setting has 1.
-var reluctance = map[string]float64{
+var weights = map[string]float64{
 	setting.KeyKillDeadline: 3, setting.KeyDrainDelay: 3, setting.KeyRequestTimeout: 2, setting.KeyRedriveWindow: 2,
 	setting.KeyMaxInFlight: 2, setting.KeyJitter: 3,
 }
@@ -53,17 +53,17 @@ var workDeadlines = []string{setting.KeyAttemptTimeout, setting.KeyHandlerTimeou
 
 // cost is 1 for making a change at all, plus 1 for each doubling or halving.
 func (x *variable) cost(value float64) float64 {
-	const cutsOffWork, turnsOff, againstAFact = 4, 3, 30
+	const shorterDeadlineWeight, distanceToZero, againstFactCost = 4, 3, 30
 	distance := math.Abs(math.Log2(value / x.original))
 	if value == 0 || x.original == 0 {
-		distance = turnsOff
+		distance = distanceToZero
 	}
-	weight := max(reluctance[x.ref.Key], 1)
+	weight := max(weights[x.ref.Key], 1)
 	if value < x.original && slices.Contains(workDeadlines, x.ref.Key) {
-		weight = cutsOffWork
+		weight = shorterDeadlineWeight
 	}
 	if value < min(x.least, x.original) || x.most > 0 && value > max(x.most, x.original) {
-		return againstAFact + weight*(1+distance)
+		return againstFactCost + weight*(1+distance)
 	}
 	return weight * (1 + distance)
 }
@@ -97,7 +97,7 @@ func newModel(s *spec.Spec, goal Goal) *model {
 			value, known := b.Numbers[declared.Key]
 			opensQuestions := value == 0 && declared.Key == setting.KeyMaxRetries // retries need a backoff
 			if known && !opensQuestions && goal.Movable(ref) && (s.Environment() == "" || c.CheckOverridable(declared.Key) == nil) {
-				x := &variable{ref: ref, as: declared.Type, original: value, numbers: b.Numbers}
+				x := &variable{ref: ref, kind: declared.Type, original: value, numbers: b.Numbers}
 				switch declared.Key {
 				case setting.KeyAttemptTimeout:
 					x.least = b.Numbers[setting.KeySlowLatency]
@@ -142,7 +142,7 @@ func (m *model) trim(v values) values {
 			if !changed {
 				continue
 			}
-			nearer := slices.DeleteFunc(roundValuesFrom(x.as, x.original, value > x.original), func(round float64) bool {
+			nearer := slices.DeleteFunc(roundValuesFrom(x.kind, x.original, value > x.original), func(round float64) bool {
 				return math.Abs(round-x.original) >= math.Abs(value-x.original)
 			})
 			for _, candidate := range append([]float64{x.original}, nearer...) {
@@ -159,7 +159,7 @@ func (m *model) trim(v values) values {
 func (m *model) changes(v values) (changes []Change) {
 	for _, x := range m.variables {
 		if value, changed := v[x]; changed {
-			changes = append(changes, newChange(m.spec, x.ref, format(x.as, value)))
+			changes = append(changes, newChange(m.spec, x.ref, format(x.kind, value)))
 		}
 	}
 	return changes

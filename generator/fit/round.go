@@ -42,14 +42,14 @@ var (
 )
 
 // roundValuesFrom lists the round values beyond a value, the nearest first.
-func roundValuesFrom(as setting.Type, value float64, up bool) []float64 {
-	if as == setting.Port { // no port is rounder than its neighbour
+func roundValuesFrom(kind setting.Type, value float64, up bool) []float64 {
+	if kind == setting.Port { // no port is rounder than its neighbour
 		if up && value < math.MaxUint16 {
 			return []float64{value + 1}
 		}
 		return nil
 	}
-	beyond := slices.DeleteFunc(slices.Clone(roundValues[as]), func(round float64) bool { return round == value || round > value != up })
+	beyond := slices.DeleteFunc(slices.Clone(roundValues[kind]), func(round float64) bool { return round == value || round > value != up })
 	if !up {
 		slices.Reverse(beyond)
 	}
@@ -57,16 +57,16 @@ func roundValuesFrom(as setting.Type, value float64, up bool) []float64 {
 }
 
 // RoundUp returns the least round value that is at least the given one, or the value itself if it is beyond them all.
-func RoundUp(as setting.Type, value float64) float64 {
-	if i, _ := slices.BinarySearch(roundValues[as], value); i < len(roundValues[as]) {
-		return roundValues[as][i]
+func RoundUp(kind setting.Type, value float64) float64 {
+	if i, _ := slices.BinarySearch(roundValues[kind], value); i < len(roundValues[kind]) {
+		return roundValues[kind][i]
 	}
 	return math.Ceil(value)
 }
 
 // resolution is the smallest step between values that aren't round. It is infinite for a type that has only round ones.
-func resolution(as setting.Type) float64 {
-	switch as {
+func resolution(kind setting.Type) float64 {
+	switch kind {
 	case setting.Duration, setting.DurationOrZero:
 		return float64(time.Millisecond)
 	case setting.Count, setting.CountOrZero:
@@ -75,9 +75,9 @@ func resolution(as setting.Type) float64 {
 	return math.Inf(1)
 }
 
-func format(as setting.Type, value float64) string {
-	if seconds := value / float64(time.Second); resolution(as) == float64(time.Millisecond) && seconds > 60 && seconds < 180 && math.Mod(seconds, 60) != 0 {
+func format(kind setting.Type, value float64) string {
+	if seconds := value / float64(time.Second); resolution(kind) == float64(time.Millisecond) && seconds > 60 && seconds < 180 && math.Mod(seconds, 60) != 0 {
 		return fmt.Sprintf("%gs", seconds) // 90s reads better than 1m30s
 	}
-	return as.Format(value)
+	return kind.Format(value)
 }

@@ -14,15 +14,15 @@ import (
 // pass is one best-first search. Each step takes a broken rule, and tries each of its numbers at the nearest value that
 // resolves it, which may break the next rule.
 type pass struct {
-	// greed is the expected cost of resolving one broken rule. More finds an answer sooner, and a less economical one.
-	greed float64
+	// ruleCost is the expected cost of resolving one broken rule. A higher one finds an answer sooner, and a less economical one.
+	ruleCost float64
 	// digits is how many more decimal places than a round value has may be used.
 	digits int
 }
 
 var (
-	quickPass = pass{greed: 20}
-	passes    = []pass{{greed: 1.5}, quickPass, {greed: 20, digits: 1}, {greed: 20, digits: 9}}
+	quickPass = pass{ruleCost: 20}
+	passes    = []pass{{ruleCost: 1.5}, quickPass, {ruleCost: 20, digits: 1}, {ruleCost: 20, digits: 9}}
 )
 
 // A pass gives up after this many runs of the rules, so that numbers that can't fit are reported promptly.
@@ -64,7 +64,7 @@ func (m *model) search(p pass) (values, bool) {
 			if key := m.key(next); !seen[key] {
 				seen[key] = true
 				broken := m.broken(next)
-				priority := m.cost(next) + p.greed*float64(len(broken))
+				priority := m.cost(next) + p.ruleCost*float64(len(broken))
 				place := sort.Search(len(queue), func(i int) bool { return queue[i].priority > priority })
 				queue = slices.Insert(queue, place, node{next, broken, priority})
 			}
@@ -102,7 +102,7 @@ func (m *model) moves(v values, f budget.Finding, p pass) (moves []values) {
 		if lowers {
 			moves = append(moves, v.with(x, below))
 		}
-		if halves := roundValuesFrom(x.as, v.of(x)/2, false); len(f.Settings) > 2 && len(halves) > 0 && (lowers && halves[0] > below || !lowers && !raises) {
+		if halves := roundValuesFrom(x.kind, v.of(x)/2, false); len(f.Settings) > 2 && len(halves) > 0 && (lowers && halves[0] > below || !lowers && !raises) {
 			moves = append(moves, v.with(x, halves[0]))
 		}
 	}
@@ -116,7 +116,7 @@ func (m *model) nearest(v values, x *variable, f budget.Finding, up bool, p pass
 			return other.Rule == f.Rule && slices.Equal(other.Settings, f.Settings)
 		})
 	}
-	candidates := roundValuesFrom(x.as, v.of(x), up)
+	candidates := roundValuesFrom(x.kind, v.of(x), up)
 	var i int
 	switch {
 	case len(f.Settings) == 1 || x.ref.Section == catalog.Deploy.Key: // a range or a platform's list of values, which bisection could miss
@@ -133,7 +133,7 @@ func (m *model) nearest(v values, x *variable, f budget.Finding, up bool, p pass
 	if i > 0 {
 		fails = candidates[i-1]
 	}
-	return refine(fails, fits, resolution(x.as), p.digits, resolves), true
+	return refine(fails, fits, resolution(x.kind), p.digits, resolves), true
 }
 
 // refine moves from a value that fits towards one that fails, one decimal place at a time.
