@@ -19,7 +19,7 @@ type dependency struct {
 	answered, timedOut histogram
 	// failures counts all that the breaker counts, timeouts included.
 	failures, openings, refusedFull float64
-	// timeoutTooShort and hung say what its timeouts were put down to, if to either.
+	// timeoutTooShort and hung give the cause of its timeouts. Neither is set if the cause is unknown.
 	timeoutTooShort, hung bool
 }
 
@@ -44,40 +44,42 @@ const (
 	enoughForRefusals = 3 / toleratedRefusals
 )
 
-// grown is the limit that would have carried the refused calls too, with a quarter to spare.
+// raisedLimit is the limit that would have carried the refused calls too, with a quarter to spare.
 // It is at most 4 times the limit, since callers that repeat a refused call inflate the count.
-func grown(limit, refused, total float64) float64 { return limit * min(1.25*total/(total-refused), 4) }
+func raisedLimit(limit, refused, total float64) float64 {
+	return limit * min(1.25*total/(total-refused), 4)
+}
 
 func (t *tuner) pool(d dependency) {
 	const key = setting.KeyMaxConcurrent
 	const briefBursts = 0.1 // up to this share, a queue alone takes up the refused calls
 	total, shed := d.attempts()+d.refusedFull, t.metrics.sum(rejections, labels{"dependency": d.Name, "reason": "adaptive_limit"})
-	evidence := outOf(d.refusedFull, total, "attempts") + " found the pool full"
+	observed := outOf(d.refusedFull, total, "attempts") + " found the pool full"
 	switch {
 	case total == 0: // attemptTimeout has said so
 	case exceeds(shed, total+shed, toleratedRefusals):
 		t.add(poolFull, Undecided, d.Component, key, "%s were shed by the adaptive limit; a larger pool helps only if resilience_adaptive_limit stays at its size",
 			outOf(shed, total+shed, "attempts"))
 	case !exceeds(d.refusedFull, total, toleratedRefusals) && total < enoughForRefusals:
-		t.add(poolFull, Undecided, d.Component, key, "%s; that is too few to judge", evidence)
+		t.add(poolFull, Undecided, d.Component, key, "%s; that is too few to judge", observed)
 	case !exceeds(d.refusedFull, total, toleratedRefusals):
-		t.add(poolFull, Holds, d.Component, key, "%s", evidence)
+		t.add(poolFull, Holds, d.Component, key, "%s", observed)
 	case d.timedOut.sum > d.answered.sum:
 		t.sawHang = true
-		t.add(poolFull, Undecided, d.Component, key, "%s, but attempts that timed out took most of its time, and a larger pool would only hold more of those", evidence)
+		t.add(poolFull, Undecided, d.Component, key, "%s, but attempts that timed out took most of its time, and a larger pool would only hold more of those", observed)
 	default:
 		// SQLite has one writer, so more connections would only queue inside it.
 		canGrow, waits := d.Text(setting.KeyKind) != "sqlite", d.Text(setting.KeyMaxWait) != ""
 		var advice []string
 		if canGrow && (waits || d.refusedFull > briefBursts*total) {
-			advice = append(advice, t.raise(d.Component, key, grown(d.numbers[key], d.refusedFull, total)))
+			advice = append(advice, t.raise(d.Component, key, raisedLimit(d.numbers[key], d.refusedFull, total)))
 		}
 		if !waits {
 			advice = append(advice, t.addWait(d))
 		} else if !canGrow {
 			advice = append(advice, "SQLite has one writer, so lengthen max-wait: "+t.raise(d.Component, setting.KeyMaxWait, 2*d.numbers[setting.KeyMaxWait]))
 		}
-		t.add(poolFull, Contradicted, d.Component, key, "%s; %s", evidence, strings.Join(advice, ", and "))
+		t.add(poolFull, Contradicted, d.Component, key, "%s; %s", observed, strings.Join(advice, ", and "))
 	}
 }
 
@@ -110,23 +112,23 @@ func (t *tuner) breaker(d dependency) {
 		inFlight := min(d.numbers[setting.KeyMaxConcurrent], d.timedOut.count) // these time out after the breaker has opened
 		trips = min(trips, math.Floor((d.failures-inFlight-d.openings)/(threshold-1)))
 	}
-	evidence := fmt.Sprintf("the breaker opened %.0f times, and %s failed", d.openings, outOf(d.failures, d.attempts(), "attempts"))
+	observed := fmt.Sprintf("the breaker opened %.0f times, and %s failed", d.openings, outOf(d.failures, d.attempts(), "attempts"))
 	switch {
 	case d.openings < leastFlaps || d.attempts() > d.openings*attemptsPerOpening:
-		t.add(breakerFlaps, Holds, d.Component, key, "%s", evidence)
+		t.add(breakerFlaps, Holds, d.Component, key, "%s", observed)
 	case !known || d.hung && d.timedOut.count > d.failures/2 || d.failures >= d.answered.count || trips < max(leastFlaps, d.openings/2):
-		t.add(breakerFlaps, Undecided, d.Component, key, "%s; that fits an outage, in which each failed probe opens it again", evidence)
+		t.add(breakerFlaps, Undecided, d.Component, key, "%s; that fits an outage, in which each failed probe opens it again", observed)
 	case d.timeoutTooShort && d.timedOut.count > d.failures/2:
-		t.add(breakerFlaps, Undecided, d.Component, key, "%s, mostly by timing out; raise attempt-timeout first", evidence)
-	case d.Uses(setting.KeyBreakerFailureRate): // a longer window takes a longer spell of failures to fill
+		t.add(breakerFlaps, Undecided, d.Component, key, "%s, mostly by timing out; raise attempt-timeout first", observed)
+	case d.Uses(setting.KeyBreakerFailureRate): // a longer window takes a longer run of failures to fill
 		const window = setting.KeyBreakerWindow
 		t.add(breakerFlaps, Contradicted, d.Component, window, "%s, so brief spells of failures open it; %s",
-			evidence, t.raise(d.Component, window, 2*d.numbers[window]))
+			observed, t.raise(d.Component, window, 2*d.numbers[window]))
 	default:
 		// If failures were independent, this many in a row would come once in ten times attemptsPerOpening.
 		independent := math.Log(0.1/attemptsPerOpening) / math.Log(d.failures/d.attempts())
 		t.add(breakerFlaps, Contradicted, d.Component, key, "%s, so it flaps, and refuses calls to a dependency that mostly answers; %s",
-			evidence, t.raise(d.Component, key, max(2*threshold, independent)))
+			observed, t.raise(d.Component, key, max(2*threshold, independent)))
 	}
 }
 
@@ -137,19 +139,19 @@ func (t *tuner) shedding() {
 	streams, streamsShed := t.streamLimits(shed)
 	shed -= streamsShed
 	total := max(t.metrics.histogram(requestDuration, nil).count+t.metrics.histogram(grpcCallDuration, nil).count-streams, shed)
-	evidence := outOf(shed, total, "requests") + " were shed"
+	observed := outOf(shed, total, "requests") + " were shed"
 	switch tooMany := exceeds(shed, total, toleratedRefusals); {
 	case process.Setting(key) == nil || total == 0:
 	case !tooMany && total < enoughForRefusals:
-		t.add(requestsRefused, Undecided, process, key, "%s; that is too few to judge", evidence)
+		t.add(requestsRefused, Undecided, process, key, "%s; that is too few to judge", observed)
 	case !tooMany:
-		t.add(requestsRefused, Holds, process, key, "%s", evidence)
+		t.add(requestsRefused, Holds, process, key, "%s", observed)
 	case t.metrics.sum(adaptiveShed, labels{"limiter": "api", "priority": "request"}) > shed/2:
-		t.add(requestsRefused, Undecided, process, key, "%s, mostly by the adaptive limit, which a higher ceiling wouldn't raise; add replicas", evidence)
+		t.add(requestsRefused, Undecided, process, key, "%s, mostly by the adaptive limit, which a higher ceiling wouldn't raise; add replicas", observed)
 	case t.sawHang:
-		t.add(requestsRefused, Undecided, process, key, "%s, but a dependency's timeouts may have held the others up", evidence)
+		t.add(requestsRefused, Undecided, process, key, "%s, but a dependency's timeouts may have held the others up", observed)
 	default:
 		t.add(requestsRefused, Contradicted, process, key, "%s; add replicas, or if they have memory and CPU to spare, %s",
-			evidence, t.raise(process, key, grown(process.Budget().Numbers[key], shed, total)))
+			observed, t.raise(process, key, raisedLimit(process.Budget().Numbers[key], shed, total)))
 	}
 }

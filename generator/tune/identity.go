@@ -29,7 +29,7 @@ const (
 // RequireService returns an error unless the metrics are those of the project's service, which reports itself under the given name.
 func (m Metrics) RequireService(s *spec.Spec, name string) error {
 	services, generated := m.values("service_name", targetInfo), false
-	for metric := range m.byName {
+	for metric := range m {
 		generated = generated || strings.HasPrefix(metric, "resilience_")
 	}
 	switch dependencies := m.dependencies(); {

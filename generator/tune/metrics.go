@@ -16,8 +16,8 @@ import (
 	"github.com/resgen/resgen/generator/textfile"
 )
 
-// Metrics are the samples of one or more pages of Prometheus text. Series that repeat, as those of replicas do, add up.
-type Metrics struct{ byName map[string][]sample }
+// Metrics are the samples of one or more pages of Prometheus text, by name. Series that repeat, as those of replicas do, add up.
+type Metrics map[string][]sample
 
 type sample struct {
 	labels model.Metric
@@ -49,22 +49,22 @@ func Parse(page []byte) (Metrics, error) {
 	if mistake, ok := errors.AsType[expfmt.ParseError](err); ok {
 		// The parser's message quotes the text, which may be a secret if this is the wrong file.
 		if strings.HasPrefix(mistake.Msg, "second ") {
-			return Metrics{}, fmt.Errorf("line %d starts a second page; save each replica's page in its own file, and repeat --metrics", mistake.Line)
+			return nil, fmt.Errorf("line %d starts a second page; save each replica's page in its own file, and repeat --metrics", mistake.Line)
 		}
-		return Metrics{}, fmt.Errorf("line %d isn't in Prometheus's text format; give the page at /metrics on the service's admin port", mistake.Line)
+		return nil, fmt.Errorf("line %d isn't in Prometheus's text format; give the page at /metrics on the service's admin port", mistake.Line)
 	} else if err != nil {
-		return Metrics{}, err
+		return nil, err
 	}
-	m := Metrics{byName: map[string][]sample{}}
+	m := Metrics{}
 	for _, family := range slices.Sorted(maps.Keys(families)) {
 		extracted, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, families[family])
 		if err != nil {
-			return Metrics{}, err
+			return nil, err
 		}
 		for _, s := range extracted {
 			name, value := string(s.Metric[model.MetricNameLabel]), float64(s.Value)
 			if value >= 0 && !math.IsInf(value, 0) { // no count or duration is NaN, negative or infinite
-				m.byName[name] = append(m.byName[name], sample{s.Metric, value})
+				m[name] = append(m[name], sample{s.Metric, value})
 			}
 		}
 	}
@@ -73,17 +73,17 @@ func Parse(page []byte) (Metrics, error) {
 
 // Merge adds up pages.
 func Merge(pages ...Metrics) Metrics {
-	all := Metrics{byName: map[string][]sample{}}
+	all := Metrics{}
 	for _, page := range pages {
-		for name, samples := range page.byName {
-			all.byName[name] = append(all.byName[name], samples...)
+		for name, samples := range page {
+			all[name] = append(all[name], samples...)
 		}
 	}
 	return all
 }
 
 func (m Metrics) sum(name string, where labels) (total float64) {
-	for _, s := range m.byName[name] {
+	for _, s := range m[name] {
 		if where.match(s) {
 			total += s.value
 		}
@@ -94,7 +94,7 @@ func (m Metrics) sum(name string, where labels) (total float64) {
 // values lists the values that a label has in some metrics, sorted.
 func (m Metrics) values(label model.LabelName, names ...string) (values []string) {
 	for _, name := range names {
-		for _, s := range m.byName[name] {
+		for _, s := range m[name] {
 			if value := string(s.labels[label]); value != "" {
 				values = append(values, value)
 			}
@@ -117,7 +117,7 @@ type bucket struct{ low, high, count float64 }
 func (m Metrics) histogram(name string, where labels) histogram {
 	const second = 1e9
 	cumulative := map[float64]float64{}
-	for _, s := range m.byName[name+"_bucket"] {
+	for _, s := range m[name+"_bucket"] {
 		if bound, err := strconv.ParseFloat(string(s.labels[model.BucketLabel]), 64); err == nil && bound >= 0 && where.match(s) {
 			cumulative[math.Round(bound*second)] += s.value
 		}

@@ -16,11 +16,11 @@ import (
 // requestsUnder keeps the durations of the requests that have a component's limits: a route's own, or for the process
 // those of no route, and unary gRPC calls. Otherwise every stream would count as a request that reached request-timeout.
 func (t *tuner) requestsUnder(c *spec.Component) Metrics {
-	ownerOf, kept := t.requestOwners(), Metrics{byName: map[string][]sample{}}
+	ownerOf, kept := t.requestOwners(), Metrics{}
 	for _, suffix := range []string{"_bucket", "_count", "_sum"} {
-		kept.byName[requestDuration+suffix] = slices.DeleteFunc(slices.Clone(t.metrics.byName[requestDuration+suffix]),
+		kept[requestDuration+suffix] = slices.DeleteFunc(slices.Clone(t.metrics[requestDuration+suffix]),
 			func(s sample) bool { return ownerOf(s.labels) != c })
-		kept.byName[grpcCallDuration+suffix] = slices.DeleteFunc(slices.Clone(t.metrics.byName[grpcCallDuration+suffix]),
+		kept[grpcCallDuration+suffix] = slices.DeleteFunc(slices.Clone(t.metrics[grpcCallDuration+suffix]),
 			func(s sample) bool { return c != t.running.Process || s.labels["call_type"] != "unary" })
 	}
 	return kept
@@ -54,16 +54,16 @@ func (t *tuner) streamLimits(allShed float64) (streams, shed float64) {
 	judge := func(c *spec.Component, key string, total, refused float64) {
 		refused = min(refused, allShed-shed) // a handler may answer 503 too
 		streams, shed = streams+total, shed+refused
-		evidence := outOf(refused, total, "streams") + " were refused"
+		observed := outOf(refused, total, "streams") + " were refused"
 		switch tooMany := exceeds(refused, total, toleratedRefusals); {
 		case c.Setting(key) == nil || total == 0:
 		case tooMany:
 			t.add(requestsRefused, Contradicted, c, key, "%s; add replicas, or if they have memory to spare, %s",
-				evidence, t.raise(c, key, grown(c.Budget().Numbers[key], refused, total)))
+				observed, t.raise(c, key, raisedLimit(c.Budget().Numbers[key], refused, total)))
 		case total < enoughForRefusals:
-			t.add(requestsRefused, Undecided, c, key, "%s; that is too few to judge", evidence)
+			t.add(requestsRefused, Undecided, c, key, "%s; that is too few to judge", observed)
 		default:
-			t.add(requestsRefused, Holds, c, key, "%s", evidence)
+			t.add(requestsRefused, Holds, c, key, "%s", observed)
 		}
 	}
 	judge(t.running.Process, setting.KeyGRPCMaxStreams, t.metrics.histogram(grpcCallDuration, labels{"call_type": "stream"}).count,

@@ -37,7 +37,7 @@ func (t *tuner) attemptTimeout(d *dependency) {
 	}
 	_, nearLimit := d.answered.above(math.Nextafter(limit/2, math.Inf(1)))
 	total := d.answered.count + d.timedOut.count
-	evidence := outOf(cutOff, total, "attempts") + " timed out"
+	observed := outOf(cutOff, total, "attempts") + " timed out"
 	// Before a breaker opens on a hung dependency, it has seen its threshold of attempts, and those in flight.
 	byOutages := d.openings * (d.numbers[setting.KeyBreakerFailures] + d.numbers[setting.KeyMaxConcurrent])
 	if attempt := d.numbers[setting.KeyAttemptTimeout]; attempt > 0 { // on failure rate, it may take a whole window of them
@@ -57,21 +57,21 @@ func (t *tuner) attemptTimeout(d *dependency) {
 		say(Contradicted, "%s were answered after longer than this, so the service runs with another value, or another environment's; their p99.9 is %s; %s",
 			outOf(outlasted, total, "attempts"), slowest, t.raise(d.Component, key, min(slowest.high, 3*slowest.low)))
 	case tooMany && d.answered.count == 0:
-		say(Undecided, "%s and none was answered; either %s was down, or this is below its usual latency", evidence, d.Name)
+		say(Undecided, "%s and none was answered; either %s was down, or this is below its usual latency", observed, d.Name)
 	case tooMany && nearLimit == 0 && cutOff <= byOutages:
 		d.hung = true
-		say(Undecided, "%s, but in runs that opened the breaker, and no answer took half as long; that fits an outage, which a longer timeout wouldn't help", evidence)
+		say(Undecided, "%s, but in runs that opened the breaker, and no answer took half as long; that fits an outage, which a longer timeout wouldn't help", observed)
 	case tooMany && nearLimit == 0:
 		say(Contradicted, "%s, so the p99.9 is above it by an unknown amount; %s and measure again, but if as many time out then, they hang, and the shorter value is better",
-			evidence, t.raise(d.Component, key, 2*limit))
+			observed, t.raise(d.Component, key, 2*limit))
 	case tooMany:
-		say(Contradicted, "%s, so the p99.9 is above it by an unknown amount; %s and measure again", evidence, t.raise(d.Component, key, 2*limit))
+		say(Contradicted, "%s, so the p99.9 is above it by an unknown amount; %s and measure again", observed, t.raise(d.Component, key, 2*limit))
 	case exceeds(early, total, tail):
 		say(Undecided, "%s timed out sooner than this; a caller's deadline cut them off, or the service runs with a lower value", outOf(early, total, "attempts"))
 	case total < enoughForTail || cutOff > tail*total:
-		say(Undecided, "%s; that is too few to judge a p99.9", evidence)
+		say(Undecided, "%s; that is too few to judge a p99.9", observed)
 	default:
-		say(Holds, "%s, and the p99.9 of the answers is %s", evidence, d.answered.quantile(1-tail))
+		say(Holds, "%s, and the p99.9 of the answers is %s", observed, d.answered.quantile(1-tail))
 	}
 }
 
@@ -133,17 +133,17 @@ func (t *tuner) workDeadline(c *spec.Component, key, noun string, byOutcome []hi
 		}
 		total, reached, mayHaveReached = total+h.count, reached+certainly, mayHaveReached+possibly
 	}
-	evidence := outOf(reached, total, noun) + " reached it"
+	observed := outOf(reached, total, noun) + " reached it"
 	switch tooMany := exceeds(reached, total, tail); {
 	case tooMany && t.sawHang:
-		t.add(timeoutUnderTail, Undecided, c, key, "%s, but a dependency's timeouts may have held them up", evidence)
+		t.add(timeoutUnderTail, Undecided, c, key, "%s, but a dependency's timeouts may have held them up", observed)
 	case tooMany:
-		t.add(timeoutUnderTail, Contradicted, c, key, "%s, so the p99.9 is above it by an unknown amount; %s and measure again", evidence, t.raise(c, key, 2*limit))
+		t.add(timeoutUnderTail, Contradicted, c, key, "%s, so the p99.9 is above it by an unknown amount; %s and measure again", observed, t.raise(c, key, 2*limit))
 	case exceeds(mayHaveReached, total, tail):
 		t.add(timeoutUnderTail, Undecided, c, key, "%s are in the same histogram bucket as this, which doesn't show whether they reached it", outOf(mayHaveReached, total, noun))
 	case total < enoughForTail || mayHaveReached > tail*total:
-		t.add(timeoutUnderTail, Undecided, c, key, "%s; that is too few to judge a p99.9", evidence)
+		t.add(timeoutUnderTail, Undecided, c, key, "%s; that is too few to judge a p99.9", observed)
 	default:
-		t.add(timeoutUnderTail, Holds, c, key, "%s", evidence)
+		t.add(timeoutUnderTail, Holds, c, key, "%s", observed)
 	}
 }

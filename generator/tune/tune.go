@@ -40,7 +40,7 @@ type Finding struct {
 	Status Status `json:"status"`
 	Path   string `json:"path"`
 	Value  string `json:"value"`
-	// Message gives the evidence, and what to do about it.
+	// Message says what was observed, and what to do about it.
 	Message string `json:"message"`
 }
 
