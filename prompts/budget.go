@@ -15,7 +15,7 @@ func (iv *interview) findings(at *spec.Component, warnings bool) []budget.Findin
 	return slices.DeleteFunc(all, func(f budget.Finding) bool { return f.Warning != warnings })
 }
 
-func (iv *interview) displayName(at *spec.Component, q spec.Question) string {
+func displayName(at *spec.Component, q spec.Question) string {
 	return shortName(at, q.Component.Name, q.Setting.Key)
 }
 
@@ -66,7 +66,7 @@ func (iv *interview) violation() (step, bool) {
 	return step{}, false
 }
 
-func explain(broken []budget.Finding) string {
+func describeBroken(broken []budget.Finding) string {
 	lines := make([]string, len(broken))
 	for i, f := range broken {
 		lines[i] = "Doesn't fit: " + f.Problem + ". " + capital(f.Remedy) + "."
@@ -124,11 +124,10 @@ func (iv *interview) revertViolations() {
 	}
 }
 
+// revert restores the value that a setting had before the interview.
 func (iv *interview) revert(st step) {
 	st.component.Unset(st.key)
-	if was := iv.asGiven(st.component); was != nil {
-		if value, given := was.Given(st.key); given {
-			st.component.Set(st.key, value)
-		}
+	if value, given := iv.initialValue(st); given {
+		st.component.Set(st.key, value)
 	}
 }

@@ -47,7 +47,7 @@ func (iv *interview) dropIrrelevant(wasRelevant map[step]bool) {
 	var dropped []string
 	for _, c := range iv.spec.All() {
 		for _, key := range c.GivenKeys() {
-			q := step{c, key}.question()
+			q := question(c, key)
 			// A number from a file is kept, in case it becomes relevant again.
 			if value, _ := c.Given(key); q.Setting != nil && value.At.File != "" {
 				continue
@@ -86,8 +86,8 @@ func (iv *interview) explainProfile() {
 		return
 	}
 	for _, c := range iv.spec.All() {
-		if gap := iv.Sources.Profile.Gap(c); gap != "" && !slices.Contains(iv.toldOfGap, c) {
-			iv.toldOfGap = append(iv.toldOfGap, c)
+		if gap := iv.Sources.Profile.Gap(c); gap != "" && !slices.Contains(iv.gapReported, c) {
+			iv.gapReported = append(iv.gapReported, c)
 			iv.notify(iv.Sources.ProfileFile + " " + gap + ".")
 		}
 	}
@@ -96,8 +96,8 @@ func (iv *interview) explainProfile() {
 	}
 }
 
-// withEdit applies an edit to one component, returns the result of look, and undoes the edit.
-func withEdit[T any](c *spec.Component, edit func(), look func() T) T {
+// withEdit applies an edit to one component, returns the result of inspect, and undoes the edit.
+func withEdit[T any](c *spec.Component, edit func(), inspect func() T) T {
 	saved := map[string]spec.Value{}
 	for _, key := range c.GivenKeys() {
 		saved[key], _ = c.Given(key)
@@ -111,7 +111,7 @@ func withEdit[T any](c *spec.Component, edit func(), look func() T) T {
 		}
 	}()
 	edit()
-	return look()
+	return inspect()
 }
 
 // assign returns the edit that answers q with text.
@@ -125,4 +125,9 @@ func (iv *interview) action(edit func()) func() error {
 		iv.change(edit)
 		return nil
 	}
+}
+
+// followUp returns the action of an option that opens a setting's question.
+func (iv *interview) followUp(q spec.Question) func() error {
+	return func() error { return iv.askSetting(q) }
 }

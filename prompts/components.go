@@ -17,47 +17,45 @@ func (iv *interview) askComponents() error {
 }
 
 func (iv *interview) componentsScreen() *screen {
-	sc := &screen{place: "Components", title: fmt.Sprintf("What does %s need?", iv.spec.Name()), options: iv.listedOptions()}
+	sc := &screen{heading: "Components", title: fmt.Sprintf("What does %s need?", iv.spec.Name()), options: iv.listedOptions()}
 	for _, section := range catalog.Named() {
 		for _, c := range iv.spec.In(section) {
 			sc.blocks = append(sc.blocks, block{title: labelWithChoices(c)})
 			sc.title = fmt.Sprintf("What else does %s need? Type done if nothing.", iv.spec.Name())
 		}
-		if !iv.spec.CanHave(section) || section.NamedByKind() && !slices.ContainsFunc(section.KindNames(), func(name string) bool { return iv.spec.Find(name) == nil }) {
+		if !iv.spec.CanHave(section) || section.NamedByKind() && len(iv.unusedKinds(section)) == 0 {
 			continue
 		}
-		sc.options = append(sc.options, option{key: section.Noun, label: section.Summary, take: func() error {
-			return followUp(iv.askName(section, section.Noun, func(*spec.Component) { iv.componentsDone = false }))
+		sc.options = append(sc.options, option{key: section.Noun, label: section.Summary, choose: func() error {
+			return iv.askName(section, section.Noun, func(*spec.Component) { iv.componentsDone = false })
 		}})
 	}
-	telemetry := spec.Question{Component: iv.spec.Process, Setting: iv.spec.Process.Setting(catalog.TelemetryKey)}
-	if catalog.HasTelemetry(iv.spec.Process) {
-		sc.blocks = append(sc.blocks, block{title: "telemetry (" + current(telemetry) + ")"})
-	}
-	sc.options = append(sc.options, option{
-		key: catalog.TelemetryKey, label: telemetry.Setting.Help, take: func() error { return followUp(iv.askSetting(telemetry)) },
-	})
-	if protocol := (spec.Question{Component: iv.spec.Process, Setting: iv.spec.Process.Setting(setting.KeyProtocol)}); protocol.Setting != nil {
-		if catalog.ServesGRPC(iv.spec.Process) {
-			sc.blocks = append(sc.blocks, block{title: "protocol (" + current(protocol) + ")"})
+	offerProcessSetting := func(key string, inUse bool) {
+		q := question(iv.spec.Process, key)
+		if q.Setting == nil {
+			return
 		}
-		sc.options = append(sc.options, option{
-			key: setting.KeyProtocol, label: protocol.Setting.Help, take: func() error { return followUp(iv.askSetting(protocol)) },
-		})
+		if inUse {
+			sc.blocks = append(sc.blocks, block{title: key + " (" + current(q) + ")"})
+		}
+		sc.options = append(sc.options, option{key: key, label: q.Setting.Help, choose: iv.followUp(q)})
 	}
+	offerProcessSetting(catalog.TelemetryKey, catalog.HasTelemetry(iv.spec.Process))
+	offerProcessSetting(setting.KeyProtocol, catalog.ServesGRPC(iv.spec.Process))
 	if len(iv.added) > 0 {
-		sc.options = append(sc.options, option{
-			key: "remove", label: "take one out again", take: func() error { return followUp(iv.askWhichToRemove()) },
-		})
+		sc.options = append(sc.options, option{key: "remove", label: "take one out again", choose: iv.askWhichToRemove})
 	}
-	sc.options = append(sc.options, option{key: "done", label: "nothing more; go on to the numbers", take: func() error {
+	sc.options = append(sc.options, option{key: "done", label: "nothing more; go on to the numbers", choose: func() error {
 		iv.componentsDone = true
 		return nil
 	}})
 	return sc
 }
 
-func nameScreen(noun string) *screen {
+func nameScreen(section *catalog.Section, noun string) *screen {
+	if section.NamedByKind() {
+		return &screen{title: section.KindHelp}
+	}
 	return &screen{
 		title: fmt.Sprintf("name: what your code and the variables call this %s", noun), syntax: nameSyntax,
 		advice: "what it is for, rather than what it runs on",
@@ -66,10 +64,17 @@ func nameScreen(noun string) *screen {
 
 // askName adds a component, and calls finish on it as part of the same change.
 func (iv *interview) askName(section *catalog.Section, noun string, finish func(*spec.Component)) error {
-	sc := nameScreen(noun)
-	sc.place = "New " + noun
-	sc.typed = func(name string) error { return iv.addComponent(section, name, finish) }
-	return iv.present(iv.kindsForNames(sc, section))
+	sc := nameScreen(section, noun)
+	sc.heading = "New " + noun
+	add := func(name string) error { return iv.addComponent(section, name, finish) }
+	if !section.NamedByKind() {
+		sc.acceptText = add
+		return iv.present(sc)
+	}
+	for _, kind := range iv.unusedKinds(section) {
+		sc.options = append(sc.options, option{key: kind.Name, label: kind.Summary, choose: func() error { return add(kind.Name) }})
+	}
+	return iv.present(sc)
 }
 
 func (iv *interview) addComponent(section *catalog.Section, name string, finish func(*spec.Component)) error {
@@ -85,18 +90,9 @@ func (iv *interview) addComponent(section *catalog.Section, name string, finish 
 	return nil
 }
 
-// kindsForNames turns the question for a name into a choice, where the name is the kind.
-func (iv *interview) kindsForNames(sc *screen, section *catalog.Section) *screen {
-	if !section.NamedByKind() {
-		return sc
-	}
-	choice := &screen{place: sc.place, problem: sc.problem, preset: sc.preset, options: sc.options, title: section.KindHelp}
-	for _, kind := range section.Kinds {
-		if iv.spec.Find(kind.Name) == nil {
-			choice.options = append(choice.options, option{key: kind.Name, label: kind.Summary, take: func() error { return sc.typed(kind.Name) }})
-		}
-	}
-	return choice
+// unusedKinds lists the kinds that can still be added to a section whose components are named by their kind.
+func (iv *interview) unusedKinds(section *catalog.Section) []*catalog.Kind {
+	return slices.DeleteFunc(slices.Clone(section.Kinds), func(kind *catalog.Kind) bool { return iv.spec.Find(kind.Name) != nil })
 }
 
 // checkFree checks that a name is valid and unused, by adding it to a copy of the spec.
@@ -113,13 +109,13 @@ func checkFree(trial *spec.Spec, section *catalog.Section, name string) error {
 
 // askNewName offers to rename or remove a component, when the user goes back to its name.
 func (iv *interview) askNewName(c *spec.Component) error {
-	sc := nameScreen(c.Section.Noun)
-	sc.place, sc.problem = capital(label(c)), nameProblem(c, iv.spec.Validate())
+	sc := nameScreen(c.Section, c.Section.Noun)
+	sc.heading, sc.problem = capital(label(c)), nameProblem(c, iv.spec.Validate())
 	if sc.problem == "" {
-		sc.options, sc.preset = []option{{key: c.Name, label: "as it is now", take: func() error { return nil }}}, c.Name
+		sc.options, sc.preset = []option{{key: c.Name, label: "as it is now", choose: func() error { return nil }}}, c.Name
 	}
-	sc.options = append(sc.options, option{key: unsetKey, label: "remove this " + c.Section.Noun, take: iv.action(func() { iv.remove(c) })})
-	sc.typed = func(name string) error {
+	sc.options = append(sc.options, option{key: unsetKey, label: "remove this " + c.Section.Noun, choose: iv.action(func() { iv.remove(c) })})
+	sc.acceptText = func(name string) error {
 		trial := iv.spec.Clone()
 		trial.Remove(trial.Find(c.Name))
 		if err := checkFree(trial, c.Section, name); err != nil {
@@ -129,7 +125,7 @@ func (iv *interview) askNewName(c *spec.Component) error {
 		return nil
 	}
 	if c.Section.NamedByKind() {
-		sc.title, sc.syntax, sc.advice, sc.typed = c.Section.KindHelp, "", "", nil // another kind has other settings
+		sc.acceptText = nil // it can't be renamed, since another kind has other settings
 	}
 	return iv.present(sc)
 }
@@ -154,9 +150,9 @@ func (iv *interview) rename(old *spec.Component, name string) {
 }
 
 func (iv *interview) askWhichToRemove() error {
-	sc := &screen{place: "Components", title: "Which one should go?"}
+	sc := &screen{heading: "Components", title: "Which one should go?"}
 	for _, c := range iv.added {
-		sc.options = append(sc.options, option{key: c.Name, label: label(c), take: iv.action(func() {
+		sc.options = append(sc.options, option{key: c.Name, label: label(c), choose: iv.action(func() {
 			iv.remove(c)
 			iv.componentsDone = false
 		})})

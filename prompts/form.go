@@ -125,7 +125,7 @@ func (f *form) dropBurst() tea.Cmd {
 
 func (f *form) show(sc *screen) {
 	// Refused text, such as a long module path, is left to be corrected. A number is quicker to type again.
-	if !sc.refused || sc.number || sc.typed == nil {
+	if !sc.refused || sc.number || sc.acceptText == nil {
 		f.text = ""
 	}
 	preset := slices.Index(sc.keys(), sc.preset)
@@ -135,18 +135,18 @@ func (f *form) show(sc *screen) {
 
 func (f *form) build(hovered int) {
 	placeholder := "type the first letters, or pick with ↑↓"
-	if f.screen.typed != nil {
+	if f.screen.acceptText != nil {
 		placeholder = "type " + f.screen.syntax
 	}
 	f.input = huh.NewInput().Value(&f.text).Placeholder(placeholder)
-	f.input.WithTheme(f.styles).WithWidth(f.inner())
+	f.input.WithTheme(f.styles).WithWidth(f.textWidth())
 
 	var options []huh.Option[int]
 	for i, text := range f.optionTexts() {
 		options = append(options, huh.NewOption(text, i))
 	}
 	f.list = huh.NewSelect[int]().Options(options...)
-	f.list.WithTheme(f.styles).WithKeyMap(huh.NewDefaultKeyMap()).WithWidth(f.inner())
+	f.list.WithTheme(f.styles).WithKeyMap(huh.NewDefaultKeyMap()).WithWidth(f.textWidth())
 	f.hover(hovered)
 	f.focus(f.picking)
 }

@@ -60,7 +60,7 @@ func (d *formFixture) shows(t *testing.T, text string) {
 
 func aNumber() *screen {
 	return &screen{
-		title: "timeout", number: true, typed: func(string) error { return nil },
+		title: "timeout", number: true, acceptText: func(string) error { return nil },
 		options:       []option{{key: "a", value: "2s"}, {key: "b", value: "3s"}, {key: "env"}},
 		worstCaseWith: func(text string) notice { return notice{text: "worst with [" + text + "]"} },
 	}

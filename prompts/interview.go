@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/resgen/resgen/generator/spec"
+	"github.com/resgen/resgen/templates/base/budget"
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
@@ -14,7 +15,7 @@ import (
 type interview struct {
 	Options
 	spec     *spec.Spec
-	given    *spec.Spec // as it was before the first question
+	initial  *spec.Spec // as it was before the first question
 	prompter prompter
 
 	// added lists the components that were added here, oldest first. Only these can be renamed or removed.
@@ -23,8 +24,8 @@ type interview struct {
 	addedForLink map[*spec.Component]bool
 	// declined holds the optional settings that the user has left unset.
 	declined map[step]bool
-	// toldOfGap lists the components for which the user has been told that the profile lacks numbers.
-	toldOfGap []*spec.Component
+	// gapReported lists the components for which the user has been told that the profile lacks numbers.
+	gapReported []*spec.Component
 	// componentsDone is set once the user has said that the service needs nothing more.
 	componentsDone bool
 	confirmed      bool
@@ -49,15 +50,31 @@ var (
 
 func stepOf(q spec.Question) step { return step{q.Component, q.Setting.Key} }
 
-func (st step) question() spec.Question {
-	return spec.Question{Component: st.component, Setting: st.component.Setting(st.key)}
-}
+func (st step) question() spec.Question { return question(st.component, st.key) }
 
 func newInterview(s *spec.Spec, o Options, p prompter) *interview {
 	return &interview{
-		Options: o, spec: s, given: s.Clone(), prompter: p, proposals: newProposals(),
+		Options: o, spec: s, initial: s.Clone(), prompter: p, proposals: newProposals(),
 		addedForLink: map[*spec.Component]bool{}, declined: map[step]bool{}, componentsDone: !o.AskComponents,
 	}
+}
+
+// initialComponent returns the component as it was before the interview, or nil.
+func (iv *interview) initialComponent(c *spec.Component) *spec.Component {
+	return iv.initial.Component(budget.Ref{Section: c.Section.Key, Name: c.Name})
+}
+
+// initialValue returns the answer that a setting had before the interview.
+func (iv *interview) initialValue(st step) (value spec.Value, given bool) {
+	if was := iv.initialComponent(st.component); was != nil {
+		return was.Given(st.key)
+	}
+	return spec.Value{}, false
+}
+
+func (iv *interview) inFile(q spec.Question) bool {
+	value, _ := iv.initialValue(stepOf(q))
+	return value.At.File != ""
 }
 
 func (iv *interview) run() error {
@@ -145,7 +162,7 @@ func (iv *interview) before(st step) (step, bool) {
 		earlier = earlier[:i]
 	}
 	for _, other := range slices.Backward(earlier) {
-		if other.component == nil || other.key == "" || other.key == tableKey && iv.hasTable(other.component) || relevant(other.question()) {
+		if other.component == nil || other.key == "" || other.key == tableKey && iv.proposedRows(other.component) != nil || relevant(other.question()) {
 			return other, true
 		}
 	}
@@ -163,17 +180,7 @@ func (iv *interview) present(sc *screen) error {
 	return present(iv.prompter, sc)
 }
 
-var errReturn = errors.New("return to the question that led here")
-
-// followUp wraps the result of a follow-up question, so that going back from it returns to the question that opened it.
-func followUp(err error) error {
-	if errors.Is(err, errBack) {
-		return errReturn
-	}
-	return err
-}
-
-// presentWithFollowUps shows a screen that opens follow-up questions, and rebuilds it each time the user returns from one.
+// presentWithFollowUps shows a screen whose options open follow-up questions, and rebuilds it each time the user returns from one.
 func (iv *interview) presentWithFollowUps(draw func() *screen) error {
 	for {
 		if err := iv.present(draw()); !errors.Is(err, errReturn) {

@@ -48,7 +48,7 @@ func TestAChoiceThatBreaksAnotherRuleIsNotOffered(t *testing.T) {
 }
 
 func TestANumberWithNoOffersShowsNoList(t *testing.T) {
-	sc := &screen{title: "cpu-limit", number: true, typed: func(string) error { return nil }}
+	sc := &screen{title: "cpu-limit", number: true, acceptText: func(string) error { return nil }}
 	if drawn := shown(newForm(sc, newStyles(true), nil)); strings.Contains(drawn, "picks") {
 		t.Error(drawn)
 	}

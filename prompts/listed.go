@@ -37,18 +37,18 @@ func (iv *interview) isUndecided(q spec.Question) bool {
 // listedOptions offers each choice that some client has yet to make.
 func (iv *interview) listedOptions() (options []option) {
 	for _, choice := range listedChoices {
-		which := &screen{place: "Components", title: "Which one needs " + choice.key + "?"}
+		which := &screen{heading: "Components", title: "Which one needs " + choice.key + "?"}
 		for _, c := range iv.spec.In(catalog.Clients) {
-			if q := (step{c, choice.key}).question(); iv.isUndecided(q) {
-				which.options = append(which.options, option{key: c.Name, label: label(c), take: func() error { return followUp(iv.askSetting(q)) }})
+			if q := question(c, choice.key); iv.isUndecided(q) {
+				which.options = append(which.options, option{key: c.Name, label: label(c), choose: iv.followUp(q)})
 			}
 		}
 		if len(which.options) == 1 {
 			only := which.options[0]
-			options = append(options, option{key: choice.key, label: fmt.Sprintf(choice.label, only.key), take: only.take})
+			options = append(options, option{key: choice.key, label: fmt.Sprintf(choice.label, only.key), choose: only.choose})
 		} else if len(which.options) > 1 {
-			options = append(options, option{key: choice.key, label: fmt.Sprintf(choice.label, choice.several), take: func() error {
-				return followUp(iv.present(which))
+			options = append(options, option{key: choice.key, label: fmt.Sprintf(choice.label, choice.several), choose: func() error {
+				return iv.present(which)
 			}})
 		}
 	}

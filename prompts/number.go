@@ -11,8 +11,6 @@ import (
 	"github.com/resgen/resgen/templates/base/budget"
 )
 
-const keepKey = "keep"
-
 // numberScreen is the question for a number. Its options grow when an answer breaks a budget rule.
 type numberScreen struct {
 	*screen
@@ -23,7 +21,7 @@ type numberScreen struct {
 func (iv *interview) offerNumbers(sc *screen, q spec.Question) {
 	n := numberScreen{sc, iv, q}
 	sc.number, sc.syntax = true, q.Setting.Type.Describe()
-	sc.typed = func(text string) error {
+	sc.acceptText = func(text string) error {
 		parsed, err := q.Setting.Parse(text)
 		if err := cmp.Or(q.Component.Check(q.Setting.Key, text), err); err != nil {
 			return refusal(err.Error())
@@ -31,18 +29,15 @@ func (iv *interview) offerNumbers(sc *screen, q spec.Question) {
 		return n.try(parsed.Text, assign(q, parsed.Text))
 	}
 	sc.worstCaseWith = func(text string) notice {
-		look := func() notice { return iv.worstCase(q) }
+		describe := func() notice { return iv.worstCase(q) }
 		if _, err := q.Setting.Parse(text); err != nil {
-			return look()
+			return describe()
 		}
-		return withEdit(q.Component, assign(q, text), look)
+		return withEdit(q.Component, assign(q, text), describe)
 	}
-	if broken := iv.brokenBy(q); len(broken) > 0 {
-		sc.problem = explain(broken)
-		n.listOptions(current(q), func() {}, broken)
-	} else {
-		n.listOptions("", nil, nil)
-	}
+	broken := iv.brokenBy(q)
+	sc.problem = cmp.Or(describeBroken(broken), sc.problem)
+	n.listOptions(current(q), func() {}, broken)
 }
 
 // try applies an edit that gives the setting this value, unless that breaks a budget rule.
@@ -53,18 +48,19 @@ func (n numberScreen) try(value string, edit func()) error {
 		return nil
 	}
 	n.listOptions(value, edit, broken)
-	return refusal(explain(broken))
+	return refusal(describeBroken(broken))
 }
 
 func (n numberScreen) brokenAfter(edit func()) []budget.Finding {
 	return withEdit(n.q.Component, edit, func() []budget.Finding { return n.iv.brokenBy(n.q) })
 }
 
-// listOptions rebuilds the options. Offers come first, so that they keep their letters when remedies are added.
+// listOptions rebuilds the options. If edit, which sets the value, breaks rules, the options include remedies for those.
+// Offers come first, so that they keep their letters when remedies are added.
 func (n numberScreen) listOptions(value string, edit func(), broken []budget.Finding) {
 	n.options = nil
 	if now := current(n.q); now != "" && len(n.iv.brokenBy(n.q)) == 0 {
-		n.options = append(n.options, option{key: keepKey, label: now + ", as it is now", take: func() error { return nil }})
+		n.options = append(n.options, option{key: "keep", label: now + ", as it is now", choose: func() error { return nil }})
 	}
 	offers := n.q.Offers()
 	if measured, ok := n.iv.Sources.Measured[n.q.Path()]; ok {
@@ -74,29 +70,29 @@ func (n numberScreen) listOptions(value string, edit func(), broken []budget.Fin
 		accept := func() { n.q.Accept(offer, spec.Origin{}) }
 		n.addLettered(option{
 			label: offer.Value + violationMark(n.brokenAfter(accept)) + ", " + offer.Source, value: offer.Value,
-			take: func() error { return n.try(offer.Value, accept) },
+			choose: func() error { return n.try(offer.Value, accept) },
 		})
 	}
 	if n.q.Setting.Group != catalog.Facts {
 		n.offerGroups()
 	}
 	for _, other := range n.iv.remedies(n.q, edit, broken) {
-		change := n.iv.displayName(n.q.Component, other)
+		change := displayName(n.q.Component, other)
 		if now := current(other); now != "" {
 			change += " (" + now + ")"
 		}
-		n.addLettered(option{label: fmt.Sprintf("keep %s, and change %s", value, change), value: value, take: func() error {
+		n.addLettered(option{label: fmt.Sprintf("keep %s, and change %s", value, change), value: value, choose: func() error {
 			n.iv.change(edit)
 			if !relevant(stepOf(other).question()) {
 				return nil
 			}
-			return followUp(n.iv.askSetting(other))
+			return n.iv.askSetting(other)
 		}})
 	}
 	if n.q.Component.Check(n.q.Setting.Key, catalog.Deferred) == nil {
 		n.options = append(n.options, option{
 			key: catalog.Deferred, value: catalog.Deferred, label: "decide at deploy time, in " + n.q.Component.Variable(n.q.Setting.Key),
-			take: n.iv.action(assign(n.q, catalog.Deferred)),
+			choose: n.iv.action(assign(n.q, catalog.Deferred)),
 		})
 	}
 	n.options = append(n.options, n.iv.proposalOptions(n.q)...)
@@ -132,7 +128,7 @@ func (n numberScreen) offerGroups() {
 		seen = append(seen, shown)
 		n.addLettered(option{
 			label: fmt.Sprintf("all %d as %s%s: %s", len(copied), peer.Name, violationMark(broken), shown),
-			take: func() error {
+			choose: func() error {
 				n.iv.change(copyAll)
 				for _, q := range copied {
 					n.iv.visit(stepOf(q))

@@ -15,8 +15,8 @@ func (iv *interview) next() step {
 	if st, found := iv.invalid(); found {
 		return st
 	}
-	if q, found := iv.firstPending(iv.setup()); found {
-		return stepOf(q)
+	if st, found := iv.firstPending(iv.setup()); found {
+		return st
 	}
 	if !iv.componentsDone {
 		return componentsStep
@@ -30,17 +30,17 @@ func (iv *interview) next() step {
 			return st
 		}
 	}
-	if q, found := iv.firstPending(iv.numbers()); found {
-		return stepOf(q)
+	if st, found := iv.firstPending(iv.numbers()); found {
+		return st
 	}
 	return summaryStep
 }
 
-func (iv *interview) firstPending(questions []spec.Question) (spec.Question, bool) {
+func (iv *interview) firstPending(questions []spec.Question) (step, bool) {
 	if i := slices.IndexFunc(questions, iv.pending); i >= 0 {
-		return questions[i], true
+		return stepOf(questions[i]), true
 	}
-	return spec.Question{}, false
+	return step{}, false
 }
 
 // pending reports whether a question is still to be asked. That includes a choice with a default, unless the
@@ -55,29 +55,21 @@ func (iv *interview) pending(q spec.Question) bool {
 			telemetry, _ := q.Component.Given(catalog.TelemetryKey)
 			cause = telemetry.At
 		}
-		return !answered(q) && cause.File == "" && !iv.declined[stepOf(q)]
+		return cause.File == "" && iv.isUndecided(q)
 	}
 	// A proposal's table shows the other choices with their defaults. Whether writes can be retried is too important for that.
 	if iv.Propose && q.Setting.Key != setting.KeyIdempotency {
 		return false
 	}
-	was := iv.asGiven(q.Component)
+	was := iv.initialComponent(q.Component)
 	return !answered(q) && q.Setting.Default != "" && !q.Setting.Optional && relevant(q) && (was == nil || was.Kind() == nil)
-}
-
-// asGiven returns the component as it was before the interview, or nil.
-func (iv *interview) asGiven(c *spec.Component) *spec.Component {
-	if c.Section.Single {
-		return iv.given.In(c.Section)[0]
-	}
-	return iv.given.Find(c.Name)
 }
 
 // invalid finds an invalid answer, such as a link to a component whose kind has changed.
 func (iv *interview) invalid() (step, bool) {
 	problems := iv.spec.Validate()
 	for _, problem := range problems {
-		if c, key, err := iv.spec.Locate(problem.Path); err == nil && relevant(step{c, key}.question()) {
+		if c, key, err := iv.spec.Locate(problem.Path); err == nil && relevant(question(c, key)) {
 			return step{c, key}, true
 		}
 	}
@@ -112,7 +104,7 @@ func (iv *interview) setup() []spec.Question {
 // numbers lists the other questions, each after those that bound it: the process's own limits, then the components,
 // then the process's later groups, such as shutdown, which must cover all the rest.
 func (iv *interview) numbers() []spec.Question {
-	var opening, named, closing []spec.Question
+	var first, named, last []spec.Question
 	for _, c := range iv.dependentsFirst() {
 		for _, q := range questions(c) {
 			switch {
@@ -120,13 +112,13 @@ func (iv *interview) numbers() []spec.Question {
 			case !c.Section.Single:
 				named = append(named, q)
 			case q.Setting.Group < catalog.Attempts:
-				opening = append(opening, q)
+				first = append(first, q)
 			default:
-				closing = append(closing, q)
+				last = append(last, q)
 			}
 		}
 	}
-	return slices.Concat(opening, named, closing)
+	return slices.Concat(first, named, last)
 }
 
 // dependentsFirst puts a component after those that use it, since they decide its capacity: a store's pool size
@@ -181,6 +173,11 @@ func (iv *interview) progress() progress {
 		}
 	}
 	return p
+}
+
+// question has no Setting if the key doesn't apply to the component.
+func question(c *spec.Component, key string) spec.Question {
+	return spec.Question{Component: c, Setting: c.Setting(key)}
 }
 
 // questions lists a component's relevant settings, optional ones included.

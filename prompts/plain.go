@@ -18,13 +18,9 @@ type plain struct {
 	out io.Writer
 
 	// What has been printed already, so that a screen reader doesn't repeat it.
-	introduced       bool
-	place, worstCase string
-	options          []string
-}
-
-func newPlain(ctx context.Context, in io.Reader, out io.Writer) *plain {
-	return &plain{ctx: ctx, in: in, out: out}
+	introduced         bool
+	heading, worstCase string
+	options            []string
 }
 
 func (p *plain) close() error { return nil }
@@ -108,12 +104,12 @@ func (p *plain) preamble(sc *screen) []string {
 		say(n.text)
 	}
 	lines = append(lines, "")
-	if sc.place != p.place {
-		p.place = sc.place
+	if sc.heading != p.heading {
+		p.heading = sc.heading
 		if sc.progress.total > 0 {
-			say(sc.place + " (" + sc.progress.String() + ")")
+			say(sc.heading + " (" + sc.progress.String() + ")")
 		} else {
-			say(sc.place)
+			say(sc.heading)
 		}
 	}
 	for _, b := range sc.blocks {
@@ -143,7 +139,7 @@ func (p *plain) preamble(sc *screen) []string {
 
 func instruction(sc *screen) string {
 	switch {
-	case sc.typed == nil:
+	case sc.acceptText == nil:
 		return "Type one of:"
 	case len(sc.options) == 0:
 		return "Type " + sc.syntax + "."

@@ -38,7 +38,10 @@ type Options struct {
 // Interview asks for the settings that s lacks, and again for any that is invalid or breaks a budget rule. It writes
 // the answers into s, where they stay after ErrCancelled. The caller should cancel ctx on a signal.
 func Interview(ctx context.Context, s *spec.Spec, o Options) (err error) {
-	p := o.prompter(ctx)
+	var p prompter = &plain{ctx: ctx, in: o.In, out: o.Out}
+	if !o.Plain {
+		p = newFullScreen(ctx, o)
+	}
 	defer func() { err = errors.Join(err, p.close()) }()
 	return newInterview(s, o, p).run()
 }
@@ -46,11 +49,11 @@ func Interview(ctx context.Context, s *spec.Spec, o Options) (err error) {
 // Confirm asks a question whose answer is yes or no. Enter alone repeats the question.
 func Confirm(ctx context.Context, question string, o Options) (bool, error) {
 	// Line by line, since the question is about what has just been printed, which a full screen would hide.
-	p := newPlain(ctx, o.In, o.Out)
+	p := &plain{ctx: ctx, in: o.In, out: o.Out}
 	var yes bool
 	err := present(p, &screen{title: question, standalone: true, options: []option{
-		{key: "yes", take: func() error { yes = true; return nil }},
-		{key: "no", take: func() error { return nil }},
+		{key: "yes", choose: func() error { yes = true; return nil }},
+		{key: "no", choose: func() error { return nil }},
 	}})
 	return yes, err
 }
@@ -61,11 +64,4 @@ type prompter interface {
 	ask(*screen) (string, error)
 	// close restores the terminal.
 	close() error
-}
-
-func (o Options) prompter(ctx context.Context) prompter {
-	if o.Plain {
-		return newPlain(ctx, o.In, o.Out)
-	}
-	return newFullScreen(ctx, o)
 }

@@ -62,21 +62,19 @@ func (iv *interview) withdrawProposal() {
 
 // nextForProposal finds the next question that leads to an accepted proposal. If there is none, it records the numbers.
 func (iv *interview) nextForProposal() (step, bool) {
-	firstOpen := func(wanted func(spec.Question) bool) (spec.Question, bool) {
-		return iv.firstPending(slices.DeleteFunc(iv.numbers(), func(q spec.Question) bool { return !wanted(q) }))
+	leftToProposal := func(q spec.Question) bool {
+		return iv.proposals.delegated[stepOf(q)] || !iv.hasOwnOffer(q) && !iv.proposals.oneByOne[q.Component]
 	}
-	if q, found := firstOpen(func(q spec.Question) bool {
-		return !iv.proposals.delegated[stepOf(q)] && (iv.hasOwnOffer(q) || iv.proposals.oneByOne[q.Component])
-	}); found {
-		return stepOf(q), true
+	if st, found := iv.firstPending(slices.DeleteFunc(iv.numbers(), leftToProposal)); found {
+		return st, true
 	}
 	proposed := iv.propose()
 	if len(proposed.MissingFacts) > 0 {
 		return stepOf(proposed.MissingFacts[0]), true
 	}
 	// After --accept-proposal, --library-defaults and --defer may still answer these.
-	if q, found := firstOpen(func(q spec.Question) bool { return !proposal.CanPropose(q) }); found && !iv.Sources.AcceptProposal {
-		return stepOf(q), true
+	if st, found := iv.firstPending(slices.DeleteFunc(iv.numbers(), proposal.CanPropose)); found && !iv.Sources.AcceptProposal {
+		return st, true
 	}
 	if len(proposed.Conflicts) > 0 {
 		return conflictStep, true
@@ -132,18 +130,18 @@ func (iv *interview) askTable(c *spec.Component) error {
 	iv.proposals.shown[c] = rows
 	return iv.presentWithFollowUps(func() *screen {
 		return &screen{
-			place: capital(label(c)) + ": proposal", progress: progress{stage: "tables", done: i, total: len(tables)},
+			heading: capital(label(c)) + ": proposal", progress: progress{stage: "tables", done: i, total: len(tables)},
 			basis: basisOf(c), table: withGivenRows(c, rows), title: "Take these numbers?",
 			options: []option{
-				{key: "accept", label: "take them, each with its source", take: func() error {
+				{key: "accept", label: "take them, each with its source", choose: func() error {
 					iv.proposals.accepted[c] = rows
 					return nil
 				}},
-				{key: "change", label: "a row, a fact or a choice; the rest is recomputed", take: func() error {
+				{key: "change", label: "a row, a fact or a choice; the rest is recomputed", choose: func() error {
 					delete(iv.proposals.accepted, c)
-					return followUp(iv.presentWithFollowUps(func() *screen { return iv.settingsScreen(c) }))
+					return iv.askWhichSetting(c)
 				}},
-				{key: eachKey, label: "ask me for each of these instead", take: func() error {
+				{key: eachKey, label: "ask me for each of these instead", choose: func() error {
 					iv.proposals.oneByOne[c] = true
 					maps.DeleteFunc(iv.proposals.delegated, func(st step, _ bool) bool { return st.component == c })
 					delete(iv.proposals.shown, c)
@@ -205,32 +203,32 @@ func rowsNeeding(rows []proposal.Row, key string) []proposal.Row {
 // dependentOptions let the user change the proposed rows that need q's. Changing one keeps q's proposed value.
 func (iv *interview) dependentOptions(q spec.Question) (options []option) {
 	needed, proposed := iv.proposedRow(q)
-	for _, table := range iv.proposals.latest.Tables {
-		if table.Component != q.Component || !proposed {
-			continue
-		}
-		for _, row := range rowsNeeding(table.Rows, needed.Key) {
-			options = append(options, option{key: row.Key, label: row.Value + ", " + spec.ProposedNote + row.Source, take: func() error {
-				iv.withdrawProposal()
-				q.Accept(catalog.Offer{Value: needed.Value, Source: needed.Source}, spec.Origin{})
-				return followUp(iv.askSetting(spec.Question{Component: q.Component, Setting: q.Component.Setting(row.Key)}))
-			}})
-		}
+	if !proposed {
+		return nil
+	}
+	for _, row := range rowsNeeding(iv.proposedRows(q.Component), needed.Key) {
+		options = append(options, option{key: row.Key, label: proposedStatus(row), choose: func() error {
+			iv.withdrawProposal()
+			q.Accept(catalog.Offer{Value: needed.Value, Source: needed.Source}, spec.Origin{})
+			return iv.askSetting(question(q.Component, row.Key))
+		}})
 	}
 	return options
+}
+
+func proposedStatus(row proposal.Row) string {
+	return row.Value + ", " + spec.ProposedNote + row.Source
 }
 
 func (iv *interview) askAboutConflict() error {
 	return iv.presentWithFollowUps(func() *screen {
 		conflict := iv.proposals.latest.Conflicts[0]
 		sc := &screen{
-			place: "No proposal fits", title: "Which of these can change?",
+			heading: "No proposal fits", title: "Which of these can change?",
 			notices: []notice{{text: "These conflict: " + conflict.Problem + ".", warning: true}},
 		}
 		for _, q := range conflict.Causes {
-			sc.options = append(sc.options, option{
-				key: iv.displayName(nil, q), label: current(q), take: func() error { return followUp(iv.askSetting(q)) },
-			})
+			sc.options = append(sc.options, option{key: displayName(nil, q), label: current(q), choose: iv.followUp(q)})
 		}
 		sc.options = append(sc.options, iv.stopProposing())
 		return sc
@@ -238,16 +236,16 @@ func (iv *interview) askAboutConflict() error {
 }
 
 func (iv *interview) stopProposing() option {
-	return option{key: eachKey, label: "propose nothing; ask me for each number", take: func() error {
+	return option{key: eachKey, label: "propose nothing; ask me for each number", choose: func() error {
 		iv.Propose, iv.Sources.AcceptProposal = false, false
 		return nil
 	}}
 }
 
-// adaptToProposal changes the question for a number that a proposal needs as a fact, or would otherwise choose.
+// adaptToProposal changes the question for a number that a proposal needs as a fact.
 func (iv *interview) adaptToProposal(sc *screen, q spec.Question) {
-	if q.Setting.IsFact() && !iv.proposals.oneByOne[q.Component] {
-		sc.place, sc.rows = "Facts: "+label(q.Component), iv.factRows(q)
+	if iv.Propose && q.Setting.IsFact() && !iv.proposals.oneByOne[q.Component] {
+		sc.heading, sc.rows = "Facts: "+label(q.Component), iv.factRows(q)
 		if subject := latencySubjects[q.Component.Section]; q.Setting.Key == setting.KeySlowLatency {
 			sc.title = fmt.Sprintf("%s: how long %s %s takes when it is slow but healthy", q.Setting.Key, subject, q.Component.Name)
 			sc.advice = "its 99th percentile; a rough figure will do"
@@ -270,7 +268,7 @@ func (iv *interview) factRows(asked spec.Question) (rows []row) {
 	for _, c := range iv.spec.All() {
 		for _, q := range questions(c) {
 			if q.Setting.IsFact() && (q == asked || answered(q) || iv.isMissingFact(q)) {
-				rows = append(rows, row{key: iv.displayName(nil, q), value: current(q), current: q == asked})
+				rows = append(rows, row{key: displayName(nil, q), value: current(q), current: q == asked})
 			}
 		}
 	}
@@ -289,7 +287,7 @@ func (iv *interview) proposalOptions(q spec.Question) []option {
 	if row, found := iv.proposedRow(q); found {
 		label += ": " + row.Value + ", " + row.Source
 	}
-	return []option{{key: "propose", label: label, take: iv.action(func() {
+	return []option{{key: "propose", label: label, choose: iv.action(func() {
 		q.Component.Unset(q.Setting.Key)
 		delete(iv.declined, stepOf(q))
 		iv.proposals.delegated[stepOf(q)] = true
@@ -298,14 +296,16 @@ func (iv *interview) proposalOptions(q spec.Question) []option {
 
 // proposedRow returns what the latest proposal has for a question that the user hasn't answered.
 func (iv *interview) proposedRow(q spec.Question) (proposal.Row, bool) {
-	for _, table := range iv.proposals.latest.Tables {
-		if table.Component == q.Component && iv.Propose && !answered(q) {
-			return rowOf(table.Rows, q.Setting.Key)
-		}
-	}
-	return proposal.Row{}, false
+	row, found := rowOf(iv.proposedRows(q.Component), q.Setting.Key)
+	return row, found && !answered(q)
 }
 
-func (iv *interview) hasTable(c *spec.Component) bool {
-	return iv.Propose && slices.ContainsFunc(iv.proposals.latest.Tables, func(table proposal.Table) bool { return table.Component == c })
+// proposedRows returns the component's table in the latest proposal, or nil.
+func (iv *interview) proposedRows(c *spec.Component) []proposal.Row {
+	for _, table := range iv.proposals.latest.Tables {
+		if iv.Propose && table.Component == c {
+			return table.Rows
+		}
+	}
+	return nil
 }

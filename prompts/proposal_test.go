@@ -130,7 +130,7 @@ func TestOnlyAcceptedNumbersReachTheSpec(t *testing.T) {
 				case len(sc.table) > 0 && !consents && answer == "accept":
 					return "", nil
 				case len(sc.table) > 0 && consents && random.IntN(4) > 0, answer == "accept":
-					accepted[sc.place] = screenText(sc)
+					accepted[sc.heading] = screenText(sc)
 					return "accept", nil
 				}
 				return answer, nil
@@ -162,7 +162,7 @@ func TestEveryKindsProposalFitsAt80By24(t *testing.T) {
 						return section.Noun, nil
 					case turn == 2 && section.NamedByKind(), turn == 3 && section.KindKey != "":
 						return kind.Name, nil
-					case sc.refused || sc.place == "No proposal fits":
+					case sc.refused || sc.heading == "No proposal fits":
 						t.Fatalf("refused: %s", screenText(sc))
 					case strings.HasPrefix(sc.title, "slow-latency"):
 						return "100ms", nil

@@ -22,11 +22,11 @@ func randomAnswer(random *rand.Rand, sc *screen) string {
 	}
 	keys := slices.DeleteFunc(sc.keys(), func(key string) bool { return key == "yes" || key == "no" })
 	switch roll := random.IntN(20); {
-	case roll == 0 && sc.place != "Project":
+	case roll == 0 && sc.heading != "Project":
 		return backKey
 	case roll == 1:
 		return reviewKey
-	case sc.typed != nil && (roll < 14 || len(keys) == 0):
+	case sc.acceptText != nil && (roll < 14 || len(keys) == 0):
 		return typed[random.IntN(len(typed))]
 	default:
 		return keys[random.IntN(len(keys))]
@@ -41,7 +41,7 @@ func finishingAnswer(sc *screen, turn int) string {
 		others := slices.DeleteFunc(keys, func(key string) bool { return key == "no" })
 		if sc.number {
 			others = append(others, "1", "2", "0.5", "1s", "20s", "9m", "3h", "1GiB", "2GiB", "8GiB")
-		} else if sc.typed != nil {
+		} else if sc.acceptText != nil {
 			others = append(others, fmt.Sprint("name", turn), fmt.Sprint("/path", turn), "json:id", "@daily", "UTC")
 		}
 		return others[rand.New(rand.NewPCG(uint64(turn), 0)).IntN(len(others))]
@@ -52,7 +52,7 @@ func finishingAnswer(sc *screen, turn int) string {
 		}
 	}
 	switch {
-	case sc.place == "All answers" || sc.title == "Which setting?":
+	case sc.heading == "All answers" || sc.title == "Which setting?":
 		return backKey
 	case sc.preset != "":
 		return ""
@@ -68,7 +68,7 @@ func finishingAnswer(sc *screen, turn int) string {
 		return "2" // App Service takes no fewer
 	case sc.number:
 		return someNumber(sc, turn)
-	case sc.typed != nil:
+	case sc.acceptText != nil:
 		return fmt.Sprint("name", turn)
 	default:
 		return keys[0]

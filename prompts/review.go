@@ -22,16 +22,12 @@ func (iv *interview) review() error {
 }
 
 func (iv *interview) reviewScreen() *screen {
-	sc := &screen{place: "All answers", title: "What would you like to change?"}
+	sc := &screen{heading: "All answers", title: "What would you like to change?"}
 	for _, c := range iv.spec.All() {
-		sc.options = append(sc.options, option{key: iv.optionKey(c), label: reviewLabel(c), take: func() error {
-			return followUp(iv.presentWithFollowUps(func() *screen { return iv.settingsScreen(c) }))
-		}})
+		sc.options = append(sc.options, option{key: iv.optionKey(c), label: reviewLabel(c), choose: func() error { return iv.askWhichSetting(c) }})
 	}
 	if iv.AskComponents && iv.spec.Name() != "" {
-		sc.options = append(sc.options, option{
-			key: "+", label: "add or remove a component", take: func() error { return followUp(iv.askComponents()) },
-		})
+		sc.options = append(sc.options, option{key: "+", label: "add or remove a component", choose: iv.askComponents})
 	}
 	return sc
 }
@@ -60,13 +56,17 @@ func reviewLabel(c *spec.Component) string {
 	return strings.Join(slices.Compact(inside), ", ")
 }
 
+func (iv *interview) askWhichSetting(c *spec.Component) error {
+	return iv.presentWithFollowUps(func() *screen { return iv.settingsScreen(c) })
+}
+
 func (iv *interview) settingsScreen(c *spec.Component) *screen {
-	sc := &screen{place: capital(label(c)), title: "Which setting?"}
+	sc := &screen{heading: capital(label(c)), title: "Which setting?"}
 	if iv.wasAdded(c) {
-		sc.options = append(sc.options, option{key: setting.KeyName, label: c.Name, take: func() error { return followUp(iv.askNewName(c)) }})
+		sc.options = append(sc.options, option{key: setting.KeyName, label: c.Name, choose: func() error { return iv.askNewName(c) }})
 	}
 	for _, q := range questions(c) {
-		sc.options = append(sc.options, option{key: q.Setting.Key, label: iv.status(q), take: func() error {
+		sc.options = append(sc.options, option{key: q.Setting.Key, label: iv.status(q), choose: func() error {
 			if reason := iv.readOnlyReason(q); reason != "" {
 				return refusal(reason)
 			}
@@ -75,9 +75,9 @@ func (iv *interview) settingsScreen(c *spec.Component) *screen {
 			err := iv.askSetting(q)
 			// The next screen may not show this answer.
 			if now := current(q); now != was {
-				iv.notify(fmt.Sprintf("%s is now %s.", iv.displayName(nil, q), cmp.Or(now, "unset")))
+				iv.notify(fmt.Sprintf("%s is now %s.", displayName(nil, q), cmp.Or(now, "unset")))
 			}
-			return followUp(err)
+			return err
 		}})
 		sc.options = append(sc.options, iv.dependentOptions(q)...)
 	}
@@ -86,7 +86,7 @@ func (iv *interview) settingsScreen(c *spec.Component) *screen {
 
 func (iv *interview) status(q spec.Question) string {
 	if row, found := iv.proposedRow(q); found {
-		return row.Value + ", " + spec.ProposedNote + row.Source
+		return proposedStatus(row)
 	}
 	value, _ := q.Component.Given(q.Setting.Key)
 	switch {
@@ -105,11 +105,7 @@ func (iv *interview) status(q spec.Question) string {
 // file depends on it.
 func (iv *interview) readOnlyReason(q spec.Question) string {
 	c, key := q.Component, q.Setting.Key
-	was := iv.asGiven(c)
-	if was == nil {
-		return ""
-	}
-	value, given := was.Given(key)
+	value, given := iv.initialValue(stepOf(q))
 	isKind, isProject := key == c.Section.KindKey, c == iv.spec.Project
 	switch {
 	case value.At.File != "" && (isKind || isProject && !q.Setting.Optional):

@@ -20,6 +20,7 @@ const (
 var (
 	errBack   = errors.New("go back")
 	errReview = errors.New("review the answers")
+	errReturn = errors.New("return to the question that led here")
 )
 
 // refusal is the reason why a question is asked again.
@@ -29,7 +30,7 @@ func (r refusal) Error() string { return string(r) }
 
 // screen is one question, with all that helps to answer it.
 type screen struct {
-	place    string // the component and the group
+	heading  string // the component and the group
 	progress progress
 	notices  []notice
 	rows     []row   // the rest of the group
@@ -44,10 +45,10 @@ type screen struct {
 	options       []option
 	// preset is the key of the option that Enter alone takes. A number never has one.
 	preset string
-	// typed takes an answer that is none of the options, and syntax describes one. Without it, only options count.
-	typed  func(text string) error
-	syntax string
-	number bool
+	// acceptText takes an answer that is none of the options, and syntax describes one. Without it, only options count.
+	acceptText func(text string) error
+	syntax     string
+	number     bool
 	// standalone marks a question outside an interview, with nothing to go back to.
 	standalone bool
 
@@ -59,7 +60,7 @@ type screen struct {
 type option struct {
 	key, label string
 	value      string // what worstCaseWith previews
-	take       func() error
+	choose     func() error
 }
 
 type progress struct {
@@ -74,16 +75,19 @@ func (p progress) String() string {
 	return fmt.Sprintf("%d of %d answered", p.done, p.total)
 }
 
+// notice is a message that is shown above a question.
 type notice struct {
 	text    string
 	warning bool
 }
 
+// row is a setting that is shown above the question, for context.
 type row struct {
 	key, value, note string
 	current          bool
 }
 
+// block is one component in a list or in the summary.
 type block struct {
 	title, note string
 	cells       []string // a key, a space and its value
@@ -115,15 +119,19 @@ func (sc *screen) answer(text string) error {
 	case text == reviewKey && !sc.standalone:
 		return errReview
 	case picked != nil:
-		return picked.take()
+		err := picked.choose()
+		if errors.Is(err, errBack) { // the user went back from a follow-up question that the option opened
+			return errReturn
+		}
+		return err
 	case text == "" && sc.number:
 		return refusal("Enter alone accepts no number. Type " + sc.syntax + ", or pick an option.")
 	case text == "" && len(sc.table) > 0:
 		return refusal("Enter alone accepts no number. " + sc.pickOne())
-	case sc.typed != nil && text == "":
+	case sc.acceptText != nil && text == "":
 		return refusal("This has no default. Type " + sc.syntax + ".")
-	case sc.typed != nil:
-		return sc.typed(text)
+	case sc.acceptText != nil:
+		return sc.acceptText(text)
 	case text == "":
 		return refusal("This has no default. " + sc.pickOne())
 	default:
@@ -137,9 +145,9 @@ func (sc *screen) find(text string) *option {
 	for i, o := range sc.options {
 		switch {
 		// A name that differs in case is another name.
-		case o.key == text || (sc.typed == nil || sc.number) && strings.EqualFold(o.key, text):
+		case o.key == text || (sc.acceptText == nil || sc.number) && strings.EqualFold(o.key, text):
 			return &sc.options[i]
-		case sc.typed == nil && text != "" && strings.HasPrefix(strings.ToLower(o.key), strings.ToLower(text)):
+		case sc.acceptText == nil && text != "" && strings.HasPrefix(strings.ToLower(o.key), strings.ToLower(text)):
 			started = append(started, &sc.options[i])
 		}
 	}

@@ -23,26 +23,24 @@ func (iv *interview) askSetting(q spec.Question) error {
 
 func (iv *interview) settingScreen(q spec.Question) *screen {
 	c, s := q.Component, q.Setting
-	sc := &screen{place: place(c, s.Group), rows: iv.rows(q), title: s.Key + ": " + s.Help, advice: s.Advice}
+	sc := &screen{heading: heading(c, s.Group), rows: iv.rows(q), title: s.Key + ": " + s.Help, advice: s.Advice}
 	if given, ok := c.Given(s.Key); ok {
 		if err := c.Check(s.Key, given.Text); err != nil {
 			sc.problem = err.Error()
 		} else {
-			sc.problem = explain(iv.brokenBy(q))
+			sc.problem = describeBroken(iv.brokenBy(q))
 		}
 	}
 	switch {
 	case s.Type.IsNumber():
 		iv.offerNumbers(sc, q)
-		if iv.Propose {
-			iv.adaptToProposal(sc, q)
-		}
+		iv.adaptToProposal(sc, q)
 		return sc
 	case s.Link != nil:
 		iv.offerTargets(sc, q)
 	case len(choices(s)) > 0:
 		for _, choice := range choices(s) {
-			sc.options = append(sc.options, option{key: choice.Value, label: choice.Help, take: iv.action(assign(q, choice.Value))})
+			sc.options = append(sc.options, option{key: choice.Value, label: choice.Help, choose: iv.action(assign(q, choice.Value))})
 		}
 	default:
 		iv.offerText(sc, q)
@@ -65,7 +63,7 @@ func choices(s *catalog.Setting) []catalog.Choice {
 
 func (iv *interview) offerText(sc *screen, q spec.Question) {
 	sc.syntax = q.Setting.Type.Describe()
-	sc.typed = func(text string) error {
+	sc.acceptText = func(text string) error {
 		parsed, err := q.Setting.Parse(text)
 		if err != nil {
 			return refusal(err.Error())
@@ -79,7 +77,7 @@ func (iv *interview) offerText(sc *screen, q spec.Question) {
 		value, source = nameFromModule(iv.spec.Module()), "from the module path"
 	}
 	if value != "" {
-		sc.options = append(sc.options, option{key: value, label: source, take: iv.action(assign(q, value))})
+		sc.options = append(sc.options, option{key: value, label: source, choose: iv.action(assign(q, value))})
 	}
 }
 
@@ -92,7 +90,7 @@ func nameFromModule(modulePath string) string {
 	return ""
 }
 
-// usualNames save a question when a link adds the first component of its sort. Going back renames it.
+// usualNames save a question when a link adds the first store, broker or cache. Going back renames it.
 var usualNames = map[string]string{"store": "db", "broker": "events", "cache": "cache"}
 
 // offerTargets lists the components that a link can name, and offers to add one of each accepted kind.
@@ -100,7 +98,7 @@ func (iv *interview) offerTargets(sc *screen, q spec.Question) {
 	link := q.Setting.Link
 	targets := q.Targets()
 	for _, target := range targets {
-		sc.options = append(sc.options, option{key: target.Name, label: label(target), take: iv.action(assign(q, target.Name))})
+		sc.options = append(sc.options, option{key: target.Name, label: label(target), choose: iv.action(assign(q, target.Name))})
 	}
 	if len(targets) == 1 && !q.Setting.Optional {
 		sc.preset = targets[0].Name
@@ -116,11 +114,11 @@ func (iv *interview) offerTargets(sc *screen, q spec.Question) {
 		}
 		add := option{
 			key: "+" + kind.Name, label: fmt.Sprintf("a new %s: %s", link.Noun, kind.Summary),
-			take: func() error { return followUp(iv.askName(section, link.Noun, create)) },
+			choose: func() error { return iv.askName(section, link.Noun, create) },
 		}
 		if name := usualNames[link.Noun]; iv.Propose && name != "" && iv.spec.Find(name) == nil {
 			add.label = fmt.Sprintf("a new %s named %s: %s", link.Noun, name, kind.Summary)
-			add.take = func() error { return iv.addComponent(section, name, create) }
+			add.choose = func() error { return iv.addComponent(section, name, create) }
 		}
 		sc.options = append(sc.options, add)
 	}
@@ -130,7 +128,7 @@ func (iv *interview) offerTargets(sc *screen, q spec.Question) {
 func (iv *interview) offerUnset(sc *screen, q spec.Question) {
 	if q.Setting.Optional && !iv.inFile(q) && !iv.isMissingFact(q) {
 		sc.options = append(sc.options, option{
-			key: unsetKey, label: "leave it unset", take: iv.action(func() {
+			key: unsetKey, label: "leave it unset", choose: iv.action(func() {
 				q.Component.Unset(q.Setting.Key)
 				iv.declined[stepOf(q)] = true
 			}),
@@ -139,15 +137,6 @@ func (iv *interview) offerUnset(sc *screen, q spec.Question) {
 			sc.preset = unsetKey
 		}
 	}
-}
-
-func (iv *interview) inFile(q spec.Question) bool {
-	was := iv.asGiven(q.Component)
-	if was == nil {
-		return false
-	}
-	value, _ := was.Given(q.Setting.Key)
-	return value.At.File != ""
 }
 
 // rows lists the question together with the others of its group.
@@ -194,7 +183,7 @@ func label(c *spec.Component) string {
 	}
 }
 
-func place(c *spec.Component, group catalog.Group) string {
+func heading(c *spec.Component, group catalog.Group) string {
 	if group == catalog.Setup {
 		return capital(label(c))
 	}

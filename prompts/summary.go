@@ -11,16 +11,16 @@ func (iv *interview) askToConfirm() error {
 	// The summary lists every warning, so the latest need no notice of their own.
 	iv.notices = slices.DeleteFunc(iv.notices, func(n notice) bool { return n.warning })
 	sc := &screen{
-		place: "Summary", progress: progress{stage: "nothing is written yet"},
+		heading: "Summary", progress: progress{stage: "nothing is written yet"},
 		notices: iv.warnings(), title: cmp.Or(iv.Action, "Go ahead") + "?",
 	}
 	for _, c := range iv.changedFirst() {
 		sc.blocks = append(sc.blocks, iv.summarise(c))
 	}
 	sc.options = []option{
-		{key: "yes", label: "go ahead", take: iv.confirm},
-		{key: "change", label: "any answer, or an optional setting", take: func() error { return errReview }},
-		{key: "no", label: "write nothing, and print the command that resumes", take: func() error { return ErrCancelled }},
+		{key: "yes", label: "go ahead", choose: iv.confirm},
+		{key: "change", label: "any answer, or an optional setting", choose: func() error { return errReview }},
+		{key: "no", label: "write nothing, and print the command that resumes", choose: func() error { return ErrCancelled }},
 	}
 	return iv.present(sc)
 }

@@ -12,7 +12,7 @@ import (
 
 const (
 	margin = " "
-	// Lines longer than widest are hard to read, and below narrowest nothing fits anyway.
+	// Lines longer than maxWidth are hard to read, and below minWidth nothing fits anyway.
 	minWidth, maxWidth = 30, 110
 	// The list shrinks to make room for the body, but not below minListHeight lines.
 	minListHeight = 4
@@ -26,7 +26,7 @@ type layout struct {
 	overflow             int // how far the body can scroll
 }
 
-func (f *form) inner() int { return min(max(f.width, minWidth), maxWidth) - 2*len(margin) }
+func (f *form) textWidth() int { return min(max(f.width, minWidth), maxWidth) - 2*len(margin) }
 
 func (f *form) View() tea.View {
 	view := tea.View{AltScreen: true}
@@ -45,7 +45,7 @@ func (f *form) View() tea.View {
 	for len(lines) < f.height-1 {
 		lines = append(lines, "")
 	}
-	lines = append(lines, f.keys(l))
+	lines = append(lines, f.keyHelp(l))
 	for i, line := range lines {
 		lines[i] = ansi.Truncate(margin+line, f.width, "")
 	}
@@ -108,11 +108,11 @@ func (f *form) heading() string {
 		right = f.styles.accent.Render(strings.Repeat("█", filled)) + f.styles.faint.Render(strings.Repeat("░", barWidth-filled)) +
 			fmt.Sprintf(" %d/%d", p.done, p.total)
 	}
-	room := f.inner() - lipgloss.Width(right) - 1
-	if p.total == 0 && room < lipgloss.Width(f.screen.place) {
-		right, room = "", f.inner()
+	room := f.textWidth() - lipgloss.Width(right) - 1
+	if p.total == 0 && room < lipgloss.Width(f.screen.heading) {
+		right, room = "", f.textWidth()
 	}
-	return padded(f.styles.heading.Render(ansi.Truncate(f.screen.place, room, "…")), room+1) + right
+	return padded(f.styles.heading.Render(ansi.Truncate(f.screen.heading, room, "…")), room+1) + right
 }
 
 func (f *form) body() []string {
@@ -125,9 +125,9 @@ func (f *form) body() []string {
 	}
 	if sc := f.screen; len(sc.table) > 0 {
 		if sc.basis != "" {
-			lines = append(lines, wrap(sc.basis, f.inner())...)
+			lines = append(lines, wrap(sc.basis, f.textWidth())...)
 		}
-		table := tableLines(sc.table, f.inner())
+		table := tableLines(sc.table, f.textWidth())
 		table[0] = f.styles.heading.Render(table[0])
 		lines = append(lines, table...)
 	}
@@ -139,9 +139,9 @@ func (f *form) body() []string {
 			key, value, _ := strings.Cut(cell, " ")
 			cells[i] = key + " " + f.styles.accent.Render(value)
 		}
-		lines = append(lines, prefixed(columns(cells, f.inner()-len(indent)), indent, indent)...)
+		lines = append(lines, prefixed(columns(cells, f.textWidth()-len(indent)), indent, indent)...)
 		if b.note != "" {
-			lines = append(lines, prefixed(paint(f.styles.faint, b.note, f.inner()-len(indent)), indent, indent)...)
+			lines = append(lines, prefixed(paint(f.styles.faint, b.note, f.textWidth()-len(indent)), indent, indent)...)
 		}
 	}
 	return lines
@@ -149,9 +149,9 @@ func (f *form) body() []string {
 
 func (f *form) notice(n notice) []string {
 	if n.warning {
-		return paint(f.styles.warning, n.text, f.inner())
+		return paint(f.styles.warning, n.text, f.textWidth())
 	}
-	return paint(f.styles.accent, n.text, f.inner())
+	return paint(f.styles.accent, n.text, f.textWidth())
 }
 
 // rows shows as much of the group around the current question as there is room for.
@@ -179,16 +179,16 @@ func (f *form) rows(room int) []string {
 		default:
 			key = f.styles.faint.Render("  " + key)
 		}
-		lines = append(lines, ansi.Truncate(key+padded(r.value, valueWidth)+"  "+f.styles.faint.Render(r.note), f.inner(), "…"))
+		lines = append(lines, ansi.Truncate(key+padded(r.value, valueWidth)+"  "+f.styles.faint.Render(r.note), f.textWidth(), "…"))
 	}
 	return lines
 }
 
 func (f *form) question() []string {
 	sc := f.screen
-	lines := paint(f.styles.strong, sc.title, f.inner())
+	lines := paint(f.styles.strong, sc.title, f.textWidth())
 	if sc.advice != "" {
-		lines = append(lines, wrap(advicePrefix+sc.advice, f.inner())...)
+		lines = append(lines, wrap(advicePrefix+sc.advice, f.textWidth())...)
 	}
 	if len(sc.table) == 0 {
 		lines = append(lines, "")
@@ -199,7 +199,7 @@ func (f *form) question() []string {
 		lines = append(lines, f.notice(sc.worstCaseWith(f.preview()))...)
 	}
 	if sc.problem != "" && !f.dropping {
-		lines = append(lines, paint(f.styles.problem, sc.problem, f.inner())...)
+		lines = append(lines, paint(f.styles.problem, sc.problem, f.textWidth())...)
 	}
 	if sc.number {
 		lines = append(lines, "")
@@ -212,7 +212,7 @@ func (f *form) optionTexts() []string {
 	for _, o := range f.screen.options {
 		keyWidth = max(keyWidth, lipgloss.Width(o.key)+2)
 	}
-	room := f.inner() - lipgloss.Width(selector)
+	room := f.textWidth() - lipgloss.Width(selector)
 	keyWidth = min(keyWidth, room/2)
 	texts := make([]string, len(f.screen.options))
 	for i, o := range f.screen.options {
@@ -223,7 +223,8 @@ func (f *form) optionTexts() []string {
 	return texts
 }
 
-func (f *form) keys(l layout) string {
+// keyHelp is the last line, which says what the keys do.
+func (f *form) keyHelp(l layout) string {
 	keys := []string{"Enter accept", "Esc back", "? all answers", "Ctrl-C leave"}
 	if len(f.screen.table) > 0 {
 		keys[0] = "then Enter" // "Enter accept" would read as if Enter alone took the numbers

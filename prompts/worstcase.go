@@ -25,13 +25,13 @@ func (iv *interview) worstCase(q spec.Question) notice {
 func (iv *interview) worstAttempts(c *spec.Component) notice {
 	numbers := c.Budget()
 	if worst, whole := numbers.Redeliveries(); worst.Tries > 0 && worst.EachTry > 0 {
-		return notice{text: "Worst case to a dead letter: " + sum(worst, whole)}
+		return notice{text: "Worst case to a dead letter: " + describeSum(worst, whole)}
 	}
 	worst, whole := numbers.Call()
 	if worst.EachTry == 0 {
 		return notice{}
 	}
-	text := "Worst case of a call: " + sum(worst, whole)
+	text := "Worst case of a call: " + describeSum(worst, whole)
 	// The rules would report this only at total-timeout, when no value for that could fit.
 	request, bounded := iv.spec.Process.Budget().Numbers[setting.KeyRequestTimeout]
 	if bounded && c.Text(setting.KeyBackground) != "true" && worst.Total() >= request {
@@ -40,7 +40,7 @@ func (iv *interview) worstAttempts(c *spec.Component) notice {
 	return notice{text: text}
 }
 
-func sum(worst budget.WorstCase, whole bool) string {
+func describeSum(worst budget.WorstCase, whole bool) string {
 	if whole {
 		return worst.String()
 	}
@@ -48,14 +48,11 @@ func sum(worst budget.WorstCase, whole bool) string {
 }
 
 func (iv *interview) worstShutdown() notice {
-	var components []budget.Component
-	for _, c := range iv.spec.All() {
-		components = append(components, *c.Budget())
-	}
+	components, _ := iv.spec.BudgetInput()
 	var phases []budget.Term
 	var total float64
-	displayName := func(ref budget.Ref) string { return shortName(nil, ref.Name, ref.Key) }
-	budget.Check(components, displayName, func(sheet *budget.Sheet) { phases, total = sheet.Shutdown() })
+	name := func(ref budget.Ref) string { return shortName(nil, ref.Name, ref.Key) }
+	budget.Check(components, name, func(sheet *budget.Sheet) { phases, total = sheet.Shutdown() })
 	if len(phases) == 0 {
 		return notice{}
 	}
