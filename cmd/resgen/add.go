@@ -12,12 +12,7 @@ import (
 )
 
 func (c *cli) addCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "add",
-		Short: "Add a component to the project",
-		Args:  subcommandOnly,
-		RunE:  needsSubcommand,
-	}
+	cmd := group("add", "Add a component to the project")
 	for _, section := range catalog.Named() {
 		cmd.AddCommand(c.addSectionCommand(section))
 	}
@@ -26,20 +21,23 @@ func (c *cli) addCommand() *cobra.Command {
 
 func (c *cli) addSectionCommand(section *catalog.Section) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   section.Noun + " NAME",
+		Use:   section.Noun + " " + argumentFor(section),
 		Short: "Add " + section.Summary,
 		Long: "Add " + section.Summary + ".\n\n" +
 			"At a terminal the interview asks for what the flags leave open. Any number may be given as \"env\",\n" +
 			"which leaves it to deploy time. Not every flag applies to every kind.",
-		Args:              arguments(0, "NAME"),
+		Args:              arguments(0, argumentFor(section)),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	if section.NamedByKind() {
 		describeKinds(cmd, section)
 	}
-	answers := c.newAnswerFlags(cmd)
+	answers := newAnswerFlags(cmd)
 	c.declareSettings(answers, section)
 	c.declareSources(answers)
+	if cmd.Flags().Lookup(setting.KeyAttemptTimeout) != nil {
+		answers.latencies.declare(cmd)
+	}
 	c.writeFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		name, more := args[0], ""
@@ -50,20 +48,22 @@ func (c *cli) addSectionCommand(section *catalog.Section) *cobra.Command {
 		if kind := section.KindNamed(name); section == catalog.Deploy && kind != nil {
 			name, more = kind.Name, fmt.Sprintf(" deploy/%s/README.md says what to supply, and how to ship it.", kind.Name)
 		}
+		if err := c.offerAdoption(cmd.Context(), answers.sources); err != nil {
+			return err
+		}
 		return c.revise(cmd.Context(), revision{
 			answers: answers, target: name, head: []string{"add", section.Noun, name},
 			action:   fmt.Sprintf("Add the %s %s", section.Noun, name),
 			headline: fmt.Sprintf("Added the %s %s.", section.Noun, name) + more,
-			change:   func(s *spec.Spec) spec.Problems { return add(s, section, name, answers) },
+			change:   func(before, s *spec.Spec) spec.Problems { return add(s, before.Find(name), section, name, answers) },
 		})
 	}
 	return cmd
 }
 
-// describeKinds adapts the command's usage and help to a section whose components are named by their kind.
+// describeKinds adapts the command's help and completion to a section whose components are named by their kind.
 func describeKinds(cmd *cobra.Command, section *catalog.Section) {
-	kinds := strings.Join(section.KindNames(), "|")
-	cmd.Use, cmd.Args, cmd.ValidArgsFunction = section.Noun+" "+kinds, arguments(0, kinds), nil
+	cmd.ValidArgsFunction = nil
 	cmd.Long = "Add " + section.Summary + ".\n\n"
 	for _, kind := range section.Kinds {
 		cmd.Long += fmt.Sprintf("  %-15s%s\n", kind.Name, kind.Summary)
@@ -73,8 +73,8 @@ func describeKinds(cmd *cobra.Command, section *catalog.Section) {
 }
 
 // add is idempotent, so that a script can be run twice. It refuses to change an existing component.
-func add(s *spec.Spec, section *catalog.Section, name string, answers *answerFlags) spec.Problems {
-	before := s.Clone().Find(name)
+// before is the component that has the name already, or nil.
+func add(s *spec.Spec, before *spec.Component, section *catalog.Section, name string, answers *answerFlags) spec.Problems {
 	at := spec.Origin{Flag: "NAME"}
 	if section.NamedByKind() {
 		at.Flag = "add " + section.Noun
@@ -86,16 +86,17 @@ func add(s *spec.Spec, section *catalog.Section, name string, answers *answerFla
 	problems := answers.applyOwn(s, component)
 	if before != nil {
 		answers.given(section, func(key string, value spec.Value) {
-			if key == setting.KeyOpenAPI && before.Named(key) && isSameDocument(before, component) {
-				kept, _ := before.Given(key)
+			switch kept, given := before.Given(key); {
+			case key == setting.KeyOpenAPI && before.Named(key) && isSameDocument(before, component):
 				component.Set(key, kept)
-			} else if component.Text(key) != "" && !unchanged(before, component, key) {
-				problems = append(problems, problemAt(value.At, fmt.Errorf(
-					"%s exists already, with another %s; run \"resgen set %s=VALUE\" to change it", component, key, component.Path(key)))...)
-			} else if kept, given := before.Given(key); given && component.Text(key) != "" {
+			case component.Text(key) == "": // validation reports the value
+			case !unchanged(before, component, key):
+				problems = append(problems, problemf(value.At,
+					"%s exists already, with another %s; run \"resgen set %s=VALUE\" to change it", component, key, component.Path(key))...)
+			case given:
 				component.Set(key, kept)
 			}
 		})
 	}
-	return append(problems, applyAssignments(s, "--set ", answers.sets)...)
+	return append(problems, answers.applySets(s)...)
 }

@@ -25,7 +25,7 @@ type answerFlags struct {
 	renew []*spec.Component
 }
 
-func (c *cli) newAnswerFlags(cmd *cobra.Command) *answerFlags {
+func newAnswerFlags(cmd *cobra.Command) *answerFlags {
 	cmd.Flags().SortFlags = false
 	return &answerFlags{cmd: cmd, own: map[*catalog.Section][]string{}}
 }
@@ -41,7 +41,7 @@ func (c *cli) declareSettings(a *answerFlags, section *catalog.Section, except .
 		if s.Type == setting.Bool {
 			flag.Value, flag.NoOptDefVal = &textFlag{placeholder: "bool"}, "true"
 		}
-		cobra.CheckErr(a.cmd.RegisterFlagCompletionFunc(s.Key, c.completeValue(section, s)))
+		completeFlag(a.cmd, s.Key, completeFrom(func(typed string) []cobra.Completion { return c.listValues(section, s, typed) }))
 	}
 }
 
@@ -55,12 +55,9 @@ func (c *cli) declareSources(a *answerFlags) {
 	flags.BoolVar(&a.sources.LibraryDefaults, "library-defaults", false, "take missing numbers from the libraries' documented defaults")
 	flags.BoolVar(&a.sources.Defer, "defer", false, "leave the numbers still missing to deploy time")
 	flags.BoolVar(&a.oneByOne, "one-by-one", false, "at a terminal, ask for each number instead of proposing them")
-	if flags.Lookup(measuredKey) != nil || flags.Lookup(catalog.Clients.Noun) != nil { // the command can create a component with an attempt-timeout
-		a.latencies.declare(a.cmd)
-	}
 	cobra.CheckErr(a.cmd.MarkFlagFilename("profile", "yaml", "yml"))
-	cobra.CheckErr(a.cmd.RegisterFlagCompletionFunc("set", c.completePaths))
-	cobra.CheckErr(a.cmd.RegisterFlagCompletionFunc("like", c.completeNames(catalog.Named()...)))
+	completeFlag(a.cmd, "set", c.completePaths)
+	completeFlag(a.cmd, "like", c.completeNames(catalog.Named()...))
 }
 
 func flagUsage(s *catalog.Setting) string {
@@ -97,12 +94,18 @@ func (a *answerFlags) applyOwn(s *spec.Spec, target *spec.Component) (problems s
 	return problems
 }
 
+// applySets records the values of --set.
+func (a *answerFlags) applySets(s *spec.Spec) spec.Problems {
+	return applyAssignments(s, "--set ", a.sets)
+}
+
 // applyAssignments records PATH=VALUE pairs. The prefix is how the command line introduced them.
 func applyAssignments(s *spec.Spec, prefix string, assignments []string) (problems spec.Problems) {
 	// A pair such as consumers.x.broker=events:nats creates a component, which an earlier pair may name.
 	var waiting []string
 	for _, assignment := range assignments {
-		if path, _, _ := strings.Cut(assignment, "="); !locates(s, path) {
+		path, _, _ := strings.Cut(assignment, "=")
+		if _, _, err := s.Locate(path); err != nil {
 			waiting = append(waiting, assignment)
 			continue
 		}
@@ -114,19 +117,14 @@ func applyAssignments(s *spec.Spec, prefix string, assignments []string) (proble
 	return problems
 }
 
-func locates(s *spec.Spec, path string) bool {
-	_, _, err := s.Locate(path)
-	return err == nil
-}
-
 func assign(s *spec.Spec, prefix, assignment string) spec.Problems {
 	path, text, hasValue := strings.Cut(assignment, "=")
 	at := spec.Origin{Flag: prefix + strings.TrimSpace(path)}
 	if !hasValue {
-		return spec.Problems{{At: at, Message: "has no value; write PATH=VALUE, with no space around the ="}}
+		return problemf(at, "has no value; write PATH=VALUE, with no space around the =")
 	}
 	if first, _, _ := strings.Cut(path, "."); first == "keep" || first == "waive" {
-		return spec.Problems{{At: at, Message: "is a list, not a setting; edit it in resgen.yaml, and run \"resgen sync\""}}
+		return problemf(at, "is a list, not a setting; edit it in resgen.yaml, and run \"resgen sync\"")
 	}
 	if spec.IsEnvironmentPath(path) {
 		return problemAt(at, s.Override(path, spec.Value{Text: text, At: at}))
@@ -170,11 +168,4 @@ func declare(s *spec.Spec, section *catalog.Section, value spec.Value) (*spec.Co
 		return nil, fmt.Errorf("%s is %s already, not %s; leave the %s out, or choose another name", component, known.Name, kind, section.KindKey)
 	}
 	return component, nil
-}
-
-func problemAt(at spec.Origin, err error) spec.Problems {
-	if err == nil {
-		return nil
-	}
-	return spec.Problems{{At: at, Message: err.Error()}}
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -34,22 +33,17 @@ DIR is the module's folder, or a folder inside it to report on. It exits 1 if it
 		Example: `  resgen audit
   resgen audit services/billing --json
   resgen audit --format sarif > resgen.sarif`,
-		Args: arguments(1, "DIR"),
-		ValidArgsFunction: func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-			return nil, cobra.ShellCompDirectiveFilterDirs
-		},
+		Args:              arguments(1, "DIR"),
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 	}
-	flags := addFormatFlag(cmd, "sarif")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := c.resolveFormat(cmd, flags); err != nil {
-			return err
-		}
+	format := c.formatFlag(cmd, "sarif")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		root, folder, err := c.auditTarget(args)
 		if err != nil {
 			return err
 		}
 		report := audit.Run(os.DirFS(root), folder)
-		switch flags.format {
+		switch *format {
 		case "json":
 			c.printJSON(auditReport{OK: !report.Failed(), Report: report})
 		case "sarif":
@@ -75,26 +69,26 @@ func (c *cli) auditTarget(args []string) (root, folder string, err error) {
 	if info, err := os.Stat(dir); err != nil {
 		return "", "", unreadableFile("DIR", given, err)
 	} else if !info.IsDir() {
-		return "", "", usageError{fmt.Errorf("%q is a file; name the folder that holds it", given)}
+		return "", "", usageErrorf("%q is a file; name the folder that holds it", given)
 	}
 	root, err = project.FindModule(dir)
 	if errors.Is(err, project.ErrNoModule) {
-		return "", "", usageError{fmt.Errorf("%w; %s", err, nameAModule(os.DirFS(dir), given))}
+		return "", "", usageErrorf("%w; %s", err, suggestModules(os.DirFS(dir), given))
 	}
 	if err != nil || len(args) == 0 {
 		return root, ".", err
 	}
 	// FindModule has followed links, unless only the link itself is in the module.
-	if target, err := filepath.EvalSymlinks(physical(dir)); err == nil {
+	if target, err := filepath.EvalSymlinks(realPath(dir)); err == nil {
 		if folder, err = filepath.Rel(root, target); err == nil && filepath.IsLocal(folder) {
 			return root, filepath.ToSlash(folder), nil
 		}
 	}
-	return "", "", usageError{fmt.Errorf("%q is a link to a folder outside the module; name a folder of the module", given)}
+	return "", "", usageErrorf("%q is a link to a folder outside the module; name a folder of the module", given)
 }
 
-// nameAModule suggests the modules in and just below a folder's subfolders, as a repository of several services has them.
-func nameAModule(tree fs.FS, given string) string {
+// suggestModules suggests the modules in and just below a folder's subfolders, as a repository of several services has them.
+func suggestModules(tree fs.FS, given string) string {
 	var modules []string
 	for _, pattern := range []string{"*/go.mod", "*/*/go.mod"} {
 		files, _ := fs.Glob(tree, pattern) // the patterns are valid

@@ -18,6 +18,15 @@ type checkReport struct {
 	check.Report
 }
 
+// checkOptions are the flags of `check`.
+type checkOptions struct {
+	format      *string
+	envFiles    *[]string
+	environment *environmentFlag
+	profile     string
+	strict, waf bool
+}
+
 func (c *cli) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check",
@@ -38,59 +47,55 @@ It exits 1 on an error, or with --strict on a warning too.`,
 		Args:              arguments(0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	flags := addReportFlags(cmd, "sarif")
-	flags.environment = c.declareEnvironment(cmd, "check only the environment `NAME`")
-	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
-	cmd.Flags().StringVar(&flags.profile, "profile", "", "list the numbers that depart from the profile in `FILE`")
-	cobra.CheckErr(cmd.MarkFlagFilename("profile", "yaml", "yml"))
-	cmd.Flags().BoolVar(&flags.waf, "waf", false, "report Azure's Well-Architected checks, even without policy: waf")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := c.resolveFormat(cmd, flags); err != nil {
-			return err
-		}
-		return c.check(cmd, flags, *strict)
+	o := checkOptions{
+		format: c.formatFlag(cmd, "sarif"), envFiles: envFileFlag(cmd), environment: c.declareEnvironment(cmd, "check only the environment `NAME`"),
 	}
+	cmd.Flags().BoolVar(&o.strict, "strict", false, "fail on warnings too")
+	cmd.Flags().StringVar(&o.profile, "profile", "", "list the numbers that depart from the profile in `FILE`")
+	cobra.CheckErr(cmd.MarkFlagFilename("profile", "yaml", "yml"))
+	cmd.Flags().BoolVar(&o.waf, "waf", false, "report Azure's Well-Architected checks, even without policy: waf")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return c.check(cmd, o) }
 	return cmd
 }
 
-func (c *cli) check(cmd *cobra.Command, flags *reportFlags, strict bool) error {
+func (c *cli) check(cmd *cobra.Command, o checkOptions) error {
 	session, err := c.openProject(cmd.Context())
 	if err != nil {
 		return err
 	}
 	defer c.release(session)
-	files, syntaxErrors, err := c.readEnvFiles(flags.envFiles)
+	files, syntaxErrors, err := c.readEnvFiles(*o.envFiles)
 	if err != nil {
 		return err
 	}
 	report := check.Refused(syntaxErrors)
-	team, err := c.readProfile(cmd, flags.profile)
+	team, err := c.readProfile(cmd, o.profile)
 	if problems, invalid := errors.AsType[spec.Problems](err); invalid {
 		report = check.RefusedProfile(problems)
 	} else if err != nil {
 		return err
 	} else if len(syntaxErrors) == 0 {
-		if report, err = check.Project(session, files, check.Against(team), check.InEnvironment(flags.environment.name)); err != nil {
+		if report, err = check.Project(session, files, check.Against(team), check.InEnvironment(o.environment.name)); err != nil {
 			return err
 		}
 	}
 
-	if !flags.waf {
+	if !o.waf {
 		report = report.WithoutOptionalChecks()
 	}
 	code := exitDone
 	if report.BadInput() {
 		code = exitBadInput
-	} else if report.Count(check.Error) > 0 || strict && report.Count(check.Warning) > 0 {
+	} else if report.Count(check.Error) > 0 || o.strict && report.Count(check.Warning) > 0 {
 		code = exitFailed
 	}
-	switch flags.format {
+	switch *o.format {
 	case "json":
 		c.printJSON(checkReport{OK: code == exitDone, Report: report})
 	case "sarif":
 		c.printJSON(report.SARIF(generator.Version, session.Root(), func(file string) string {
-			if slices.Contains(flags.envFiles, file) || file == flags.profile {
-				return physical(c.path(file))
+			if slices.Contains(*o.envFiles, file) || file == o.profile {
+				return realPath(c.path(file))
 			}
 			return filepath.Join(session.Root(), file)
 		}))
@@ -101,13 +106,4 @@ func (c *cli) check(cmd *cobra.Command, flags *reportFlags, strict bool) error {
 		return reportedError{code}
 	}
 	return nil
-}
-
-// physical returns a file's path in the same form as a session's root: absolute, with links in its folder resolved.
-func physical(file string) string {
-	file, _ = filepath.Abs(file) // finding the project has needed the working directory already
-	if folder, err := filepath.EvalSymlinks(filepath.Dir(file)); err == nil {
-		return filepath.Join(folder, filepath.Base(file))
-	}
-	return file
 }

@@ -11,76 +11,91 @@ import (
 	"github.com/resgen/resgen/generator/spec"
 )
 
+func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, complete))
+}
+
+// completeFrom offers what list returns for the text typed so far, and no file names.
+func completeFrom(list func(typed string) []cobra.Completion) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		return list(typed), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func completeOneOf(values ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
+}
+
+// firstArgumentOnly offers nothing once the command has an argument.
+func firstArgumentOnly(complete cobra.CompletionFunc) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return complete(cmd, args, typed)
+	}
+}
+
 func (c *cli) completeNames(sections ...*catalog.Section) cobra.CompletionFunc {
-	return func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		var found []cobra.Completion
-		s := generator.Peek(c.workDir)
-		for _, section := range sections {
-			for _, component := range s.In(section) {
-				found = append(found, cobra.CompletionWithDesc(component.Name, section.Noun))
+	return completeFrom(func(string) (found []cobra.Completion) {
+		for _, component := range generator.Peek(c.workDir).All() {
+			if slices.Contains(sections, component.Section) {
+				found = append(found, cobra.CompletionWithDesc(component.Name, component.Section.Noun))
 			}
 		}
-		return found, cobra.ShellCompDirectiveNoFileComp
-	}
+		return found
+	})
 }
 
-// completeTargets lists the components that a link may name, and after NAME: the kinds that it may create.
-func (c *cli) completeTargets(link *catalog.Link) cobra.CompletionFunc {
-	return func(_ *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		var found []cobra.Completion
-		if name, _, hasColon := strings.Cut(typed, ":"); hasColon {
-			for _, kind := range link.Kinds() {
-				found = append(found, cobra.CompletionWithDesc(name+":"+kind.Name, kind.Summary))
-			}
-			return found, cobra.ShellCompDirectiveNoFileComp
-		}
-		for _, component := range generator.Peek(c.workDir).In(catalog.SectionByKey(link.Section)) {
-			if slices.Contains(link.Kinds(), component.Kind()) {
-				found = append(found, cobra.CompletionWithDesc(component.Name, link.Noun))
-			}
-		}
-		return found, cobra.ShellCompDirectiveNoFileComp
-	}
+func (c *cli) listEnvironments(string) []cobra.Completion {
+	return generator.Peek(c.workDir).EnvironmentNames()
 }
 
-// completeValue offers no number: a completion would look like a default.
-func (c *cli) completeValue(section *catalog.Section, s *catalog.Setting) cobra.CompletionFunc {
+// listValues offers a setting's choices, or what its link may name. It offers no number, which would look like a default.
+func (c *cli) listValues(section *catalog.Section, s *catalog.Setting, typed string) (found []cobra.Completion) {
 	if s.Link != nil {
-		return c.completeTargets(s.Link)
+		return c.listTargets(s.Link, typed)
 	}
-	return func(*cobra.Command, []string, string) (choices []cobra.Completion, _ cobra.ShellCompDirective) {
-		for _, variant := range section.AllSettings() {
-			for _, choice := range variant.Choices {
-				if completion := cobra.CompletionWithDesc(choice.Value, choice.Help); variant.Key == s.Key && !slices.Contains(choices, completion) {
-					choices = append(choices, completion)
-				}
+	for _, variant := range section.AllSettings() {
+		for _, choice := range variant.Choices {
+			if completion := cobra.CompletionWithDesc(choice.Value, choice.Help); variant.Key == s.Key && !slices.Contains(found, completion) {
+				found = append(found, completion)
 			}
 		}
-		return choices, cobra.ShellCompDirectiveNoFileComp
 	}
+	return found
 }
 
-// completeKinds finishes NAME: with the section's kinds.
-func completeKinds(section *catalog.Section) cobra.CompletionFunc {
-	return func(_ *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		var found []cobra.Completion
-		if name, _, hasColon := strings.Cut(typed, ":"); hasColon && section.KindKey != "" {
-			for _, kind := range section.Kinds {
-				found = append(found, cobra.CompletionWithDesc(name+":"+kind.Name, kind.Summary))
-			}
-		}
-		return found, cobra.ShellCompDirectiveNoFileComp
+// listTargets lists the components that a link may name, and after NAME: the kinds that it may create.
+func (c *cli) listTargets(link *catalog.Link, typed string) (found []cobra.Completion) {
+	if strings.Contains(typed, ":") {
+		return listKinds(link.Kinds(), typed)
 	}
+	for _, component := range generator.Peek(c.workDir).In(catalog.SectionByKey(link.Section)) {
+		if slices.Contains(link.Kinds(), component.Kind()) {
+			found = append(found, cobra.CompletionWithDesc(component.Name, link.Noun))
+		}
+	}
+	return found
+}
+
+// listKinds finishes NAME: with each of the kinds.
+func listKinds(kinds []*catalog.Kind, typed string) (found []cobra.Completion) {
+	if name, _, hasColon := strings.Cut(typed, ":"); hasColon {
+		for _, kind := range kinds {
+			found = append(found, cobra.CompletionWithDesc(name+":"+kind.Name, kind.Summary))
+		}
+	}
+	return found
 }
 
 // completePaths finishes PATH=, and after it a choice or a link.
-func (c *cli) completePaths(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+func (c *cli) completePaths(_ *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var found []cobra.Completion
 	known := generator.Peek(c.workDir)
 	if path, started, hasValue := strings.Cut(typed, "="); hasValue {
 		if component, key, err := known.Locate(path); err == nil && component.Setting(key) != nil {
-			values, _ := c.completeValue(component.Section, component.Setting(key))(cmd, args, started)
-			for _, value := range values {
+			for _, value := range c.listValues(component.Section, component.Setting(key), started) {
 				found = append(found, path+"="+value)
 			}
 		}
@@ -96,9 +111,8 @@ func (c *cli) completePaths(cmd *cobra.Command, args []string, typed string) ([]
 	return found, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 }
 
-// completeGivenPaths lists the settings that the manifest has and could do without.
-func (c *cli) completeGivenPaths(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	var found []cobra.Completion
+// listOptionalPaths lists the settings that the manifest has and could do without.
+func (c *cli) listOptionalPaths(string) (found []cobra.Completion) {
 	for _, component := range generator.Peek(c.workDir).All() {
 		for _, s := range component.Settings() {
 			if _, given := component.Given(s.Key); given && !(spec.Question{Component: component, Setting: s}).Needed() {
@@ -106,5 +120,5 @@ func (c *cli) completeGivenPaths(*cobra.Command, []string, string) ([]cobra.Comp
 			}
 		}
 	}
-	return found, cobra.ShellCompDirectiveNoFileComp
+	return found
 }

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/resgen/resgen/generator/catalog"
 	"github.com/resgen/resgen/generator/openapi"
@@ -37,9 +36,9 @@ func (c *cli) useDocuments(s *spec.Spec, root string) *documents {
 		case root != "" && file.At.File == project.ManifestFile:
 			return project.DocumentsIn(root).Locate(file)
 		case file.At.File != "" && !filepath.IsAbs(file.Text):
-			return physical(filepath.Join(filepath.Dir(c.path(file.At.File)), filepath.FromSlash(render.CleanPath(file.Text)))), nil
+			return realPath(filepath.Join(filepath.Dir(c.path(file.At.File)), filepath.FromSlash(render.CleanPath(file.Text)))), nil
 		}
-		return physical(c.path(file.Text)), nil
+		return realPath(c.path(file.Text)), nil
 	}}
 	s.Documents = d
 	return d
@@ -67,7 +66,7 @@ func (d *documents) keep(s *spec.Spec, root string, mayReplace bool) error {
 			}
 			existing, err := os.ReadFile(filepath.Join(root, kept))
 			if err == nil && !mayReplace && !bytes.Equal(withLF(existing), withLF(document.Data)) {
-				return problemAt(given.At, fmt.Errorf("the project has another document at %s; to replace it, run \"resgen set %s=FILE\"", kept, client.Path(setting.KeyOpenAPI)))
+				return problemf(given.At, "the project has another document at %s; to replace it, run \"resgen set %s=FILE\"", kept, client.Path(setting.KeyOpenAPI))
 			}
 			d.copies = append(d.copies, render.File{Path: kept, Data: document.Data, Owner: render.Imported})
 			if err != nil {
@@ -93,7 +92,7 @@ func isSameDocument(before, after *spec.Component) bool {
 func withLF(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) }
 
 // addTo adds the copies to what the project should hold, and the tables of retry safety to what the command prints.
-func (d *documents) addTo(want *project.Want, o *resolved, s *spec.Spec) {
+func (d *documents) addTo(want *project.Want, o *outcome, s *spec.Spec) {
 	want.Output.Files = append(want.Output.Files, d.copies...)
 	o.notes = append(o.notes, d.notes...)
 	for _, client := range s.Sorted(catalog.Clients) {
@@ -135,13 +134,9 @@ func changedTables(tables []safetyTable, changes []changeEntry) []safetyTable {
 }
 
 func (t safetyTable) String() string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "\nRetry safety of %s:\n", t.Client)
-	columns := tabwriter.NewWriter(&text, 0, 0, len("  "), ' ', 0)
-	_, _ = fmt.Fprint(columns, "  OPERATION\tREQUEST\tSAFETY\tBECAUSE\n") // a Builder never fails
+	rows := []string{"  OPERATION\tREQUEST\tSAFETY\tBECAUSE"}
 	for _, o := range t.Operations {
-		_, _ = fmt.Fprintf(columns, "  %s\t%s %s\t%s\t%s\n", o.Name, o.Method, openapi.Printable(o.Path), o.Safety, openapi.Printable(o.Reason))
+		rows = append(rows, fmt.Sprintf("  %s\t%s %s\t%s\t%s", o.Name, o.Method, openapi.Printable(o.Path), o.Safety, openapi.Printable(o.Reason)))
 	}
-	_ = columns.Flush()
-	return text.String() + strings.Join(t.remarks, "\n") + "\n"
+	return fmt.Sprintf("\nRetry safety of %s:\n%s%s\n", t.Client, alignColumns(rows), strings.Join(t.remarks, "\n"))
 }

@@ -9,12 +9,9 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"github.com/resgen/resgen/generator"
 	"github.com/resgen/resgen/generator/names"
 	"github.com/resgen/resgen/generator/spec"
 )
-
-const environmentFlagName = "env"
 
 // environmentFlag is the value of --env. It refuses a blank, which an unset variable in a script would give, and a
 // second name, since either would act on other values than the user meant.
@@ -33,13 +30,9 @@ func (f *environmentFlag) Set(name string) error {
 
 func (c *cli) declareEnvironment(cmd *cobra.Command, usage string) *environmentFlag {
 	f := &environmentFlag{}
-	cmd.Flags().Var(f, environmentFlagName, usage)
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(environmentFlagName, c.completeEnvironments))
+	cmd.Flags().Var(f, "env", usage)
+	completeFlag(cmd, "env", completeFrom(c.listEnvironments))
 	return f
-}
-
-func (c *cli) completeEnvironments(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	return generator.Peek(c.workDir).EnvironmentNames(), cobra.ShellCompDirectiveNoFileComp
 }
 
 // qualify puts each PATH or PATH=VALUE under the environment, unless it names one itself.
@@ -135,16 +128,16 @@ func (c *cli) removeEnvironmentCommand() *cobra.Command {
 		Use:   "environment NAME",
 		Short: "Remove an environment and its overrides",
 		Long:  "Remove an environment and its overrides.\n\nIt deletes none of your files, and lists what is left for you to clean up.",
-		Args:  arguments(0, "NAME"), ValidArgsFunction: c.completeEnvironments,
+		Args:  arguments(0, "NAME"), ValidArgsFunction: completeFrom(c.listEnvironments),
 	}
-	answers := c.newAnswerFlags(cmd)
+	answers := newAnswerFlags(cmd)
 	c.writeFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		name := args[0]
 		return c.revise(cmd.Context(), revision{
 			answers: answers, head: []string{"remove", "environment", name},
 			action: "Remove the environment " + name, headline: "Removed the environment " + name + ".",
-			change: func(s *spec.Spec) spec.Problems {
+			change: func(_, s *spec.Spec) spec.Problems {
 				err := s.RequireEnvironment(name)
 				s.RemoveEnvironment(name)
 				return problemAt(spec.Origin{Flag: "NAME"}, err)

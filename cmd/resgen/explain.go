@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -13,7 +14,6 @@ import (
 	"github.com/resgen/resgen/generator/check"
 	"github.com/resgen/resgen/generator/envfile"
 	"github.com/resgen/resgen/generator/explain"
-	"github.com/resgen/resgen/generator/manifest"
 	"github.com/resgen/resgen/generator/project"
 	"github.com/resgen/resgen/generator/spec"
 )
@@ -36,22 +36,14 @@ NAME picks one component, or "shutdown".`,
   resgen explain --env prod
   resgen explain --env-file production.env
   resgen explain --spec draft.yaml --format svg > review.svg`,
-		Args: func(cmd *cobra.Command, args []string) error { return arguments(1, "NAME")(cmd, withoutSection(args)) },
-		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-			if len(args) > 0 {
-				return nil, cobra.ShellCompDirectiveNoFileComp
-			}
-			return explain.Names(generator.Peek(c.workDir)), cobra.ShellCompDirectiveNoFileComp
-		},
+		Args:              func(cmd *cobra.Command, args []string) error { return arguments(1, "NAME")(cmd, withoutSection(args)) },
+		ValidArgsFunction: firstArgumentOnly(completeFrom(func(string) []cobra.Completion { return explain.Names(generator.Peek(c.workDir)) })),
 	}
-	flags := addReportFlags(cmd, "svg")
-	flags.environment = c.declareEnvironment(cmd, "draw the values of the environment `NAME`")
+	format, envFiles := c.formatFlag(cmd, "svg"), envFileFlag(cmd)
+	environment := c.declareEnvironment(cmd, "draw the values of the environment `NAME`")
 	specFile := cmd.Flags().String("spec", "", "explain the manifest in `FILE`, with no project")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := c.resolveFormat(cmd, flags); err != nil {
-			return err
-		}
-		s, err := c.explained(cmd.Context(), *specFile, flags.environment, flags.envFiles)
+		s, err := c.specToExplain(cmd.Context(), *specFile, environment, *envFiles)
 		if err != nil {
 			return err
 		}
@@ -59,7 +51,7 @@ NAME picks one component, or "shutdown".`,
 		if err != nil {
 			return usageError{err}
 		}
-		switch flags.format {
+		switch *format {
 		case "json":
 			c.printJSON(explainReport{OK: true, Explanation: explanation})
 		case "svg":
@@ -85,9 +77,14 @@ func withoutSection(args []string) []string {
 	return args
 }
 
-// explained is the spec to draw. Numbers that don't fit together are no error here: the picture is how one sees why.
-func (c *cli) explained(ctx context.Context, specFile string, environment *environmentFlag, envFiles []string) (*spec.Spec, error) {
-	name, text, err := c.manifestToExplain(ctx, specFile)
+// specToExplain returns the spec to draw. Numbers that don't fit together are no error here: the picture is how one sees why.
+func (c *cli) specToExplain(ctx context.Context, specFile string, environment *environmentFlag, envFiles []string) (s *spec.Spec, err error) {
+	var text []byte
+	if specFile != "" {
+		text, err = c.readYAML("--spec", specFile)
+	} else {
+		text, err = c.readManifest(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +92,7 @@ func (c *cli) explained(ctx context.Context, specFile string, environment *envir
 	if err != nil {
 		return nil, err
 	}
-	s, problems := check.Complete(name, text)
+	s, problems := check.Complete(cmp.Or(specFile, project.ManifestFile), text)
 	if problems = append(problems, syntaxErrors...); len(problems) > 0 {
 		return nil, problems
 	}
@@ -112,20 +109,4 @@ func (c *cli) explained(ctx context.Context, specFile string, environment *envir
 		return nil, invalid
 	}
 	return s, nil
-}
-
-func (c *cli) manifestToExplain(ctx context.Context, specFile string) (name string, text []byte, err error) {
-	if specFile != "" {
-		if text, err = manifest.ReadFile(c.path(specFile)); err != nil {
-			err = unreadableFile("--spec", specFile, err)
-		}
-		return specFile, text, err
-	}
-	session, err := c.openProject(ctx)
-	if err != nil {
-		return "", nil, err
-	}
-	defer c.release(session)
-	text, err = session.Manifest()
-	return project.ManifestFile, text, err
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -26,6 +25,19 @@ const (
 type usageError struct{ error }
 
 func (e usageError) Unwrap() error { return e.error }
+
+func usageErrorf(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func problemAt(at spec.Origin, err error) spec.Problems {
+	if err == nil {
+		return nil
+	}
+	return spec.Problems{{At: at, Message: err.Error()}}
+}
+
+func problemf(at spec.Origin, format string, args ...any) spec.Problems {
+	return spec.Problems{{At: at, Message: fmt.Sprintf(format, args...)}}
+}
 
 // cancelledError is a cancelled interview, with the command that resumes it.
 type cancelledError struct{ resume string }
@@ -106,17 +118,4 @@ func (c *cli) fail(cmd *cobra.Command, err error) int {
 	}
 	c.warnf("resgen: %v\n%s", err, details)
 	return code
-}
-
-// printf and warnf ignore a failed write, which leaves nowhere to report it.
-func (c *cli) printf(format string, args ...any) { _, _ = fmt.Fprintf(c.stdout, format, args...) }
-func (c *cli) warnf(format string, args ...any)  { _, _ = fmt.Fprintf(c.stderr, format, args...) }
-
-func (c *cli) printJSON(report any) {
-	encoder := json.NewEncoder(c.stdout)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(report); err != nil {
-		c.warnf("resgen: writing JSON: %v\n", err)
-	}
 }

@@ -43,7 +43,7 @@ func (c *cli) initCommand() *cobra.Command {
 }
 
 func (c *cli) adoptionFlags(cmd *cobra.Command) *answerFlags {
-	answers := c.newAnswerFlags(cmd)
+	answers := newAnswerFlags(cmd)
 	c.declareSettings(answers, catalog.Project, setting.KeyModule, setting.KeyKind)
 	c.declareSettings(answers, catalog.Process)
 	c.declareSources(answers)
@@ -75,7 +75,7 @@ func adoptedSpec(modulePath string) *spec.Spec {
 func (c *cli) adopt(ctx context.Context, answers *answerFlags) error {
 	root, err := project.FindModule(c.workDir)
 	if errors.Is(err, project.ErrNoModule) {
-		return usageError{fmt.Errorf("%w; go to the module that you want to adopt, or create a service with \"resgen new\"", err)}
+		return usageErrorf("%w; go to the module that you want to adopt, or create a service with \"resgen new\"", err)
 	} else if err != nil {
 		return err
 	}
@@ -93,12 +93,12 @@ func (c *cli) adopt(ctx context.Context, answers *answerFlags) error {
 	s := base.Clone()
 	s.ModuleOffers = audit.Offers(os.DirFS(session.Root()))
 	vacant := func() error { return session.CheckVacant(s.Project.Text(setting.KeyPackages)) }
-	done, err := c.resolve(ctx, draft{
+	result, err := c.resolve(ctx, draft{
 		spec: s, action: "Adopt " + existing.Path,
 		preflight: func() error { return cmp.Or(vacant(), c.preflight(session, s, project.Want{Fresh: true})) },
 		problems: slices.Concat(answers.applyOwn(s, s.Project), answers.applyOwn(s, s.Process),
-			applyAssignments(s, "--set ", answers.sets), adoptionChanges(base, s)),
-		invocation: &invocation{answers: answers, base: base, head: func(*spec.Spec) []string { return append([]string{"init"}, c.commonFlags()...) }},
+			answers.applySets(s), adoptionChanges(base, s)),
+		invocation: &invocation{answers: answers, base: base, head: func() []string { return append([]string{"init"}, c.commonFlags()...) }},
 	})
 	if err != nil {
 		return err
@@ -111,29 +111,30 @@ func (c *cli) adopt(ctx context.Context, answers *answerFlags) error {
 		return err
 	}
 	want.Fresh = true
-	wiring, err := render.Wiring(s)
-	if err != nil {
+	if result.wiring, err = render.Wiring(s); err != nil {
 		return err
 	}
 	if len(existing.Resilience) > 0 {
-		done.notes = append(done.notes, fmt.Sprintf("this module already uses %s; don't stack the two: retries around a generated client "+
+		result.notes = append(result.notes, fmt.Sprintf("this module already uses %s; don't stack the two: retries around a generated client "+
 			"multiply its own, and an outer breaker or timeout hides failures from it", strings.Join(existing.Resilience, ", ")))
 	}
-	return c.write(ctx, session, want, outcome{
-		resolved: done, wiring: wiring,
-		headline: fmt.Sprintf("Adopted %s. The generated packages are in %s.", existing.Path, s.Project.Text(setting.KeyPackages)),
-		next:     "resgen add client NAME",
-	})
+	result.headline = fmt.Sprintf("Adopted %s. The generated packages are in %s.", existing.Path, s.Project.Text(setting.KeyPackages))
+	result.next = "resgen add client NAME"
+	return c.write(ctx, session, want, result)
 }
 
-// offerAdoption offers to run `init` when `add` finds no project. It returns nil if the module was adopted.
-func (c *cli) offerAdoption(ctx context.Context, noProject error, sources spec.Sources) error {
+// offerAdoption offers to run `init` if there is no project. It returns nil if there is one, or if the module was adopted.
+func (c *cli) offerAdoption(ctx context.Context, sources spec.Sources) error {
+	_, noProject := project.Find(c.workDir)
+	if !errors.Is(noProject, project.ErrNoProject) {
+		return nil // opening the project reports any other error
+	}
 	root, err := project.FindModule(c.workDir)
 	if err != nil {
 		return withoutProject(noProject)
 	}
 	if !c.canPrompt() || c.dryRun {
-		return usageError{fmt.Errorf("%w; run \"resgen init\" to adopt the Go module in %s, and then this command again", noProject, root)}
+		return usageErrorf("%w; run \"resgen init\" to adopt the Go module in %s, and then this command again", noProject, root)
 	}
 	agreed, err := prompts.Confirm(ctx, "The Go module in "+root+" has no resgen.yaml. Adopt it first, with resgen init?", c.promptOptions(""))
 	if err != nil {
@@ -142,6 +143,7 @@ func (c *cli) offerAdoption(ctx context.Context, noProject error, sources spec.S
 		return cancelledError{}
 	}
 	answers := c.adoptionFlags(&cobra.Command{Use: "init"})
-	answers.sources = spec.Sources{ProfileFile: sources.ProfileFile, AcceptProposal: sources.AcceptProposal, LibraryDefaults: sources.LibraryDefaults, Defer: sources.Defer}
+	answers.sources = sources
+	answers.sources.Like = "" // the module has no component yet
 	return c.adopt(ctx, answers)
 }

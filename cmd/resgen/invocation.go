@@ -2,10 +2,10 @@ package main
 
 import (
 	"slices"
-	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/resgen/resgen/generator/proposal"
 	"github.com/resgen/resgen/generator/spec"
 	"github.com/resgen/resgen/templates/base/setting"
 )
@@ -14,7 +14,7 @@ import (
 type invocation struct {
 	answers *answerFlags
 	// head gives the command, its arguments, and the flags that aren't answers.
-	head func(*spec.Spec) []string
+	head func() []string
 	// base is the spec that the command starts from: the project's manifest, or the --spec file.
 	base *spec.Spec
 	// target names the component that `add` adds.
@@ -43,9 +43,9 @@ func (inv *invocation) flag(q spec.Question, value string) string {
 // command returns a command line that gives every value in s that differs from the base, followed by the extra flags.
 func (inv *invocation) command(s *spec.Spec, extra ...string) string {
 	s, extra = inv.profile.shorten(s, extra)
-	words := []string{"resgen " + shellescape.QuoteCommand(inv.head(s))}
+	words := []string{"resgen " + shellescape.QuoteCommand(inv.head())}
 	for _, c := range s.All() {
-		was := inv.before(c)
+		was := counterpart(inv.base, c)
 		declared := was == nil && inv.answers.cmd.Flags().Lookup(c.Section.Noun) != nil && inv.target == ""
 		if declared {
 			words = append(words, "--"+c.Section.Noun+" "+shellescape.Quote(nameAndKind(c)))
@@ -58,7 +58,7 @@ func (inv *invocation) command(s *spec.Spec, extra ...string) string {
 				continue
 			}
 			value := c.Text(key)
-			if linked := c.Linked(key); q.Setting.Link != nil && linked != nil && inv.target != "" && inv.before(linked) == nil {
+			if linked := c.Linked(key); q.Setting.Link != nil && linked != nil && inv.target != "" && counterpart(inv.base, linked) == nil {
 				value = nameAndKind(linked)
 			}
 			words = append(words, inv.flag(q, shellescape.Quote(value)))
@@ -67,15 +67,33 @@ func (inv *invocation) command(s *spec.Spec, extra ...string) string {
 	return wrapCommand(slices.Concat(words, overrideFlags(s), extra))
 }
 
-// before returns the component as it is in the base, or nil.
-func (inv *invocation) before(c *spec.Component) *spec.Component {
-	if c.Section.Single {
-		return inv.base.In(c.Section)[0]
+// commandWithProposal is invocation.command, with --accept-proposal in place of the numbers that the flag would give again.
+func (inv *invocation) commandWithProposal(s *spec.Spec, extra ...string) string {
+	without, anyProposed := s.Clone(), false
+	for _, c := range without.All() {
+		for _, key := range c.GivenKeys() {
+			if value, _ := c.Given(key); !value.Proposed() || value.At.File != "" {
+				continue
+			}
+			anyProposed = true
+			c.Unset(key)
+			if was := counterpart(inv.base, c); was != nil {
+				if value, given := was.Given(key); given {
+					c.Set(key, value)
+				}
+			}
+		}
 	}
-	return inv.base.Find(c.Name)
+	again := without.Clone()
+	proposal.For(again, proposal.Options{}).Accept(spec.Origin{})
+	if !anyProposed || inv.command(again) != inv.command(s) {
+		return inv.command(s, extra...)
+	}
+	if !slices.Contains(extra, acceptFlag) {
+		extra = append([]string{acceptFlag}, extra...)
+	}
+	return inv.command(without, extra...)
 }
-
-func unchanged(was, now *spec.Component, key string) bool { return was.Text(key) == now.Text(key) }
 
 func nameAndKind(c *spec.Component) string {
 	if c.Section.KindKey == "" || c.Kind() == nil {
@@ -103,20 +121,6 @@ func sourceFlags(from spec.Sources) []string {
 		flags = append(flags, "--defer")
 	}
 	return flags
-}
-
-// wrapCommand breaks lines between flags, so that a narrow terminal never splits one.
-func wrapCommand(words []string) string {
-	const width = 76
-	lines := []string{"  " + words[0]}
-	for _, word := range words[1:] {
-		if last := len(lines) - 1; len(lines[last])+1+len(word) <= width {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, "    "+word)
-		}
-	}
-	return strings.Join(lines, " \\\n")
 }
 
 // commonFlags repeats the flags that decide where a command acts, and whether it does.

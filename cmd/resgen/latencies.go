@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,6 +23,8 @@ type latencyFlags struct {
 	files      []string
 	percentile string
 	format     latency.Format
+	// replace lets a measurement replace the value in the manifest.
+	replace bool
 }
 
 func (l *latencyFlags) declare(cmd *cobra.Command) {
@@ -32,10 +33,9 @@ func (l *latencyFlags) declare(cmd *cobra.Command) {
 	flags.StringVar(&l.percentile, "percentile", "", "set attempt-timeout to the percentile `P` of those latencies")
 	flags.StringVar(&l.format.Column, "latency-column", "", "the CSV column `NAME` that holds them")
 	flags.StringVar(&l.format.Unit, "latency-unit", "", "the `UNIT` of bare numbers there: ns, us, ms or s")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("percentile", cobra.NoFileCompletions))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("latency-column", cobra.NoFileCompletions))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("latency-unit",
-		cobra.FixedCompletions([]string{"ns", "us", "ms", "s"}, cobra.ShellCompDirectiveNoFileComp)))
+	completeFlag(cmd, "percentile", cobra.NoFileCompletions)
+	completeFlag(cmd, "latency-column", cobra.NoFileCompletions)
+	completeFlag(cmd, "latency-unit", completeOneOf("ns", "us", "ms", "s"))
 }
 
 // measurement is the result of one --latencies flag.
@@ -51,10 +51,10 @@ type measurements map[string]measurement
 // measure reads the --latencies files. Without a terminal, or when a value is being replaced, each result becomes the
 // setting's value. Otherwise the interview offers it first.
 func (c *cli) measure(d draft) (offered measurements, notes []string, problems spec.Problems) {
-	l := d.invocation.answers.latencies
+	l := d.answers.latencies
 	if len(l.files) == 0 {
 		if l.percentile != "" || l.format != (latency.Format{}) {
-			return nil, nil, problemAt(spec.Origin{Flag: "--latencies"}, errors.New("is missing; name the file that the other latency flags describe"))
+			return nil, nil, problemf(spec.Origin{Flag: "--latencies"}, "is missing; name the file that the other latency flags describe")
 		}
 		return nil, nil, nil
 	}
@@ -79,10 +79,10 @@ func (c *cli) measure(d draft) (offered measurements, notes []string, problems s
 		_, twice := offered[q.Path()]
 		switch given, answered := q.Component.Given(measuredKey); {
 		case twice || given.At.Flag != "":
-			problems = append(problems, problemAt(at, fmt.Errorf("%s is given twice; keep one of them", q.Path()))...)
-		case answered && !d.remeasure && q.Component.Text(measuredKey) != offer.Value:
-			problems = append(problems, problemAt(at, fmt.Errorf("%s is %s already; run \"resgen set --latencies %s=FILE\" to replace it",
-				q.Path(), given.Text, q.Component.Name))...)
+			problems = append(problems, problemf(at, "%s is given twice; keep one of them", q.Path())...)
+		case answered && !l.replace && q.Component.Text(measuredKey) != offer.Value:
+			problems = append(problems, problemf(at, "%s is %s already; run \"resgen set --latencies %s=FILE\" to replace it",
+				q.Path(), given.Text, q.Component.Name)...)
 		case answered || !c.canPrompt():
 			q.Accept(offer, at)
 		default:
@@ -103,7 +103,7 @@ func measuredQuestion(d draft, described string) (q spec.Question, file string, 
 	}
 	name, file, named := strings.Cut(described, "=")
 	if !named || strings.ContainsAny(name, `/\.`) { // a path can hold = too
-		name, file = d.invocation.target, described
+		name, file = d.target, described
 	}
 	component := d.spec.Find(name)
 	if name == "" && len(candidates) == 1 {
@@ -113,21 +113,17 @@ func measuredQuestion(d draft, described string) (q spec.Question, file string, 
 	case slices.Contains(candidates, component):
 		return spec.Question{Component: component, Setting: component.Setting(measuredKey)}, file, nil
 	case component != nil && !component.SettingsKnown():
-		return q, "", fmt.Errorf("%s may have no %s; give its %s on the command line too", component, measuredKey, shapingKey(component))
+		lacking := "links"
+		if component.Kind() == nil {
+			lacking = component.Section.KindKey
+		}
+		return q, "", fmt.Errorf("%s may have no %s; give its %s on the command line too", component, measuredKey, lacking)
 	case component != nil:
 		return q, "", fmt.Errorf("%s has no %s to take from latencies; leave the flag out", component, measuredKey)
 	case len(candidates) == 0:
 		return q, "", fmt.Errorf("no component has an %s; name a client with its kind, or leave the flag out", measuredKey)
 	}
 	return q, "", fmt.Errorf("say whose latencies these are, as NAME=FILE with one of: %s", strings.Join(known, ", "))
-}
-
-// shapingKey names an unanswered setting on which a component's other settings depend.
-func shapingKey(c *spec.Component) string {
-	if c.Kind() == nil {
-		return c.Section.KindKey
-	}
-	return "links"
 }
 
 func (m measurements) offers() map[string]catalog.Offer {

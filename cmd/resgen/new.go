@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -30,12 +29,7 @@ type newOptions struct {
 }
 
 func (c *cli) newCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "new",
-		Short: "Create a service or a worker",
-		Args:  subcommandOnly,
-		RunE:  needsSubcommand,
-	}
+	cmd := group("new", "Create a service or a worker")
 	for _, kind := range catalog.Project.Kinds {
 		if kind != catalog.Adopted {
 			cmd.AddCommand(c.newKindCommand(kind))
@@ -58,26 +52,26 @@ func (c *cli) newKindCommand(kind *catalog.Kind) *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, args []string) error { return c.create(cmd.Context(), o, args) },
 	}
-	o.answers = c.newAnswerFlags(cmd)
+	o.answers = newAnswerFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.dir, "dir", "", "write the project to `DIR` (default ./NAME)")
 	flags.StringVar(&o.specFile, "spec", "", "start from the whole or partial manifest in `FILE`")
 	c.declareSettings(o.answers, catalog.Project, setting.KeyName, setting.KeyKind, setting.KeyPackages)
 	for _, section := range catalog.Named() {
-		shape := "NAME"
+		shape, complete := argumentFor(section), completeOneOf()
 		if section.KindKey != "" {
 			shape += ":" + strings.ToUpper(section.KindKey)
-		}
-		complete := completeKinds(section)
-		if section.NamedByKind() {
-			shape, complete = strings.Join(section.KindNames(), "|"), cobra.FixedCompletions(section.KindNames(), cobra.ShellCompDirectiveNoFileComp)
+			complete = completeFrom(func(typed string) []cobra.Completion { return listKinds(section.Kinds, typed) })
+		} else if section.NamedByKind() {
+			complete = completeOneOf(section.KindNames()...)
 		}
 		o.components[section] = flags.StringSlice(section.Noun, nil, fmt.Sprintf("add `%s`, %s", shape, section.Summary))
-		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(section.Noun, complete))
+		completeFlag(cmd, section.Noun, complete)
 	}
 	c.declareSettings(o.answers, catalog.Process)
 	hideInapplicable(o.answers, kind)
 	c.declareSources(o.answers)
+	o.answers.latencies.declare(cmd)
 	c.writeFlags(cmd)
 	cobra.CheckErr(cmd.MarkFlagDirname("dir"))
 	cobra.CheckErr(cmd.MarkFlagFilename("spec", "yaml", "yml"))
@@ -106,19 +100,24 @@ func (c *cli) create(ctx context.Context, o *newOptions, args []string) error {
 		s.Project.Set(setting.KeyModule, spec.Value{Text: s.Name()}) // as `go mod init NAME` would
 	}
 
-	dir := func() string { return cmp.Or(o.dir, s.Name()) }
-	done, err := c.resolve(ctx, draft{
+	dir := func() string { return cmp.Or(o.dir, s.Name()) } // the interview may give the name
+	mode := project.Want{Fresh: true}
+	if o.specFile != "" {
+		mode.SpecFile = c.path(o.specFile)
+	}
+	result, err := c.resolve(ctx, draft{
 		spec: s, problems: problems,
-		invocation:    &invocation{answers: o.answers, base: base, head: func(s *spec.Spec) []string { return c.newHead(o, s) }},
+		invocation:    &invocation{answers: o.answers, base: base, head: func() []string { return c.newHead(o, s) }},
 		action:        "Create " + cmp.Or(dir(), "the project"),
 		askComponents: o.specFile == "",
-		preflight:     func() error { return c.preflightNew(ctx, s, dir(), o.specFile) },
+		preflight:     func() error { return c.preflightNew(ctx, s, dir(), mode) },
 	})
 	if err != nil {
 		return err
 	}
 
-	if err := documents.keep(s, filepath.Dir(physical(filepath.Join(c.path(dir()), project.ManifestFile))), false); err != nil {
+	root := c.path(dir())
+	if err := documents.keep(s, filepath.Dir(realPath(filepath.Join(root, project.ManifestFile))), false); err != nil {
 		return err
 	}
 	text := manifest.Write(s)
@@ -131,21 +130,16 @@ func (c *cli) create(ctx context.Context, o *newOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	documents.addTo(&want, &done, s)
-	want.Fresh = true
-	if o.specFile != "" {
-		want.SpecFile = c.path(o.specFile)
-	}
-	session, err := c.open(ctx, c.path(dir()))
+	documents.addTo(&want, &result, s)
+	want.Fresh, want.SpecFile = mode.Fresh, mode.SpecFile
+	session, err := c.open(ctx, root)
 	if err != nil {
 		return err
 	}
 	defer c.release(session)
-	return c.write(ctx, session, want, outcome{
-		resolved: done,
-		headline: fmt.Sprintf("Created the %s %s in %s, as module %s.", o.kind.Name, s.Name(), c.path(dir()), s.Module()),
-		next:     "cd " + shellescape.Quote(c.path(dir())) + " && make run",
-	})
+	result.headline = fmt.Sprintf("Created the %s %s in %s, as module %s.", o.kind.Name, s.Name(), root, s.Module())
+	result.next = "cd " + shellescape.Quote(root) + " && make run"
+	return c.write(ctx, session, want, result)
 }
 
 // readSpecFile returns an empty spec if there is no file.
@@ -153,23 +147,21 @@ func (c *cli) readSpecFile(file string) (s *spec.Spec, original []byte, problems
 	if file == "" {
 		return spec.New(), nil, nil, nil
 	}
-	original, err = manifest.ReadFile(c.path(file))
-	if err != nil {
-		return nil, nil, nil, unreadableFile("--spec", file, err)
+	if original, err = c.readYAML("--spec", file); err != nil {
+		return nil, nil, nil, err
 	}
 	s, problems = manifest.ParsePartial(file, original)
-	return s, original, problems, unreadable(s, problems)
+	return s, original, problems, unreadableManifest(s, problems)
 }
 
 // gather applies the command line's arguments and flags to a spec.
 func (o *newOptions) gather(s *spec.Spec, args []string) (problems spec.Problems) {
-	if kind := s.Project.Kind(); kind == catalog.Adopted {
-		given, _ := s.Project.Given(setting.KeyKind)
-		problems = problemAt(given.At, errors.New("this describes an existing module; run \"resgen init\" in it, or change its kind"))
-	} else if kind != nil && kind != o.kind {
-		given, _ := s.Project.Given(setting.KeyKind)
-		problems = problemAt(given.At, fmt.Errorf("this describes a %s; run \"resgen new %[1]s\", or change its kind", kind.Name))
-	} else if _, given := s.Project.Given(setting.KeyKind); !given {
+	switch value, given := s.Project.Given(setting.KeyKind); {
+	case s.Project.Kind() == catalog.Adopted:
+		problems = problemf(value.At, "this describes an existing module; run \"resgen init\" in it, or change its kind")
+	case s.Project.Kind() != nil && s.Project.Kind() != o.kind:
+		problems = problemf(value.At, "this describes a %s; run \"resgen new %[1]s\", or change its kind", s.Project.Kind().Name)
+	case !given:
 		s.Project.Set(setting.KeyKind, spec.Value{Text: o.kind.Name})
 	}
 	if len(args) > 0 {
@@ -183,7 +175,7 @@ func (o *newOptions) gather(s *spec.Spec, args []string) (problems spec.Problems
 		}
 	}
 	return slices.Concat(problems, o.answers.applyOwn(s, s.Project), o.answers.applyOwn(s, s.Process),
-		applyAssignments(s, "--set ", o.answers.sets))
+		o.answers.applySets(s))
 }
 
 func (c *cli) newHead(o *newOptions, s *spec.Spec) []string {
@@ -201,7 +193,7 @@ func (c *cli) newHead(o *newOptions, s *spec.Spec) []string {
 }
 
 // preflightNew finds, before the interview, what would stop a new project from being written to dir.
-func (c *cli) preflightNew(ctx context.Context, s *spec.Spec, dir, specFile string) error {
+func (c *cli) preflightNew(ctx context.Context, s *spec.Spec, dir string, mode project.Want) error {
 	if dir == "" {
 		return nil // the folder is named after the project, whose name is still to be asked
 	}
@@ -214,31 +206,5 @@ func (c *cli) preflightNew(ctx context.Context, s *spec.Spec, dir, specFile stri
 	if existing := session.Module(); s.Module() == "" && names.CheckModule(existing) == nil {
 		s.Project.Set(setting.KeyModule, spec.Value{Text: existing, At: spec.Origin{File: "go.mod"}})
 	}
-	want := project.Want{Fresh: true}
-	if specFile != "" {
-		want.SpecFile = c.path(specFile)
-	}
-	return c.preflight(session, s, want)
-}
-
-// preflight plans as much of the project as is known, and returns the refusal that would follow the interview.
-// It takes Fresh and SpecFile from mode.
-func (c *cli) preflight(session *project.Session, s *spec.Spec, mode project.Want) error {
-	known := s.Clone()
-	known.Project.Set(setting.KeyName, spec.Value{Text: cmp.Or(s.Name(), "unnamed")})
-	known.Project.Set(setting.KeyModule, spec.Value{Text: cmp.Or(s.Module(), "unnamed")})
-	for _, component := range known.All() {
-		if !component.SettingsKnown() || catalog.UsesOpenAPI(component) && !component.Named(setting.KeyOpenAPI) {
-			known.Remove(component)
-		}
-	}
-	want, err := generator.Want(known, manifest.Write(known))
-	if err != nil {
-		return err
-	}
-	want.Fresh, want.SpecFile, want.Force = mode.Fresh, mode.SpecFile, c.force
-	if _, err := session.Plan(want); err != nil || c.dryRun {
-		return err
-	}
-	return session.CheckWritable()
+	return c.preflight(session, s, mode)
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/resgen/resgen/generator/catalog"
-	"github.com/resgen/resgen/generator/check"
 	"github.com/resgen/resgen/generator/manifest"
 	"github.com/resgen/resgen/generator/names"
 	"github.com/resgen/resgen/generator/profile"
@@ -25,12 +24,6 @@ import (
 )
 
 func (c *cli) profileCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "profile",
-		Short: "Share one set of numbers among many projects",
-		Args:  subcommandOnly,
-		RunE:  needsSubcommand,
-	}
 	export := &cobra.Command{
 		Use:   "export FILE",
 		Short: "Write the project's numbers, by kind of component, as a profile",
@@ -45,22 +38,16 @@ func (c *cli) profileCommand() *cobra.Command {
 	from := flags.StringSlice("from", nil, "take the numbers of its kind from the component `NAME`")
 	c.writeFlags(export)
 	flags.Lookup("force").Usage = "overwrite FILE if it exists"
-	cobra.CheckErr(export.RegisterFlagCompletionFunc("from", c.completeNames(catalog.Named()...)))
+	completeFlag(export, "from", c.completeNames(catalog.Named()...))
 	export.RunE = func(cmd *cobra.Command, args []string) error { return c.exportProfile(cmd.Context(), args[0], *from) }
-	cmd.AddCommand(export)
-	return cmd
+	return group("profile", "Share one set of numbers among many projects", export)
 }
 
 func (c *cli) exportProfile(ctx context.Context, file string, from []string) error {
 	if file == "" || file == "-" || filepath.Base(file) == project.ManifestFile {
-		return usageError{fmt.Errorf("%q can't be the profile's file; give it a name of its own, such as team.yaml", file)}
+		return usageErrorf("%q can't be the profile's file; give it a name of its own, such as team.yaml", file)
 	}
-	session, err := c.openProject(ctx)
-	if err != nil {
-		return err
-	}
-	defer c.release(session)
-	export, err := exportOf(session, from)
+	export, err := c.readExport(ctx, from)
 	if err != nil {
 		return err
 	}
@@ -76,7 +63,7 @@ func (c *cli) exportProfile(ctx context.Context, file string, from []string) err
 	}
 
 	report := changeReport{
-		OK: true, Dir: filepath.Dir(physical(c.path(file))), DryRun: c.dryRun,
+		OK: true, Dir: filepath.Dir(realPath(c.path(file))), DryRun: c.dryRun,
 		Changes: []changeEntry{}, Warnings: []problemEntry{}, Notes: append([]string{}, notes...),
 	}
 	change, before := changeEntry{Path: filepath.Base(file), Action: project.Create, Owner: ownerNames[render.User]}, "/dev/null"
@@ -86,8 +73,13 @@ func (c *cli) exportProfile(ctx context.Context, file string, from []string) err
 	if !bytes.Equal(old, text) {
 		report.Changes = append(report.Changes, change)
 	}
+	result := outcome{
+		headline: "Exported the profile to " + file + ".\n",
+		next:     "review and commit it. A new service takes its numbers with --profile " + shellescape.Quote(file),
+	}
 	switch {
 	case len(report.Changes) == 0:
+		result = outcome{headline: nothingToChange}
 	case exists && !c.force:
 		return project.Refusal{{Path: file, Cause: "it exists, and may hold your team's edits",
 			Remedy: "name another file, or pass --force to overwrite it (with --dry-run, to see the difference first)"}}
@@ -98,23 +90,20 @@ func (c *cli) exportProfile(ctx context.Context, file string, from []string) err
 			return err
 		}
 	}
-	c.printExport(report, file)
+	c.printChanges(report, result)
 	return nil
 }
 
-// exportOf refuses a project that sync would refuse, since its numbers would fail in every project that took them.
-func exportOf(session *project.Session, from []string) (profile.Export, error) {
-	text, err := session.Manifest()
+// readExport refuses a project that sync would refuse, since its numbers would fail in every project that took them.
+func (c *cli) readExport(ctx context.Context, from []string) (profile.Export, error) {
+	text, err := c.readManifest(ctx)
 	if err != nil {
 		return profile.Export{}, err
 	}
-	s, problems := check.Complete(project.ManifestFile, text)
-	if len(problems) == 0 {
-		problems, _ = s.Budget()
-	}
+	s, problems := parseValid(text)
 	var existing []string
-	for _, section := range catalog.Named() {
-		for _, component := range s.In(section) {
+	for _, component := range s.All() {
+		if !component.Section.Single {
 			existing = append(existing, component.Name)
 		}
 	}
@@ -123,9 +112,9 @@ func exportOf(session *project.Session, from []string) (profile.Export, error) {
 		if model := s.Find(name); model != nil {
 			export.Models = append(export.Models, model)
 		} else if len(existing) == 0 {
-			problems = append(problems, problemAt(spec.Origin{Flag: "--from"}, fmt.Errorf("there is no component %q, nor any other; leave the flag out", name))...)
+			problems = append(problems, problemf(spec.Origin{Flag: "--from"}, "there is no component %q, nor any other; leave the flag out", name)...)
 		} else {
-			problems = append(problems, problemAt(spec.Origin{Flag: "--from"}, fmt.Errorf("there is no component %q; %s", name, names.Hint(name, existing)))...)
+			problems = append(problems, problemf(spec.Origin{Flag: "--from"}, "there is no component %q; %s", name, names.Hint(name, existing))...)
 		}
 	}
 	if len(problems) > 0 {
@@ -141,31 +130,16 @@ func writeWithFolders(path string, data []byte) error {
 	return os.WriteFile(path, data, 0o666)
 }
 
-func (c *cli) printExport(report changeReport, file string) {
-	switch {
-	case c.json:
-		c.printJSON(report)
-	case c.dryRun:
-		c.printf("%s", report.Diff)
-		c.warnf("Dry run: %s would change.\n%s", plural(len(report.Changes), "file"), closingText(report, ""))
-	case len(report.Changes) == 0:
-		c.printf("Nothing to change.\n%s", closingText(report, ""))
-	default:
-		c.printf("Exported the profile to %s.\n%s\nNext: review and commit it. A new service takes its numbers with --profile %s\n",
-			file, closingText(report, ""), shellescape.Quote(file))
-	}
-}
-
 // readProfile returns nil if no file is named. A file that isn't a valid profile gives spec.Problems.
 func (c *cli) readProfile(cmd *cobra.Command, file string) (*profile.Profile, error) {
 	if file == "" && cmd.Flags().Changed("profile") { // as from an unset variable in a script
-		return nil, usageError{errors.New("--profile is empty; name the profile's file, or leave the flag out")}
+		return nil, usageErrorf("--profile is empty; name the profile's file, or leave the flag out")
 	} else if file == "" {
 		return nil, nil
 	}
-	data, err := manifest.ReadFile(c.path(file))
+	data, err := c.readYAML("--profile", file)
 	if err != nil {
-		return nil, unreadableFile("--profile", file, err)
+		return nil, err
 	}
 	team, problems := profile.Parse(file, data)
 	if len(problems) > 0 {
@@ -177,18 +151,17 @@ func (c *cli) readProfile(cmd *cobra.Command, file string) (*profile.Profile, er
 // profileUse is a profile as one command applies it. Its methods do nothing on nil, which stands for no --profile.
 type profileUse struct {
 	*profile.Profile
-	invocation *invocation
+	base *spec.Spec // as it was before the command
 }
 
-// useProfile reads the profile that a command's --profile names, and adds it to the sources.
-func (c *cli) useProfile(inv *invocation, sources *spec.Sources) (*profileUse, error) {
+// useProfile reads the profile that a command's --profile names, and adds it to the invocation and the sources.
+func (c *cli) useProfile(inv *invocation, sources *spec.Sources) error {
 	team, err := c.readProfile(inv.answers.cmd, sources.ProfileFile)
-	if team == nil {
-		return nil, err
+	if team != nil {
+		inv.profile = &profileUse{Profile: team, base: inv.base}
+		sources.Profile = inv.profile
 	}
-	use := &profileUse{team, inv}
-	sources.Profile, inv.profile = use, use
-	return use, nil
+	return err
 }
 
 // Answer turns no optional feature on in a component that was complete before the command.
@@ -200,7 +173,7 @@ func (u *profileUse) Answer(q spec.Question) (spec.Value, bool) {
 }
 
 func (u *profileUse) wasComplete(c *spec.Component) bool {
-	was := u.invocation.before(c)
+	was := counterpart(u.base, c)
 	return was != nil && isComplete(was)
 }
 

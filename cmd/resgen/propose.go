@@ -16,11 +16,7 @@ import (
 	"github.com/resgen/resgen/prompts"
 )
 
-const (
-	acceptFlag = "--accept-proposal"
-	// conflictRule is the rule of a problem that reports facts for which there is no proposal.
-	conflictRule = "conflicting-facts"
-)
+const acceptFlag = "--accept-proposal"
 
 func (c *cli) proposeCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -32,17 +28,17 @@ func (c *cli) proposeCommand() *cobra.Command {
 		Example:           "  resgen set process.peak-rate=RATE\n  resgen propose\n  resgen propose payments " + acceptFlag,
 		ValidArgsFunction: c.completeNames(catalog.Named()...),
 	}
-	answers := c.newAnswerFlags(cmd)
+	answers := newAnswerFlags(cmd)
 	cmd.Flags().StringArrayVar(&answers.sets, "set", nil, "first change a fact, or any other setting, as `PATH=VALUE`")
 	cmd.Flags().BoolVar(&answers.sources.AcceptProposal, acceptFlag[2:], false, "take the new numbers")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("set", c.completePaths))
+	completeFlag(cmd, "set", c.completePaths)
 	c.writeFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return c.revise(cmd.Context(), revision{
 			answers: answers, head: append([]string{"propose"}, args...), action: "Change the project", headline: "Changed resgen.yaml.",
-			change: func(s *spec.Spec) (problems spec.Problems) {
+			change: func(_, s *spec.Spec) (problems spec.Problems) {
 				answers.renew, problems = namedComponents(s, args)
-				return append(problems, applyAssignments(s, "--set ", answers.sets)...)
+				return append(problems, answers.applySets(s)...)
 			},
 		})
 	}
@@ -65,7 +61,7 @@ func namedComponents(s *spec.Spec, given []string) (components []*spec.Component
 		case name == catalog.Process.Noun:
 			components = append(components, s.Process)
 		default:
-			problems = append(problems, problemAt(spec.Origin{Flag: "NAME"}, fmt.Errorf("there is no component %q; %s", name, names.Hint(name, known)))...)
+			problems = append(problems, problemf(spec.Origin{Flag: "NAME"}, "there is no component %q; %s", name, names.Hint(name, known))...)
 		}
 	}
 	return components, problems
@@ -74,7 +70,7 @@ func namedComponents(s *spec.Spec, given []string) (components []*spec.Component
 // applyProposal records the proposal for a draft if the user consents to it, and otherwise returns it, to be printed.
 // The interview makes proposals of its own.
 func (c *cli) applyProposal(ctx context.Context, d draft, sources spec.Sources) (unaccepted proposal.Proposal, notes []string, err error) {
-	s, renew := d.spec, d.invocation.answers.renew
+	s, renew := d.spec, d.answers.renew
 	if !sources.AcceptProposal && renew == nil && (c.canPrompt() || len(s.Missing()) == 0 || !proposal.HasFacts(s)) {
 		return proposal.Proposal{}, nil, nil
 	}
@@ -92,28 +88,23 @@ func (c *cli) applyProposal(ctx context.Context, d draft, sources spec.Sources) 
 		}
 	}
 	proposed.Accept(spec.Origin{Flag: acceptFlag})
-	if replaced := replacedNumbers(proposed); len(replaced) > 0 {
+	var replaced []string
+	for _, row := range proposalEntries(proposed) {
+		if row.Was != "" {
+			replaced = append(replaced, fmt.Sprintf("%s is %s (was %s)", row.Path, cmp.Or(row.Value, "unset"), row.Was))
+		}
+	}
+	if len(replaced) > 0 {
 		notes = []string{"the proposal replaced numbers of an earlier one: " + strings.Join(replaced, ", ")}
 	}
 	return proposal.Proposal{}, append(notes, overlookedModuleNotes(proposed)...), s.Fill(sources)
 }
 
-func replacedNumbers(p proposal.Proposal) (replaced []string) {
-	for _, table := range p.Tables {
-		for _, row := range table.Rows {
-			if row.Was != "" {
-				replaced = append(replaced, fmt.Sprintf("%s is %s (was %s)", table.Component.Path(row.Key), cmp.Or(row.Value, "unset"), row.Was))
-			}
-		}
-	}
-	return replaced
-}
-
 // outdatedProposalNotes says how to take the new proposal after a fact has changed, since that changes no number.
 // sync can't tell what was edited, so it reports any difference.
 func outdatedProposalNotes(d draft) []string {
-	s, answers := d.spec, d.invocation.answers
-	if answers.renew != nil || answers.cmd.Name() != "sync" && !factChanged(d.invocation.base, s) {
+	s, answers := d.spec, d.answers
+	if answers.renew != nil || answers.cmd.Name() != "sync" && !factChanged(d.base, s) {
 		return nil
 	}
 	renewed := proposal.For(s, proposal.Options{Renew: s.All()})
@@ -121,10 +112,8 @@ func outdatedProposalNotes(d draft) []string {
 		return []string{"no number follows a fact by itself, and no new proposal fits: " + renewed.Conflicts[0].String()}
 	}
 	var paths []string
-	for _, table := range renewed.Tables {
-		for _, row := range table.Rows {
-			paths = append(paths, table.Component.Path(row.Key))
-		}
+	for _, row := range proposalEntries(renewed) {
+		paths = append(paths, row.Path)
 	}
 	if len(paths) == 0 {
 		return nil
@@ -138,33 +127,6 @@ func factChanged(before, after *spec.Spec) bool {
 		was := counterpart(before, now)
 		return was != nil && slices.ContainsFunc(now.Settings(), func(s *catalog.Setting) bool { return s.IsFact() && !unchanged(was, now, s.Key) })
 	})
-}
-
-// addProposal adds what the user needs in order to get, or to accept, a proposal.
-func (e *inputError) addProposal(p proposal.Proposal, inv *invocation) {
-	e.proposal = p
-	for i, m := range e.missing {
-		willBeProposed := len(p.Tables) > 0 || inv.answers.sources.AcceptProposal
-		e.missing[i].proposed = m.canPropose && willBeProposed
-	}
-	for _, q := range p.MissingFacts {
-		e.missing = slices.DeleteFunc(e.missing, func(m missingSetting) bool { return m.Path == q.Path() })
-		m := describeMissing(q, inv)
-		m.Component, m.Fact, m.isNumber = "a proposal", true, false
-		for _, offer := range q.Offers() {
-			m.Offers = append(m.Offers, offerEntry(offer))
-		}
-		e.missing = append(e.missing, m)
-	}
-	for _, conflict := range p.Conflicts {
-		problem := spec.Problem{Rule: conflictRule, Message: conflict.String()}
-		if len(conflict.Causes) > 0 {
-			first := conflict.Causes[0]
-			given, _ := first.Component.Given(first.Setting.Key)
-			problem.At, problem.Path = given.At, first.Path()
-		}
-		e.problems = append(e.problems, problem)
-	}
 }
 
 // proposalEntry is the JSON form of one proposed number.
@@ -185,32 +147,4 @@ func proposalEntries(p proposal.Proposal) (entries []proposalEntry) {
 		}
 	}
 	return entries
-}
-
-// commandWithProposal is invocation.command, with --accept-proposal in place of the numbers that the flag would give again.
-func (inv *invocation) commandWithProposal(s *spec.Spec, extra ...string) string {
-	without, anyProposed := s.Clone(), false
-	for _, c := range without.All() {
-		for _, key := range c.GivenKeys() {
-			if value, _ := c.Given(key); !value.Proposed() || value.At.File != "" {
-				continue
-			}
-			anyProposed = true
-			c.Unset(key)
-			if was := inv.before(c); was != nil {
-				if value, given := was.Given(key); given {
-					c.Set(key, value)
-				}
-			}
-		}
-	}
-	again := without.Clone()
-	proposal.For(again, proposal.Options{}).Accept(spec.Origin{})
-	if !anyProposed || inv.command(again) != inv.command(s) {
-		return inv.command(s, extra...)
-	}
-	if !slices.Contains(extra, acceptFlag) {
-		extra = append([]string{acceptFlag}, extra...)
-	}
-	return inv.command(without, extra...)
 }

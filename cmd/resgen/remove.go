@@ -12,12 +12,7 @@ import (
 )
 
 func (c *cli) removeCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "remove",
-		Short: "Remove a component from the project",
-		Args:  subcommandOnly,
-		RunE:  needsSubcommand,
-	}
+	cmd := group("remove", "Remove a component from the project")
 	for _, section := range catalog.Named() {
 		cmd.AddCommand(c.removeSectionCommand(section))
 	}
@@ -30,22 +25,13 @@ and lists what is left for you to clean up.`
 
 func (c *cli) removeSectionCommand(section *catalog.Section) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   section.Noun + " NAME",
-		Short: "Remove " + section.Summary,
-		Long:  "Remove " + section.Summary + ".\n\n" + removeHelp,
-		Args:  arguments(0, "NAME"),
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-			if len(args) > 0 {
-				return nil, cobra.ShellCompDirectiveNoFileComp
-			}
-			return c.completeNames(section)(cmd, args, typed)
-		},
+		Use:               section.Noun + " " + argumentFor(section),
+		Short:             "Remove " + section.Summary,
+		Long:              "Remove " + section.Summary + ".\n\n" + removeHelp,
+		Args:              arguments(0, argumentFor(section)),
+		ValidArgsFunction: firstArgumentOnly(c.completeNames(section)),
 	}
-	if section.NamedByKind() {
-		kinds := strings.Join(section.KindNames(), "|")
-		cmd.Use, cmd.Args = section.Noun+" "+kinds, arguments(0, kinds)
-	}
-	answers := c.newAnswerFlags(cmd)
+	answers := newAnswerFlags(cmd)
 	c.declareSources(answers)
 	c.writeFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -54,9 +40,8 @@ func (c *cli) removeSectionCommand(section *catalog.Section) *cobra.Command {
 			answers: answers, head: []string{"remove", section.Noun, name},
 			action:   fmt.Sprintf("Remove the %s %s", section.Noun, name),
 			headline: fmt.Sprintf("Removed the %s %s.", section.Noun, name),
-			change: func(s *spec.Spec) spec.Problems {
-				before := s.Clone()
-				problems := append(applyAssignments(s, "--set ", answers.sets), remove(s, section, name)...)
+			change: func(before, s *spec.Spec) spec.Problems {
+				problems := append(answers.applySets(s), remove(s, section, name)...)
 				dropInapplicable(before, s)
 				return problems
 			},
@@ -72,9 +57,9 @@ func remove(s *spec.Spec, section *catalog.Section, name string) (problems spec.
 	target := s.Find(name)
 	switch at := (spec.Origin{Flag: "NAME"}); {
 	case target != nil && target.Section != section:
-		return problemAt(at, fmt.Errorf("%s is a %s; run \"resgen remove %[2]s %[1]s\"", target.Name, target.Section.Noun))
+		return problemf(at, "%s is a %s; run \"resgen remove %[2]s %[1]s\"", target.Name, target.Section.Noun)
 	case len(s.In(section)) == 0:
-		return problemAt(at, fmt.Errorf("the project has no %s, so there is none to remove", section.Noun))
+		return problemf(at, "the project has no %s, so there is none to remove", section.Noun)
 	case target == nil:
 		_, err := s.Lookup(section, name)
 		return problemAt(at, err)
@@ -92,7 +77,7 @@ func remove(s *spec.Spec, section *catalog.Section, name string) (problems spec.
 				remedy += ", after which its rate-limit is for each replica"
 			}
 			given, _ := other.Given(link.Key)
-			problems = append(problems, problemAt(given.At, fmt.Errorf("%s depends on %s; first remove it, or %s", other, target, remedy))...)
+			problems = append(problems, problemf(given.At, "%s depends on %s; first remove it, or %s", other, target, remedy)...)
 		}
 	}
 	if len(problems) == 0 {

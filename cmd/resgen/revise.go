@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
 
 	"github.com/resgen/resgen/generator"
@@ -11,6 +9,7 @@ import (
 	"github.com/resgen/resgen/generator/manifest"
 	"github.com/resgen/resgen/generator/project"
 	"github.com/resgen/resgen/generator/spec"
+	"github.com/resgen/resgen/templates/base/budget"
 )
 
 // revision is one command's change to an existing project.
@@ -21,22 +20,17 @@ type revision struct {
 	target string
 	// action labels the interview's final confirmation, and headline is printed on success.
 	action, headline string
-	change           func(*spec.Spec) spec.Problems
+	// change edits s, which starts as a copy of before.
+	change func(before, s *spec.Spec) spec.Problems
 	// consequences, if set, says what the change leaves for the user to do.
 	consequences func(before, after *spec.Spec) []string
 	// refusal, if set, adds to the error of a change that can't be made.
-	refusal func(err error, before, after *spec.Spec) error
-	// remeasure lets --latencies replace a value.
-	remeasure bool
+	refusal      func(err error, before, after *spec.Spec) error
+	offerRewrite bool
 }
 
 // revise locks the project from reading its manifest to writing its files, so that two runs can't lose each other's change.
 func (c *cli) revise(ctx context.Context, r revision) error {
-	if _, err := project.Find(c.workDir); errors.Is(err, project.ErrNoProject) && r.head[0] == "add" {
-		if err := c.offerAdoption(ctx, err, r.answers.sources); err != nil {
-			return err
-		}
-	}
 	session, err := c.openProject(ctx)
 	if err != nil {
 		return err
@@ -47,17 +41,17 @@ func (c *cli) revise(ctx context.Context, r revision) error {
 		return err
 	}
 	base, problems := manifest.Parse(project.ManifestFile, original)
-	if err := unreadable(base, problems); err != nil {
+	if err := unreadableManifest(base, problems); err != nil {
 		return err
 	}
 
+	base.ModuleOffers = audit.Offers(os.DirFS(session.Root()))
+	documents := c.useDocuments(base, session.Root())
 	s := base.Clone()
-	s.ModuleOffers = audit.Offers(os.DirFS(session.Root()))
-	documents := c.useDocuments(s, session.Root())
 	head := append(r.head, c.commonFlags()...)
-	done, err := c.resolve(ctx, draft{
-		spec: s, problems: append(problems, r.change(s)...), action: r.action, remeasure: r.remeasure,
-		invocation: &invocation{answers: r.answers, base: base, target: r.target, head: func(*spec.Spec) []string { return head }},
+	result, err := c.resolve(ctx, draft{
+		spec: s, problems: append(problems, r.change(base, s)...), action: r.action,
+		invocation: &invocation{answers: r.answers, base: base, target: r.target, head: func() []string { return head }},
 		preflight:  func() error { return c.preflight(session, s, project.Want{}) },
 	})
 	if err != nil && r.refusal != nil {
@@ -76,49 +70,20 @@ func (c *cli) revise(ctx context.Context, r revision) error {
 	if err != nil {
 		return err
 	}
-	documents.addTo(&want, &done, s)
+	documents.addTo(&want, &result, s)
 	if r.consequences != nil {
-		done.notes = append(done.notes, r.consequences(base, s)...)
+		result.notes = append(result.notes, r.consequences(base, s)...)
 	}
-	return c.write(ctx, session, want, outcome{resolved: done, headline: r.headline, offerRewrite: r.answers.cmd.Flags().Lookup(rewriteFlagName) != nil})
+	result.headline, result.offerRewrite = r.headline, r.offerRewrite
+	return c.write(ctx, session, want, result)
 }
 
-// unreadable returns the problems if no setting at all could be read. Listing every missing setting would then be noise.
-func unreadable(s *spec.Spec, problems spec.Problems) error {
-	for _, component := range s.All() {
-		if len(component.GivenKeys()) > 0 {
-			return nil
-		}
+// counterpart finds a component in another version of its spec, or returns nil.
+func counterpart(s *spec.Spec, c *spec.Component) *spec.Component {
+	if other := s.Component(budget.Ref{Section: c.Section.Key, Name: c.Name}); other != nil && other.Section == c.Section && other.Name == c.Name {
+		return other
 	}
-	if len(problems) == 0 {
-		return nil
-	}
-	return problems
+	return nil
 }
 
-// openProject opens the project around the working directory.
-func (c *cli) openProject(ctx context.Context) (*project.Session, error) {
-	root, err := project.Find(c.workDir)
-	if errors.Is(err, project.ErrNoProject) {
-		return nil, withoutProject(err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return c.open(ctx, root)
-}
-
-func withoutProject(err error) error {
-	return usageError{fmt.Errorf("%w; go to a project, create one with \"resgen new\", or adopt a Go module with \"resgen init\"", err)}
-}
-
-func (c *cli) open(ctx context.Context, root string) (*project.Session, error) {
-	return project.Open(ctx, root, func() { c.warnf("resgen: waiting for another resgen that is using %s\n", root) })
-}
-
-// release closes the session. A failure is only a warning: the command's work is done by now, and the lock ends with the process.
-func (c *cli) release(session *project.Session) {
-	if err := session.Close(); err != nil {
-		c.warnf("resgen: %v\n", err)
-	}
-}
+func unchanged(was, now *spec.Component, key string) bool { return was.Text(key) == now.Text(key) }

@@ -2,12 +2,14 @@ package main
 
 import (
 	"os"
-	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/resgen/resgen/generator"
+	"github.com/resgen/resgen/generator/names"
 	"github.com/resgen/resgen/prompts"
 )
 
@@ -65,12 +67,32 @@ func (c *cli) writeFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&c.force, "force", false, "overwrite resgen's own files even where they were edited")
 }
 
-// path resolves a path from the command line against -C.
-func (c *cli) path(name string) string {
-	if filepath.IsAbs(name) {
-		return name
+func (c *cli) rewriteFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&c.rewriteImports, "rewrite-imports", false, "after runtime has changed, update the imports of the runtime in your own Go files")
+}
+
+// formatFlag adds --format to a command that prints a report. --json and --format json mean the same, for errors too.
+func (c *cli) formatFlag(cmd *cobra.Command, otherFormat string) *string {
+	formats := []string{"text", "json", otherFormat}
+	format := cmd.Flags().String("format", "text", "print as `"+strings.Join(formats, "|")+"`")
+	completeFlag(cmd, "format", completeOneOf(formats...))
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		*format = strings.ToLower(*format)
+		switch {
+		case !slices.Contains(formats, *format):
+			return usageErrorf("%q is not a format; %s", *format, names.Hint(*format, formats))
+		case c.json && cmd.Flags().Changed("format") && *format != "json":
+			return usageErrorf("--json and --format %s disagree; pass one of them", *format)
+		case c.json || *format == "json":
+			c.json, *format = true, "json"
+		}
+		return nil
 	}
-	return filepath.Join(c.workDir, name)
+	return format
+}
+
+func envFileFlag(cmd *cobra.Command) *[]string {
+	return cmd.Flags().StringArray("env-file", nil, "override the manifest's values with a deployment's, from `FILE`; a later file wins")
 }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

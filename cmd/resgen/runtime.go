@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -11,17 +10,10 @@ import (
 )
 
 func (c *cli) runtimeCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "runtime",
-		Short: "Share one runtime among many projects",
-		Args:  subcommandOnly,
-		RunE:  needsSubcommand,
-	}
-	cmd.AddCommand(c.exportCommand())
-	return cmd
+	return group("runtime", "Share one runtime among many projects", c.exportRuntimeCommand())
 }
 
-func (c *cli) exportCommand() *cobra.Command {
+func (c *cli) exportRuntimeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export --module PATH --dir DIR",
 		Short: "Write the runtime as a Go module that your team owns",
@@ -41,7 +33,7 @@ func (c *cli) exportCommand() *cobra.Command {
 	c.writeFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *module == "" || *dir == "" {
-			return usageError{errors.New("both --module and --dir are needed, as in --module example.com/team/runtime --dir runtime")}
+			return usageErrorf("both --module and --dir are needed, as in --module example.com/team/runtime --dir runtime")
 		}
 		if err := names.CheckModule(*module); err != nil {
 			return usageError{err}
@@ -62,10 +54,4 @@ func (c *cli) exportCommand() *cobra.Command {
 		})
 	}
 	return cmd
-}
-
-const rewriteFlagName = "rewrite-imports"
-
-func (c *cli) rewriteFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&c.rewriteImports, rewriteFlagName, false, "after runtime has changed, update the imports of the runtime in your own Go files")
 }

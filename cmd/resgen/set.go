@@ -1,10 +1,7 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -30,21 +27,22 @@ func (c *cli) setCommand() *cobra.Command {
 			"  resgen set --latencies payments=latencies.txt --percentile P",
 		ValidArgsFunction: c.completePaths,
 	}
-	answers := c.newAnswerFlags(cmd)
+	answers := newAnswerFlags(cmd)
 	unset := cmd.Flags().StringArray("unset", nil, "take the setting at `PATH` out, to turn it off or restore its default")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("unset", c.completeGivenPaths))
+	completeFlag(cmd, "unset", completeFrom(c.listOptionalPaths))
 	environment := c.declareEnvironment(cmd, "change the overrides of the environment `NAME`, not the base values")
 	c.declareSources(answers)
 	answers.latencies.declare(cmd)
+	answers.latencies.replace = true
 	c.rewriteFlag(cmd)
 	c.writeFlags(cmd)
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args)+len(*unset)+len(answers.sets)+len(answers.latencies.files) == 0 {
-			return usageError{errors.New("PATH=VALUE is missing")}
+			return usageErrorf("PATH=VALUE is missing")
 		}
 		if environment.name != "" && len(answers.latencies.files) > 0 {
-			return usageError{errors.New("--latencies changes the base values, so it can't go with --env; " +
-				"run it with --dry-run to see the value, and give that as PATH=VALUE")}
+			return usageErrorf("--latencies changes the base values, so it can't go with --env; " +
+				"run it with --dry-run to see the value, and give that as PATH=VALUE")
 		}
 		return nil
 	}
@@ -55,16 +53,15 @@ func (c *cli) setCommand() *cobra.Command {
 			head = append(head, "--unset", path)
 		}
 		return c.revise(cmd.Context(), revision{
-			answers: answers, head: head, action: "Change the project", remeasure: true, headline: "Changed resgen.yaml.",
+			answers: answers, head: head, action: "Change the project", headline: "Changed resgen.yaml.", offerRewrite: true,
 			consequences: func(before, after *spec.Spec) []string {
-				return append(describeChanges(before, after), warningRemedy(before, after, c.setHead())...)
+				return append(describeChanges(before, after), c.warningRemedy(before, after)...)
 			},
 			refusal: func(err error, before, after *spec.Spec) error {
 				return withFitting(err, before, after, environment.name)
 			},
-			change: func(s *spec.Spec) spec.Problems {
-				before := s.Clone()
-				problems := slices.Concat(unsetPaths(s, *unset), applyAssignments(s, "", args), applyAssignments(s, "--set ", answers.sets))
+			change: func(before, s *spec.Spec) spec.Problems {
+				problems := slices.Concat(unsetPaths(s, *unset), applyAssignments(s, "", args), answers.applySets(s))
 				dropInapplicable(before, s)
 				return append(problems, adoptionChanges(before, s)...)
 			},
@@ -116,61 +113,6 @@ func adoptionChanges(before, s *spec.Spec) spec.Problems {
 		return nil
 	}
 	given, _ := s.Project.Given(setting.KeyKind)
-	return problemAt(given.At, fmt.Errorf("can't change from %s to %s, since the two are laid out differently; "+
-		"start again with \"resgen new\" or \"resgen init\", and move your code over", was.Name, now.Name))
-}
-
-// counterpart finds a component in another version of its spec, or returns nil.
-func counterpart(s *spec.Spec, c *spec.Component) *spec.Component {
-	for _, other := range s.In(c.Section) {
-		if other.Name == c.Name {
-			return other
-		}
-	}
-	return nil
-}
-
-// describeChanges returns notes on the effects of the new values outside the generated files.
-func describeChanges(before, after *spec.Spec) (notes []string) {
-	for _, now := range after.All() {
-		was := counterpart(before, now)
-		if was == nil {
-			continue
-		}
-		var dropped []string
-		for _, key := range was.GivenKeys() {
-			if was.Setting(key) != nil && now.Setting(key) == nil {
-				dropped = append(dropped, key+": "+was.Text(key))
-			} else if was.Text(key) != "" && !unchanged(was, now, key) && now == after.Project && projectConsequences[key] != "" {
-				notes = append(notes, projectConsequences[key])
-			}
-		}
-		if now == after.Process && catalog.HasTelemetry(now) && !catalog.HasTelemetry(was) && !now.Named(setting.KeyAlerts) {
-			notes = append(notes, `for alert rules, a dashboard and a runbook, run "resgen set process.alerts=true"`)
-		}
-		notes = append(notes, describeFeatureChanges(was, now)...)
-		if len(dropped) > 0 {
-			notes = append(notes, fmt.Sprintf("these no longer apply to %s, and were removed from resgen.yaml: %s", now, strings.Join(dropped, ", ")))
-		}
-		if now.Section == catalog.Clients && was.Kind() != nil && was.Kind() != now.Kind() {
-			notes = append(notes, fmt.Sprintf("your code for %s was written for the kind %s; change it to suit %s", now, was.Kind().Name, now.Kind().Name))
-		}
-		if now.Section == catalog.Webhooks && (!unchanged(was, now, setting.KeyKey) || !unchanged(was, now, setting.KeyStore)) {
-			notes = append(notes, fmt.Sprintf("%s won't recognise a duplicate of an event from before this change; "+
-				"let it handle its stored events and its dead letters before you deploy", now))
-		}
-		if now.Section == catalog.Consumers && was.Linked(setting.KeyStore) != nil &&
-			(!unchanged(was, now, setting.KeyKey) || !unchanged(was, now, setting.KeyStore) || was.Kind() != now.Kind()) {
-			notes = append(notes, fmt.Sprintf("%s won't recognise a duplicate of a message that it handled before this change; "+
-				"empty its queue and its dead letters before you deploy", now))
-		}
-	}
-	return append(notes, describeOverrideChanges(before, after)...)
-}
-
-var projectConsequences = map[string]string{
-	setting.KeyName: "the name is part of every stored and derived idempotency key, so work done under the old name won't be recognised; " +
-		"empty the queues and their dead letters before you deploy",
-	setting.KeyModule:   "your own files still import the old module path; change their imports",
-	setting.KeyPackages: "your own files are still in the old folder; move them over the fresh ones, and change their imports",
+	return problemf(given.At, "can't change from %s to %s, since the two are laid out differently; "+
+		"start again with \"resgen new\" or \"resgen init\", and move your code over", was.Name, now.Name)
 }

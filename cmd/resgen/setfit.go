@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -16,13 +15,13 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// fitting is the way out of a `set` that breaks rules: a command that passes them, or the values that conflict.
+// fitting is the remedy for a `set` that breaks rules: a command that passes them, or the values that conflict.
 type fitting struct {
 	Command  string       `json:"command,omitempty"`
 	Changes  []fit.Change `json:"changes,omitempty"`
 	Conflict []string     `json:"conflict,omitempty"`
 
-	words []string // the command's, quoted for the shell
+	words []string // Command, before it is quoted
 }
 
 // withFitting adds a fitting to an error, if broken rules are all that is wrong. The environment is that of --env.
@@ -37,17 +36,9 @@ func withFitting(err error, before, after *spec.Spec, environment string) error 
 	case conflict == nil && canSet(after, changes, environment):
 		// Repeating the command line keeps all that was asked for, such as --unset and -C.
 		words := slices.Concat([]string{"resgen"}, os.Args[1:], fit.Assignments(changes, environment))
-		input.fitting = newFitting(words, changes)
+		input.fitting = &fitting{Command: shellescape.QuoteCommand(words), Changes: changes, words: words}
 	}
 	return input
-}
-
-func newFitting(words []string, changes []fit.Change) *fitting {
-	f := &fitting{Command: shellescape.QuoteCommand(words), Changes: changes}
-	for _, word := range words {
-		f.words = append(f.words, shellescape.Quote(word))
-	}
-	return f
 }
 
 // canSet reports whether `set` would accept the changes. With --env it can't change the base.
@@ -60,7 +51,7 @@ func canSet(s *spec.Spec, changes []fit.Change, environment string) bool {
 }
 
 // warningRemedy returns a note with the command that clears the warnings that a change has caused, if there is one.
-func warningRemedy(before, after *spec.Spec, head []string) []string {
+func (c *cli) warningRemedy(before, after *spec.Spec) []string {
 	_, had := before.Budget()
 	_, has := after.Budget()
 	isNew := func(p spec.Problem) bool {
@@ -73,15 +64,19 @@ func warningRemedy(before, after *spec.Spec, head []string) []string {
 	if !canSet(after, changes, "") {
 		return nil
 	}
-	return []string{"this fits the other numbers to the change: " + shellescape.QuoteCommand(slices.Concat(head, fit.Assignments(changes, "")))}
+	return []string{"this fits the other numbers to the change: " + shellescape.QuoteCommand(c.setCommandFor(changes, ""))}
 }
 
-// setHead is the start of a `resgen set` on the same project.
-func (c *cli) setHead() []string {
-	if c.workDir == "." {
-		return []string{"resgen", "set"}
+// setCommandFor returns the words of a `resgen set` that makes the changes in the same project.
+func (c *cli) setCommandFor(changes []fit.Change, environment string) []string {
+	head := []string{"resgen", "set"}
+	if c.workDir != "." {
+		head = []string{"resgen", "-C", c.workDir, "set"}
 	}
-	return []string{"resgen", "-C", c.workDir, "set"}
+	if environment != "" {
+		head = append(head, "--env", environment)
+	}
+	return append(head, fit.Assignments(changes, environment)...)
 }
 
 func (f *fitting) details() string {
@@ -94,17 +89,15 @@ func (f *fitting) details() string {
 		return fmt.Sprintf("\nThese values conflict, and no values of the other settings were found that fit them all:\n  %s\n"+
 			"Change one of them, or leave it out to have it fitted.\n", strings.Join(f.Conflict, "\n  "))
 	}
-	return fmt.Sprintf("\nTo keep what you asked for, these can change too:\n%s\nThis command does both:\n\n%s\n", changeTable(f.Changes), wrapCommand(f.words))
+	return fmt.Sprintf("\nTo keep what you asked for, these can change too:\n%s\nThis command does both:\n\n%s\n", changeTable(f.Changes), quoteAndWrap(f.words))
 }
 
 func changeTable(changes []fit.Change) string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	var rows []string
 	for _, change := range changes {
-		_, _ = fmt.Fprintf(table, "  %s\t%s -> %s%s\n", change.FullPath(), cmp.Or(change.From, "none"), change.To, caution(change))
+		rows = append(rows, fmt.Sprintf("  %s\t%s -> %s%s", change.FullPath(), cmp.Or(change.From, "none"), change.To, caution(change)))
 	}
-	_ = table.Flush() // a strings.Builder doesn't fail
-	return text.String()
+	return alignColumns(rows)
 }
 
 // caution returns a remark on a change that the rules allow, and that may still do harm.

@@ -19,7 +19,7 @@ func (c *cli) syncCommand() *cobra.Command {
 		Args:              arguments(0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	answers := c.newAnswerFlags(cmd)
+	answers := newAnswerFlags(cmd)
 	c.declareSources(answers)
 	answers.latencies.declare(cmd)
 	c.rewriteFlag(cmd)
@@ -27,7 +27,7 @@ func (c *cli) syncCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return c.revise(cmd.Context(), revision{
 			answers: answers, head: []string{"sync"}, action: "Update the project", headline: "Brought the project in line with resgen.yaml.",
-			change: func(s *spec.Spec) spec.Problems { return applyAssignments(s, "--set ", answers.sets) },
+			change: func(_, s *spec.Spec) spec.Problems { return answers.applySets(s) }, offerRewrite: true,
 		})
 	}
 	return cmd

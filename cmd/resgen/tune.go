@@ -3,17 +3,13 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"github.com/resgen/resgen/generator/check"
-	"github.com/resgen/resgen/generator/fit"
-	"github.com/resgen/resgen/generator/project"
 	"github.com/resgen/resgen/generator/spec"
 	"github.com/resgen/resgen/generator/tune"
 )
@@ -43,11 +39,15 @@ It prints a "resgen set" command that passes the budget rules, and changes nothi
 	service := cmd.Flags().String("service-name", "", "expect the metrics under `NAME`, if OTEL_SERVICE_NAME renames the service")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if len(*sources) == 0 {
-			return usageError{errors.New("--metrics is missing; give the service's /metrics page, as a URL or a file")}
+			return usageErrorf("--metrics is missing; give the service's /metrics page, as a URL or a file")
 		}
-		s, err := c.readValidManifest(cmd.Context())
+		text, err := c.readManifest(cmd.Context())
 		if err != nil {
 			return err
+		}
+		s, problems := parseValid(text)
+		if len(problems) > 0 {
+			return problems
 		}
 		if _, err := environment.resolve(s); err != nil {
 			return err
@@ -66,27 +66,6 @@ It prints a "resgen set" command that passes the budget rules, and changes nothi
 	return cmd
 }
 
-// readValidManifest holds the project's lock only while it reads, and not while metrics are fetched.
-func (c *cli) readValidManifest(ctx context.Context) (*spec.Spec, error) {
-	session, err := c.openProject(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer c.release(session)
-	text, err := session.Manifest()
-	if err != nil {
-		return nil, err
-	}
-	s, problems := check.Complete(project.ManifestFile, text)
-	if len(problems) == 0 {
-		problems, _ = s.Budget()
-	}
-	if len(problems) > 0 {
-		return nil, problems
-	}
-	return s, nil
-}
-
 // readMetrics fails with exit code 1 if a service doesn't answer, and with 2 if the source is the wrong one.
 func (c *cli) readMetrics(ctx context.Context, source string, s *spec.Spec, service string) (metrics tune.Metrics, err error) {
 	var page []byte
@@ -101,7 +80,7 @@ func (c *cli) readMetrics(ctx context.Context, source string, s *spec.Spec, serv
 	default:
 		file, openErr := os.Open(c.path(source))
 		if openErr != nil && strings.Contains(source, ":") {
-			return metrics, usageError{fmt.Errorf("--metrics %s is neither a file nor a URL that starts with http:// or https://", shown)}
+			return metrics, usageErrorf("--metrics %s is neither a file nor a URL that starts with http:// or https://", shown)
 		} else if openErr != nil {
 			return metrics, unreadableFile("--metrics", source, openErr)
 		}
@@ -115,21 +94,18 @@ func (c *cli) readMetrics(ctx context.Context, source string, s *spec.Spec, serv
 		err = metrics.RequireService(s, service)
 	}
 	if err != nil {
-		return metrics, usageError{fmt.Errorf("--metrics %s: %w", shown, err)}
+		return metrics, usageErrorf("--metrics %s: %w", shown, err)
 	}
 	return metrics, nil
 }
 
 func (c *cli) printTuning(report tune.Report, environment string) {
-	fitted := &fitting{}
-	if head := c.setHead(); len(report.Changes) > 0 {
-		if environment != "" {
-			head = append(head, "--env", environment)
-		}
-		fitted = newFitting(slices.Concat(head, fit.Assignments(report.Changes, environment)), report.Changes)
+	var command []string
+	if len(report.Changes) > 0 {
+		command = c.setCommandFor(report.Changes, environment)
 	}
 	if c.json {
-		c.printJSON(tuneReport{OK: true, Report: report, Command: fitted.Command})
+		c.printJSON(tuneReport{OK: true, Report: report, Command: shellescape.QuoteCommand(command)})
 		return
 	}
 	counts := map[tune.Status]int{}
@@ -154,7 +130,7 @@ func (c *cli) printTuning(report tune.Report, environment string) {
 		c.printf("Note: %s\n\n", note)
 	}
 	if len(report.Changes) > 0 {
-		c.printf("These changes follow, with those that the budget rules then need:\n%s\n%s\n\n", changeTable(report.Changes), wrapCommand(fitted.words))
+		c.printf("These changes follow, with those that the budget rules then need:\n%s\n%s\n\n", changeTable(report.Changes), quoteAndWrap(command))
 	}
 	c.printf("%s contradicted, %d undecided and %d consistent. Nothing was changed.\n",
 		plural(counts[tune.Contradicted], "number"), counts[tune.Undecided], counts[tune.Holds])

@@ -25,7 +25,7 @@ func (c *cli) checkFlags(cmd *cobra.Command, _ []string) (err error) {
 		for _, value := range values {
 			word, _, _ := strings.Cut(value, "=")
 			if name, isFlag := strings.CutPrefix(word, "--"); isFlag && cmd.Flags().Lookup(name) != nil {
-				err = usageError{fmt.Errorf("--%s is followed by %s, where its value belongs; give it one", flag.Name, word)}
+				err = usageErrorf("--%s is followed by %s, where its value belongs; give it one", flag.Name, word)
 			}
 		}
 	})
@@ -35,9 +35,16 @@ func (c *cli) checkFlags(cmd *cobra.Command, _ []string) (err error) {
 	if info, err := os.Stat(c.workDir); err != nil {
 		return unreadableFile("-C", c.workDir, err)
 	} else if !info.IsDir() {
-		return usageError{fmt.Errorf("-C %q is a file; name the folder to work in", c.workDir)}
+		return usageErrorf("-C %q is a file; name the folder to work in", c.workDir)
 	}
 	return nil
+}
+
+// group returns a command that only groups others.
+func group(use, short string, subcommands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: subcommandOnly, RunE: needsSubcommand}
+	cmd.AddCommand(subcommands...)
+	return cmd
 }
 
 // subcommandOnly is the argument check of a command that only groups others.
@@ -49,11 +56,11 @@ func subcommandOnly(cmd *cobra.Command, args []string) error {
 	if _, isTypo := names.Nearest(args[0], subcommands(cmd)); !isTypo && len(args) == 1 && cmd.HasParent() && strings.Contains(cmd.Commands()[0].Use, "NAME") {
 		remedy = fmt.Sprintf("if that is the name, write \"%s %s %s\"", cmd.CommandPath(), strings.Join(subcommands(cmd), "|"), args[0])
 	}
-	return usageError{fmt.Errorf("%q is not a command of %q; %s", args[0], cmd.CommandPath(), remedy)}
+	return usageErrorf("%q is not a command of %q; %s", args[0], cmd.CommandPath(), remedy)
 }
 
 func needsSubcommand(cmd *cobra.Command, _ []string) error {
-	return usageError{fmt.Errorf("%q needs one of: %s", cmd.CommandPath(), strings.Join(subcommands(cmd), ", "))}
+	return usageErrorf("%q needs one of: %s", cmd.CommandPath(), strings.Join(subcommands(cmd), ", "))
 }
 
 func subcommands(cmd *cobra.Command) []string {
@@ -66,16 +73,24 @@ func subcommands(cmd *cobra.Command) []string {
 	return found
 }
 
+// argumentFor is how a usage line writes the argument that names one of a section's components.
+func argumentFor(section *catalog.Section) string {
+	if section.NamedByKind() {
+		return strings.Join(section.KindNames(), "|")
+	}
+	return "NAME"
+}
+
 // arguments checks how many a command got. The names are those of its usage line; the last optional ones may be left out.
 func arguments(optional int, wanted ...string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		switch {
 		case len(args) < len(wanted)-optional:
-			return usageError{fmt.Errorf("%s is missing", wanted[len(args)])}
+			return usageErrorf("%s is missing", wanted[len(args)])
 		case len(args) > len(wanted) && slices.Contains([]string{"true", "false"}, args[len(wanted)]):
-			return usageError{fmt.Errorf("%q is one argument too many; join it to its flag, as in --flag=%[1]s", args[len(wanted)])}
+			return usageErrorf("%q is one argument too many; join it to its flag, as in --flag=%[1]s", args[len(wanted)])
 		case len(args) > len(wanted):
-			return usageError{fmt.Errorf("%q is one argument too many", args[len(wanted)])}
+			return usageErrorf("%q is one argument too many", args[len(wanted)])
 		}
 		return nil
 	}
@@ -88,8 +103,8 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	}
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
 		if name := unknown.GetSpecifiedName(); environmentOnly(cmd, name) {
-			return usageError{fmt.Errorf("--%s is not a flag, since it belongs to the deployment; leave it out, and set NAME_%s in .env or the environment",
-				name, names.Variable(name))}
+			return usageErrorf("--%s is not a flag, since it belongs to the deployment; leave it out, and set NAME_%s in .env or the environment",
+				name, names.Variable(name))
 		}
 		var known []string
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, flag.Name) })

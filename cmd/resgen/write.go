@@ -1,18 +1,28 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
+	"github.com/resgen/resgen/generator"
+	"github.com/resgen/resgen/generator/catalog"
+	"github.com/resgen/resgen/generator/manifest"
 	"github.com/resgen/resgen/generator/project"
 	"github.com/resgen/resgen/generator/render"
+	"github.com/resgen/resgen/generator/spec"
 	"github.com/resgen/resgen/prompts"
+	"github.com/resgen/resgen/templates/base/setting"
 )
 
 // outcome is what a command prints once its files are written.
 type outcome struct {
-	resolved
 	headline, next string
+	warnings       spec.Problems
+	notes          []string
+	tables         []safetyTable
+	// command is a command line that gives the interview's answers. It is empty if nothing was asked.
+	command string
 	// wiring is Go for the user's own main.
 	wiring string
 	// offerRewrite asks, at a terminal, whether to rewrite the user's outdated imports of the runtime.
@@ -69,9 +79,15 @@ func (c *cli) write(ctx context.Context, session *project.Session, want project.
 	if c.dryRun {
 		report.Diff = plan.Diff()
 	}
+	o.headline = summary(report, o.headline)
+	c.printChanges(report, o)
+	return nil
+}
+
+func (c *cli) printChanges(report changeReport, o outcome) {
 	if c.json {
 		c.printJSON(report)
-		return nil
+		return
 	}
 
 	for _, warning := range o.warnings {
@@ -80,9 +96,9 @@ func (c *cli) write(ctx context.Context, session *project.Session, want project.
 	if c.dryRun {
 		c.printf("%s", report.Diff) // alone on standard output, so that it can be piped to patch
 		c.warnf("Dry run: %s would change.\n%s", plural(len(report.Changes), "file"), closingText(report, o.command))
-		return nil
+		return
 	}
-	c.printf("%s", summary(report, o.headline))
+	c.printf("%s", o.headline)
 	if o.wiring != "" {
 		c.printf("\nIn your main, where mux is your *http.ServeMux and server your *http.Server:\n\n")
 		for line := range strings.Lines(o.wiring) {
@@ -93,7 +109,6 @@ func (c *cli) write(ctx context.Context, session *project.Session, want project.
 	if o.next != "" {
 		c.printf("\nNext: %s\n", o.next)
 	}
-	return nil
 }
 
 func (c *cli) plan(ctx context.Context, session *project.Session, want project.Want, offerRewrite bool) (*project.Plan, error) {
@@ -110,10 +125,34 @@ func (c *cli) plan(ctx context.Context, session *project.Session, want project.W
 	return session.Plan(want)
 }
 
+// preflight plans as much of the project as is known, and returns the refusal that would follow the interview.
+// It takes Fresh and SpecFile from mode.
+func (c *cli) preflight(session *project.Session, s *spec.Spec, mode project.Want) error {
+	known := s.Clone()
+	known.Project.Set(setting.KeyName, spec.Value{Text: cmp.Or(s.Name(), "unnamed")})
+	known.Project.Set(setting.KeyModule, spec.Value{Text: cmp.Or(s.Module(), "unnamed")})
+	for _, component := range known.All() {
+		if !component.SettingsKnown() || catalog.UsesOpenAPI(component) && !component.Named(setting.KeyOpenAPI) {
+			known.Remove(component)
+		}
+	}
+	want, err := generator.Want(known, manifest.Write(known))
+	if err != nil {
+		return err
+	}
+	want.Fresh, want.SpecFile, want.Force = mode.Fresh, mode.SpecFile, c.force
+	if _, err := session.Plan(want); err != nil || c.dryRun {
+		return err
+	}
+	return session.CheckWritable()
+}
+
+const nothingToChange = "Nothing to change.\n"
+
 // summary names the user's new files one by one, since the user edits those next.
 func summary(report changeReport, headline string) string {
 	if len(report.Changes) == 0 {
-		return "Nothing to change.\n"
+		return nothingToChange
 	}
 	var text strings.Builder
 	text.WriteString(headline + "\n")
