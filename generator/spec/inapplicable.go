@@ -34,6 +34,8 @@ func (c *Component) whyInapplicable(key string) error {
 			c.Text(setting.KeyIdempotency), c.Path(setting.KeyIdempotency))
 	case isHTTPClient && (key == setting.KeyOperations || key == setting.KeyRetrySafety):
 		return fmt.Errorf("applies only with an OpenAPI document; set %s too, or remove this", c.Path(setting.KeyOpenAPI))
+	case candidate != nil && c.Section == catalog.Deploy:
+		return fmt.Errorf("applies only %s; remove it otherwise", catalog.DeployCondition(key))
 	case key == setting.KeyAlerts:
 		return fmt.Errorf("needs metrics; set process.telemetry to %s, %s or %s, or remove it", catalog.Prometheus, catalog.OTLP, catalog.Both)
 	case candidate != nil && candidate.Group == catalog.Alerts && !catalog.HasAlerts(c):
@@ -52,8 +54,6 @@ func (c *Component) whyInapplicable(key string) error {
 		return fmt.Errorf(`is the API's here; set process.%s, or add a route with the pattern "POST %s" and a limit of its own`, key, catalog.WebhookPath(c))
 	case key == setting.KeyRateLimitFallback && c.Setting(setting.KeyRateLimitStore) != nil:
 		return fmt.Errorf("applies only with a rate-limit-store; set %s, or remove this", c.Path(setting.KeyRateLimitStore))
-	case candidate != nil && c.Section == catalog.Deploy:
-		return fmt.Errorf("applies only %s; remove it otherwise", catalog.DeployCondition(key))
 	case candidate != nil && candidate.Group == catalog.Telemetry:
 		return fmt.Errorf("doesn't apply with telemetry: %s; remove it, or set process.telemetry to %s", cmp.Or(c.Text(catalog.TelemetryKey), "none"), catalog.OTLP)
 	default:
