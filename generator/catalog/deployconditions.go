@@ -55,7 +55,7 @@ func brokerOf(c Answers) *budget.Component { return linked(c, setting.KeyBroker,
 
 // ifSetOr keeps a setting valid after the component that needed it is removed, so that the removal isn't refused.
 func ifSetOr(key string, needed func(Answers) bool) func(Answers) bool {
-	return func(a Answers) bool { return needed(a) || a.Text(key) != "" }
+	return func(a Answers) bool { return needed(a) || a.Named(key) }
 }
 
 func pairedWithCPU(a Answers) (Offer, bool) {

@@ -209,6 +209,7 @@ func TestInvalidDeploymentsAreRefused(t *testing.T) {
 		{imaged, k + "autoscale=queue", "no consumer reads a queue"},
 		{imaged, k + "target-cpu=0.5", "applies only with autoscale: cpu or both"},
 		{onAzure, a + "queue-alert-window=5m", "only with queue-alerts: true"},
+		{imaged, k + "volume-size=big", "is not a size"},
 		{oneFile, k + "split=true", "applies only to a service with an API"},
 		{oneFile, k + "replicas=2", "is a SQLite file"},
 		{oneFile, a + "autoscale=cpu" + a + "max-replicas=2", "is a SQLite file"},
