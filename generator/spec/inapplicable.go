@@ -100,6 +100,9 @@ func (c *Component) wouldApply(key, other, text string) bool {
 
 // describeChoices names the choices that decide which settings a component has.
 func (c *Component) describeChoices() string {
+	if c.Section.Single && c.spec.Project.Kind() == catalog.Adopted {
+		return "an adopted project"
+	}
 	if c.Section.Single {
 		return "a " + c.spec.Project.Text(setting.KeyKind)
 	}
