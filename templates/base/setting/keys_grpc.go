@@ -2,9 +2,5 @@
 
 package setting
 
-// The keys of the gRPC server's settings.
-const (
-	KeyProtocol       = "protocol"
-	KeyGRPCPort       = "grpc-port"
-	KeyGRPCMaxStreams = "grpc-max-streams"
-)
+// KeyGRPCPort is the key of the gRPC server's port.
+const KeyGRPCPort = "grpc-port"

@@ -2,11 +2,5 @@
 
 package setting
 
-// The keys of a client with auth: oauth2.
-const (
-	KeyClientSecret = "client-secret"
-	KeyScopes       = "scopes"
-	KeyTokenParams  = "token-params"
-	KeyTokenTimeout = "token-timeout"
-	KeyTokenURL     = "token-url"
-)
+// KeyTokenTimeout is the key of an OAuth2 client's timeout for a token.
+const KeyTokenTimeout = "token-timeout"

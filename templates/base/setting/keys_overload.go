@@ -4,8 +4,8 @@ package setting
 
 // The keys of an adaptive concurrency limit.
 const (
-	KeyAdaptiveLimit = "adaptive-limit"
 	KeyLatencyTarget = "latency-target"
+	KeyMaxInFlight   = "max-in-flight"
 	KeyMinConcurrent = "min-concurrent"
 	KeyMinInFlight   = "min-in-flight"
 )

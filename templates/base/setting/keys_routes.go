@@ -2,9 +2,5 @@
 
 package setting
 
-// The keys of a route.
-const (
-	KeyMaxStreams   = "max-streams"
-	KeyPattern      = "pattern"
-	KeyWriteTimeout = "write-timeout"
-)
+// KeyWriteTimeout is the key of a streaming route's timeout for one write.
+const KeyWriteTimeout = "write-timeout"

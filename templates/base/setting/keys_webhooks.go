@@ -2,14 +2,5 @@
 
 package setting
 
-// The keys of a webhook.
-const (
-	KeyPath            = "path"
-	KeyPreviousSecret  = "previous-secret"
-	KeySecret          = "secret"
-	KeySignature       = "signature"
-	KeySignatureHeader = "signature-header"
-	KeySignedPrefix    = "signed-prefix"
-	KeyTimestamp       = "timestamp"
-	KeyTolerance       = "tolerance"
-)
+// KeyTolerance is the key of how far a webhook's timestamp may be from the present.
+const KeyTolerance = "tolerance"
