@@ -3,6 +3,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -36,21 +37,28 @@ func (g *Guard) LimitAdaptively() *overload.Limiter {
 	}, g.log)
 	g.adaptive = limiter
 	// The limiter's own lines say whether shedding is working, so the guard never logs these rejections as errors.
-	g.logLimiter.byReason[ErrOverloaded] = unlogged{nextLog: time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)}
+	g.logLimiter.byReason[ErrOverloaded] = unloggedCalls{nextLog: time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)}
 	return limiter
 }
 
 // AdaptiveLimit returns the result of LimitAdaptively, or nil if that wasn't called.
 func (g *Guard) AdaptiveLimit() *overload.Limiter { return g.adaptive }
 
-// acquireAdaptive sets r.endAdaptive if it takes a slot, and r.reason if the attempt may not start.
-func acquireAdaptive(ctx context.Context, r run, limiter *overload.Limiter) run {
+// adaptiveSlot is an attempt's place under the adaptive limit.
+type adaptiveSlot struct {
+	permit         *overload.Permit // nil if the attempt has none
+	attemptsBefore int
+}
+
+// acquireAdaptive takes a slot under the adaptive limit, if there is one, or returns the reason for rejecting the attempt.
+func (r *run) acquireAdaptive(ctx context.Context) error {
+	limiter := r.guard.adaptive
+	if limiter == nil || ctx.Value(exemptKey{}) != nil {
+		return nil
+	}
 	var permit *overload.Permit
 	background := isBackground(ctx)
 	switch {
-	case ctx.Value(exemptKey{}) != nil:
-		r.reason = nil
-		return r
 	case r.isHedge:
 		permit = limiter.TryAcquireSpare()
 	case background:
@@ -58,20 +66,25 @@ func acquireAdaptive(ctx context.Context, r run, limiter *overload.Limiter) run 
 	default:
 		permit = limiter.Acquire(ctx, overload.Request, r.maxWait())
 	}
+	r.adaptiveSlot = adaptiveSlot{permit: permit, attemptsBefore: r.attempts}
 	switch {
+	case permit != nil && background:
+		return r.switchedOff(ctx) // the kill switch may have been turned on during its long wait
 	case permit != nil:
-		before := r.attempts
-		r.reason, r.endAdaptive = nil, func(r run) { permit.Release(ctx, r.outcomeForLimit(ctx, before)) }
-		if background { // the kill switch may have been turned on during its long wait
-			r.reason = r.switchedOff(ctx)
-		}
+		return nil
 	case background && !errors.Is(ctx.Err(), context.Canceled):
 		// As in an outage, a consumer stops fetching and then probes, where it would otherwise release its whole backlog.
-		r.reason, r.nextProbe = ErrOverloaded, time.Now().Add(r.guard.settings.AttemptTimeout)
-	default:
-		r.reason = r.endedOr(ctx, ErrOverloaded)
+		r.nextProbe = time.Now().Add(r.guard.settings.AttemptTimeout)
+		return ErrOverloaded
 	}
-	return r
+	return cmp.Or(r.endReason(ctx), ErrOverloaded)
+}
+
+func (r *run) releaseAdaptive(ctx context.Context) {
+	if permit := r.adaptiveSlot.permit; permit != nil {
+		r.adaptiveSlot.permit = nil
+		permit.Release(ctx, r.outcomeForLimit(ctx))
+	}
 }
 
 func isBackground(ctx context.Context) bool {
@@ -83,7 +96,7 @@ func isBackground(ctx context.Context) bool {
 }
 
 // backgroundWait is the longest wait that leaves a whole attempt-timeout. An attempt that a deadline cut short would cost a delivery.
-func (r run) backgroundWait() time.Duration {
+func (r *run) backgroundWait() time.Duration {
 	s := r.guard.settings
 	left := s.TotalTimeout
 	if !r.deadline.IsZero() {
@@ -93,9 +106,9 @@ func (r run) backgroundWait() time.Duration {
 }
 
 // outcomeForLimit is what the latest attempt shows about the dependency's load.
-func (r run) outcomeForLimit(ctx context.Context, attemptsBefore int) overload.Outcome {
+func (r *run) outcomeForLimit(ctx context.Context) overload.Outcome {
 	switch {
-	case r.attempts == attemptsBefore, r.call.Held: // a held call lasts as long as its caller's code
+	case r.attempts == r.adaptiveSlot.attemptsBefore, r.call.Held: // a held call lasts as long as its caller's code
 		return overload.Unmeasured
 	case r.answered:
 		return overload.Served
@@ -103,7 +116,7 @@ func (r run) outcomeForLimit(ctx context.Context, attemptsBefore int) overload.O
 		return overload.Unmeasured
 	case errors.Is(r.reason, ErrThrottled):
 		return overload.Overloaded
-	case r.reason != nil && r.endedOr(ctx, nil) != nil: // not so for an attempt that lost to its hedge
+	case r.reason != nil && r.endReason(ctx) != nil: // not so for an attempt that lost to its hedge
 		return overload.Abandoned
 	case errors.Is(r.reason, ErrTimeout):
 		return overload.Overloaded

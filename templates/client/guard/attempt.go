@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -16,7 +17,6 @@ import (
 type run struct {
 	guard    *Guard
 	call     Call
-	async    bool      // an attempt that starts releases its own bulkhead slot
 	deadline time.Time // the earlier of the caller's and the total; zero if a held call has neither
 
 	attempts  int
@@ -31,14 +31,11 @@ type run struct {
 	//resgen:with adaptive.go fallback.go
 	answered bool // the last attempt found the dependency healthy
 
-	//resgen:with hedge.go
-	firstTry func(context.Context, run) run // if set, it makes the first attempt, and may hedge it
-
 	//resgen:with hedge.go adaptive.go observer.go
 	isHedge bool // it never queues, and its rejection fails no call
 
 	//resgen:with adaptive.go
-	endAdaptive func(run) // frees the attempt's slot in the adaptive limit
+	adaptiveSlot adaptiveSlot // of the attempt in progress
 }
 
 // try makes one attempt, if the limiter, the bulkhead and the breaker admit it.
@@ -47,8 +44,7 @@ func (r *run) try(ctx context.Context, attempt func(context.Context) error) {
 	r.retryable, r.nextProbe = false, time.Time{}
 	//resgen:with adaptive.go
 	if g.adaptive != nil {
-		r.endAdaptive = func(run) {}
-		defer func() { r.endAdaptive(*r) }()
+		defer r.releaseAdaptive(ctx)
 	}
 	if r.reason = r.admit(ctx); r.reason != nil {
 		//resgen:with observer.go
@@ -65,7 +61,7 @@ func (r *run) try(ctx context.Context, attempt func(context.Context) error) {
 		r.rejected(ctx, r.reason)
 		return
 	}
-	if !r.async {
+	if !r.call.async {
 		defer g.bulkhead.ReleasePermit()
 	}
 	result := ignored // if the attempt panics
@@ -80,7 +76,8 @@ func (r *run) try(ctx context.Context, attempt func(context.Context) error) {
 	//resgen:with adaptive.go fallback.go
 	r.answered = result == success
 	if r.reason != nil && r.call.Write && mayHaveTakenEffect(r.cause) {
-		if r.unknown = true; r.call.Claim != nil {
+		r.unknown = true
+		if r.call.Claim != nil {
 			r.call.Claim.use.unknown.Store(true)
 		}
 	}
@@ -95,14 +92,14 @@ func mayHaveTakenEffect(err error) bool {
 // admit takes a rate permit and a bulkhead slot, or returns the reason for rejecting the attempt.
 func (r *run) admit(ctx context.Context) error {
 	g := r.guard
-	if reason := r.endedOr(ctx, nil); reason != nil {
+	if reason := r.endReason(ctx); reason != nil {
 		return reason
 	}
 	if reason := r.switchedOff(ctx); reason != nil {
 		return reason
 	}
-	if nextProbe, open := g.breaker.open(); open {
-		r.nextProbe = nextProbe
+	if g.breaker.isOpen() {
+		r.nextProbe = g.breaker.nextProbe()
 		return ErrOpen
 	}
 	//resgen:with throttle.go
@@ -111,22 +108,18 @@ func (r *run) admit(ctx context.Context) error {
 		return ErrClientThrottled
 	}
 	//resgen:with sharedlimit.go
-	if g.shared != nil {
-		if *r = g.shared(ctx, *r); r.reason != nil {
-			return r.reason
-		}
+	if reason := r.acquireShared(ctx); reason != nil {
+		return reason
 	}
 	if g.limiter != nil && !g.limiter.TryAcquirePermit() && g.limiter.AcquirePermitWithMaxWait(ctx, r.maxWait()) != nil {
-		return r.endedOr(ctx, ErrRateLimited)
+		return cmp.Or(r.endReason(ctx), ErrRateLimited)
 	}
 	//resgen:with adaptive.go
-	if g.adaptive != nil {
-		if *r = acquireAdaptive(ctx, *r, g.adaptive); r.reason != nil {
-			return r.reason
-		}
+	if reason := r.acquireAdaptive(ctx); reason != nil {
+		return reason
 	}
 	if !g.bulkhead.TryAcquirePermit() && g.bulkhead.AcquirePermitWithMaxWait(ctx, r.maxWait()) != nil {
-		return r.endedOr(ctx, ErrFull)
+		return cmp.Or(r.endReason(ctx), ErrFull)
 	}
 	return nil
 }
@@ -151,20 +144,20 @@ func (r *run) maxWait() time.Duration {
 	return max(0, min(r.guard.settings.MaxWait, time.Until(r.deadline)))
 }
 
-// endedOr returns why the call has ended, if the caller has cancelled or its time is up, and otherwise reason.
+// endReason is context.Canceled if the caller has cancelled, ErrTimeout if the call's time is up, and otherwise nil.
 // It reads the clock too, because a socket's copy of a deadline can fire before the context's own timer does.
-func (r *run) endedOr(ctx context.Context, reason error) error {
+func (r *run) endReason(ctx context.Context) error {
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
 		return context.Canceled
-	case ctx.Err() != nil || !r.fits(0):
+	case ctx.Err() != nil || !r.hasTimeAfter(0):
 		return ErrTimeout
 	}
-	return reason
+	return nil
 }
 
-// fits reports whether the call would still have time left after the wait.
-func (r *run) fits(wait time.Duration) bool {
+// hasTimeAfter reports whether the call would still have time left after the wait.
+func (r *run) hasTimeAfter(wait time.Duration) bool {
 	return r.deadline.IsZero() || wait < time.Until(r.deadline)
 }
 
@@ -190,7 +183,7 @@ func (r *run) send(ctx context.Context, attempt func(context.Context) error) res
 	if class != nil && class.retryAfter > 0 {
 		r.notBefore = time.Now().Add(class.retryAfter)
 	}
-	switch ended := r.endedOr(ctx, nil); {
+	switch ended := r.endReason(ctx); {
 	case timedOut && class == nil && nested:
 		r.reason = ErrTimeout // another dependency used up the time
 		return ignored
@@ -212,8 +205,6 @@ func (r *run) send(ctx context.Context, attempt func(context.Context) error) res
 // ErrRetryBudget tells an Observer why a retry wasn't made. The call itself fails with its last attempt's reason.
 var ErrRetryBudget = errors.New("retry-budget is spent")
 
-var errTryAgain = errors.New("try again")
-
 // retry continues a call whose first attempt failed. The outcome is read from the run and not from the executor,
 // which forgets the last cause, and even a late success, once its context has ended.
 func retry(ctx context.Context, r run, attempt func(context.Context) error) run {
@@ -234,7 +225,7 @@ func retry(ctx context.Context, r run, attempt func(context.Context) error) run 
 		WithJitterFactor(g.settings.Jitter).
 		OnRetryScheduled(func(event failsafe.ExecutionScheduledEvent[any]) {
 			wait := max(event.Delay, r.retryAfterWait())
-			if !r.fits(wait) || !r.spendRetry(ctx) {
+			if !r.hasTimeAfter(wait) || !r.spendRetry(ctx) {
 				stopWaiting()
 				return
 			}
@@ -254,13 +245,13 @@ func retry(ctx context.Context, r run, attempt func(context.Context) error) run 
 			r.try(ctx, attempt)
 		}
 		if r.retryable && r.nextProbe.IsZero() {
-			return errTryAgain
+			return r.reason
 		}
 		return nil
 	})
 
 	if r.retryable && r.nextProbe.IsZero() {
-		switch ended := r.endedOr(ctx, nil); {
+		switch ended := r.endReason(ctx); {
 		case ended != nil && r.attempts-r.hedges <= g.settings.MaxRetries:
 			r.reason = ended
 		case inBackoff || opened.Err() != nil:
@@ -287,7 +278,7 @@ func (r *run) retryAfterWait() time.Duration {
 // retryBudget limits retries to a fraction of calls, for a dependency that fails often but never often enough in a row
 // to open the breaker. failsafe-go's budget limits only the retries that overlap in time.
 type retryBudget struct {
-	perCall, limit float64 // perCall is zero if there is no budget
+	perCall, size float64 // perCall is zero if there is no budget
 
 	mu    sync.Mutex
 	spent float64
@@ -301,10 +292,10 @@ func (b *retryBudget) earn() {
 	}
 }
 
-func (b *retryBudget) spend() bool {
+func (b *retryBudget) spendUpTo(limit float64) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.spent+1 > b.limit {
+	if b.spent+1 > limit {
 		return false
 	}
 	b.spent++
@@ -313,12 +304,12 @@ func (b *retryBudget) spend() bool {
 
 func (r *run) spendRetry(ctx context.Context) bool {
 	g := r.guard
-	if g.budget.perCall == 0 || g.budget.spend() {
+	if g.budget.perCall == 0 || g.budget.spendUpTo(g.budget.size) {
 		return true
 	}
 	//resgen:with observer.go
 	r.rejected(ctx, ErrRetryBudget)
-	if retries := g.logLimiter.count(ErrRetryBudget, g.settings.BreakerOpen); retries > 0 {
+	if retries := g.logLimiter.count(ErrRetryBudget); retries > 0 {
 		g.log.WarnContext(ctx, "retries withheld", "retries", retries, "error", ErrRetryBudget)
 	}
 	return false

@@ -56,7 +56,8 @@ func newBreaker(s Settings, changed func(from, to string, details ...any)) *brea
 			b.generation++
 			if event.NewState == circuitbreaker.OpenState {
 				b.signalOpen()
-				if b.cause = b.threshold; event.OldState == circuitbreaker.HalfOpenState {
+				b.cause = b.threshold
+				if event.OldState == circuitbreaker.HalfOpenState {
 					b.cause = "a probe failed"
 				}
 				details = []any{"cause", b.cause, "error", b.lastFailure, "next_probe", s.BreakerOpen.String()}
@@ -73,19 +74,13 @@ func newBreaker(s Settings, changed func(from, to string, details ...any)) *brea
 	return b
 }
 
-// open checks the delay and not the state, which stays "open" after the delay until some call arrives.
-func (b *breaker) open() (nextProbe time.Time, open bool) {
-	delay := b.circuit.RemainingDelay()
-	if delay <= 0 {
-		return time.Time{}, false
-	}
-	return time.Now().Add(delay), true
-}
+// isOpen checks the delay and not the state, which stays "open" after the delay until some call arrives.
+func (b *breaker) isOpen() bool { return b.circuit.RemainingDelay() > 0 }
 
 // nextProbe is when to try again after an outage.
 func (b *breaker) nextProbe() time.Time {
-	if at, open := b.open(); open {
-		return at
+	if delay := b.circuit.RemainingDelay(); delay > 0 {
+		return time.Now().Add(delay)
 	}
 	return time.Now().Add(b.probeWait)
 }

@@ -50,7 +50,8 @@ func (c *Control) Snapshot() Snapshot {
 	if b.disabled {
 		return s
 	}
-	if s.Breaker = b.circuit.State().String(); !b.circuit.IsClosed() {
+	s.Breaker = b.circuit.State().String()
+	if !b.circuit.IsClosed() {
 		s.Cause = b.cause
 	}
 	if b.circuit.IsOpen() {

@@ -50,9 +50,10 @@ func (c *rateCircuit) RecordSuccess() {
 }
 
 func (c *rateCircuit) RecordFailure() {
-	if c.inARow++; c.inARow == 1 {
+	if c.inARow == 0 {
 		c.failingSince = time.Now()
 	}
+	c.inARow++
 	c.breaker.threshold = c.byRate
 	c.CircuitBreaker.RecordFailure()
 	if c.IsClosed() && c.inARow >= c.settings.BreakerFailures && time.Since(c.failingSince) >= c.settings.BreakerWindow {

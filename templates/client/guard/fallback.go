@@ -91,7 +91,7 @@ func (g *Guard) fellBack(ctx context.Context, d Degradation) {
 	if observer := g.observer.Load(); observer != nil {
 		(*observer).FellBack(ctx, d)
 	}
-	if calls := g.logLimiter.count(errDegraded, g.settings.BreakerOpen); calls > 0 {
+	if calls := g.logLimiter.count(errDegraded); calls > 0 {
 		g.log.WarnContext(ctx, "answers degraded", "calls", calls, "fallback", string(d.Fallback), "error", d.Failure)
 	}
 }

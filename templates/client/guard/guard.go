@@ -68,6 +68,7 @@ type Call struct {
 	// Write says that the call has an effect, so its failure may be ErrOutcomeUnknown. Claim is its key, if it has one.
 	Write bool
 	Claim *Claim
+	async bool // set by DoAsync: an attempt that starts releases its own bulkhead slot
 
 	//resgen:with observer.go Operation
 	// Operation names the call to an Observer. It is one of a small set, such as an HTTP method, and may be empty.
@@ -91,7 +92,8 @@ type Guard struct {
 	killSwitch atomic.Pointer[func(context.Context) bool]
 
 	//resgen:with sharedlimit.go
-	shared func(context.Context, run) run // replaces limiter if there is a rate-limit-store
+	shared      SharedLimit // replaces limiter if there is a rate-limit-store
+	neverQueues bool        // not even a handler's call waits for a shared permit; set for a fallback endpoint
 
 	//resgen:with adaptive.go
 	adaptive *overload.Limiter // nil without an adaptive limit
@@ -116,9 +118,9 @@ func New(name string, s Settings, log *slog.Logger) *Guard {
 		settings:   s,
 		log:        log.With("dependency", name),
 		bulkhead:   bulkhead.New[any](uint(s.MaxConcurrent)),
-		logLimiter: logLimiter{byReason: map[error]unlogged{}},
+		logLimiter: logLimiter{period: s.BreakerOpen, byReason: map[error]unloggedCalls{}},
 		// Enough for every call in flight to retry once, or for a single call to use all its retries.
-		budget: retryBudget{perCall: s.RetryBudget, limit: float64(max(s.MaxConcurrent, s.MaxRetries))},
+		budget: retryBudget{perCall: s.RetryBudget, size: float64(max(s.MaxConcurrent, s.MaxRetries))},
 	}
 	//resgen:with observer.go
 	g.observer = new(atomic.Pointer[Observer])
@@ -153,21 +155,18 @@ func (g *Guard) Settings() Settings { return g.settings }
 // failures with Transient, Throttled, Broken, InFlight or Unusable. Do returns those, timeouts and rejections as an
 // *Error. Any other error is a business outcome, such as "no rows", and Do returns it unchanged.
 func (g *Guard) Do(ctx context.Context, call Call, attempt func(context.Context) error) error {
-	return g.do(ctx, run{guard: g, call: call}, attempt)
-}
-
-func (g *Guard) do(ctx context.Context, r run, attempt func(context.Context) error) error {
-	g.budget.earn()
-	r.deadline, _ = ctx.Deadline()
-	if !r.call.Held {
-		r.deadline = earlier(r.deadline, time.Now().Add(g.settings.TotalTimeout))
-	}
-	//resgen:with hedge.go
-	if r.firstTry != nil {
-		return g.finish(ctx, r.firstTry(ctx, r), attempt)
-	}
+	r := g.beginCall(ctx, call)
 	r.try(ctx, attempt)
 	return g.finish(ctx, r, attempt)
+}
+
+func (g *Guard) beginCall(ctx context.Context, call Call) run {
+	g.budget.earn()
+	deadline, _ := ctx.Deadline()
+	if !call.Held {
+		deadline = earlier(deadline, time.Now().Add(g.settings.TotalTimeout))
+	}
+	return run{guard: g, call: call, deadline: deadline}
 }
 
 // finish retries a call whose first attempt failed, and returns its result. Most calls succeed at once, so the retry
@@ -191,7 +190,7 @@ func (g *Guard) finish(ctx context.Context, r run, attempt func(context.Context)
 	case err.Attempts > 0:
 		g.log.ErrorContext(ctx, "call failed", "attempts", err.Attempts, "error", err)
 	default:
-		if calls := g.logLimiter.count(err.Reason, g.settings.BreakerOpen); calls > 0 {
+		if calls := g.logLimiter.count(err.Reason); calls > 0 {
 			g.log.ErrorContext(ctx, "calls rejected", "calls", calls, "error", err)
 		}
 	}
@@ -202,8 +201,8 @@ func (g *Guard) finish(ctx context.Context, r run, attempt func(context.Context)
 // the attempt timeout. The probe may be nil. It takes no permit, so a busy dependency isn't reported as down, and its
 // result doesn't count for the breaker.
 func (g *Guard) Check(ctx context.Context, probe func(context.Context) error) error {
-	if nextProbe, open := g.breaker.open(); open {
-		return &Error{Dependency: g.name, Reason: ErrOpen, nextProbe: nextProbe}
+	if g.breaker.isOpen() {
+		return &Error{Dependency: g.name, Reason: ErrOpen, nextProbe: g.breaker.nextProbe()}
 	}
 	if probe == nil {
 		return nil
@@ -232,7 +231,8 @@ func earlier(a, b time.Time) time.Time {
 // DoAsync is Do for work that can continue after its attempt returns. An attempt keeps its bulkhead slot until it has
 // both returned and called finished, which it must eventually do whatever its outcome.
 func (g *Guard) DoAsync(ctx context.Context, call Call, attempt func(ctx context.Context, finished func()) error) error {
-	return g.do(ctx, run{guard: g, call: call, async: true}, func(ctx context.Context) error {
+	call.async = true
+	return g.Do(ctx, call, func(ctx context.Context) error {
 		var oneIsDone atomic.Bool
 		done := func() {
 			if oneIsDone.Swap(true) {
@@ -299,23 +299,24 @@ func (g *Guard) breakerChanged(from, to string, details ...any) {
 
 // logLimiter limits the log lines about rejected calls, which fail as fast as callers can make them.
 type logLimiter struct {
+	period   time.Duration
 	mu       sync.Mutex
-	byReason map[error]unlogged
+	byReason map[error]unloggedCalls
 }
 
-type unlogged struct {
+type unloggedCalls struct {
 	calls   int
 	nextLog time.Time
 }
 
 // count counts one call. Once a period for each reason, it returns the number of calls to log; otherwise zero.
-func (l *logLimiter) count(reason error, period time.Duration) (calls int) {
+func (l *logLimiter) count(reason error) (calls int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	u := l.byReason[reason]
 	u.calls++
 	if now := time.Now(); !now.Before(u.nextLog) {
-		calls, u = u.calls, unlogged{nextLog: now.Add(period)}
+		calls, u = u.calls, unloggedCalls{nextLog: now.Add(l.period)}
 	}
 	l.byReason[reason] = u
 	return calls

@@ -44,21 +44,24 @@ func (g *Guard) OnHedge(report func(context.Context, HedgeOutcome)) { g.onHedge.
 // A write, a held call and a call under WithWork, such as a handler's, are never hedged.
 func (g *Guard) DoHedged(ctx context.Context, call Call, first Sender, newHedge func() Sender) (fromHedge bool, err error) {
 	call.Peer = first.Peer
-	r := run{guard: g, call: call}
-	if g.settings.HedgeDelay > 0 && call.Repeatable && !call.Write && !call.Held && !InWork(ctx) {
-		r.firstTry = func(ctx context.Context, r run) run {
-			r, fromHedge = newHedgedTry(r, first, newHedge).run(ctx)
-			return r
-		}
-	}
-	err = g.do(ctx, r, func(ctx context.Context) error {
+	unhedged := func(ctx context.Context) error {
 		err := first.Send(ctx)
 		if err == nil && first.Accept != nil {
 			_, err = first.Accept()
 		}
 		return err
-	})
-	return fromHedge, err
+	}
+	r := g.beginCall(ctx, call)
+	if g.settings.HedgeDelay > 0 && call.Repeatable && !call.Write && !call.Held && !InWork(ctx) {
+		h := &hedgedTry{
+			guard: g, first: hedgedAttempt{Sender: first, state: r}, hedge: hedgedAttempt{state: r},
+			newHedge: newHedge, firstSent: make(chan struct{}),
+		}
+		r, fromHedge = h.run(ctx)
+	} else {
+		r.try(ctx, unhedged)
+	}
+	return fromHedge, g.finish(ctx, r, unhedged)
 }
 
 // hedgedTry is a call's first attempt and its hedge. Each passes the guard's policies on its own copy of the run.
@@ -81,13 +84,6 @@ type hedgedAttempt struct {
 	state    run
 	deadline time.Time // zero until it is sent
 	ended    bool
-}
-
-func newHedgedTry(r run, first Sender, newHedge func() Sender) *hedgedTry {
-	return &hedgedTry{
-		guard: r.guard, first: hedgedAttempt{Sender: first, state: r}, hedge: hedgedAttempt{state: r},
-		newHedge: newHedge, firstSent: make(chan struct{}),
-	}
 }
 
 // run keeps ctx from the executor, which would return at its end and leave both attempts running. The first attempt
@@ -131,7 +127,9 @@ func (h *hedgedTry) admitHedge() bool {
 		h.hedge.state.reason = ErrOpen
 		return false
 	}
-	if !h.guard.budget.spendOnHedge() {
+	// Hedges stop at half of the budget, as gRPC's do (gRFC A6). The other half is left for retries, so a dependency
+	// that has become slow for every call doesn't lose them to hedges. Without a budget there is no hedge.
+	if b := &h.guard.budget; b.perCall == 0 || !b.spendUpTo(b.size/2) {
 		h.hedge.state.reason = ErrRetryBudget
 		return false
 	}
@@ -156,7 +154,8 @@ func (h *hedgedTry) try(ctx, needed context.Context, a *hedgedAttempt) (final bo
 		a.state.call.Peer = a.Peer
 	}
 	a.state.try(ctx, func(ctx context.Context) error {
-		if a.deadline, _ = ctx.Deadline(); a == &h.first {
+		a.deadline, _ = ctx.Deadline()
+		if a == &h.first {
 			close(h.firstSent)
 		}
 		ctx, cancel := context.WithCancel(ctx)
@@ -200,7 +199,7 @@ func (h *hedgedTry) end(a *hedgedAttempt, panicked any) (final bool) {
 	default:
 		h.guard.budget.refund()
 	}
-	// A failure before the hedge is due goes to the retry policy and its backoff. hedgepolicy would sit out the delay.
+	// A failure before the hedge is due goes to the retry policy and its backoff. hedgepolicy would wait for the delay to pass.
 	return h.winner == a || !h.due
 }
 
@@ -211,7 +210,8 @@ func (h *hedgedTry) result() (r run, fromHedge bool) {
 		return first, false
 	}
 	fromHedge = h.winner == &h.hedge || h.winner == nil && first.retryable && !hedge.retryable && errors.Is(hedge.reason, ErrFailed)
-	if r = first; fromHedge {
+	r = first
+	if fromHedge {
 		r = hedge
 	}
 	r.attempts, r.hedges = first.attempts+1, 1
@@ -233,25 +233,13 @@ func (h *hedgedTry) report(ctx context.Context) {
 		return // the call had ended
 	default:
 		outcome = HedgeWithheld
-		if hedges := g.logLimiter.count(errHedgeWithheld, g.settings.BreakerOpen); hedges > 0 {
+		if hedges := g.logLimiter.count(errHedgeWithheld); hedges > 0 {
 			g.log.WarnContext(ctx, "hedges withheld", "hedges", hedges, "error", reason)
 		}
 	}
 	if report := g.onHedge.Load(); report != nil && *report != nil {
 		(*report)(ctx, outcome)
 	}
-}
-
-// spendOnHedge stops at half of the budget, as gRPC's hedging does (gRFC A6). The other half is left for retries,
-// so a dependency that has become slow for every call doesn't lose them to hedges. Without a budget there is no hedge.
-func (b *retryBudget) spendOnHedge() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.perCall == 0 || b.spent+1 > b.limit/2 {
-		return false
-	}
-	b.spent++
-	return true
 }
 
 func (b *retryBudget) refund() {

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -53,7 +52,8 @@ func WithWork(ctx context.Context, w Work) context.Context {
 // its own name, and keep it from release to release: a different name gives a different key.
 func WithOperation(ctx context.Context, name string) context.Context {
 	s := scopeOf(ctx)
-	if s.operation = name; s.work != nil {
+	s.operation = name
+	if s.work != nil {
 		s.key = nil
 	}
 	return context.WithValue(ctx, scopeKey{}, s)
@@ -200,8 +200,8 @@ func (e *InFlightError) Error() string {
 // KeyError returns the first ErrKeyReused of this run, if any. Whatever runs a handler checks it before committing,
 // so that a handler which ignores the error can't lose an effect.
 func KeyError(ctx context.Context) error {
-	if keys := scopeOf(ctx).keys; keys != nil {
-		return *cmp.Or(keys.reused.Load(), new(error))
+	if keys := scopeOf(ctx).keys; keys != nil && keys.reused.Load() != nil {
+		return *keys.reused.Load()
 	}
 	return nil
 }

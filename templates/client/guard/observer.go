@@ -31,6 +31,9 @@ type Attempt struct {
 	Peer                  Peer // may be nil
 }
 
+// Fallback says where an answer comes from when the dependency gives none. The zero value is no fallback.
+type Fallback string
+
 // Degradation describes an answer that a fallback gave.
 type Degradation struct {
 	Fallback Fallback

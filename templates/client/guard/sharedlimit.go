@@ -3,6 +3,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -25,19 +26,21 @@ func RateLimited(wait time.Duration) error {
 // ShareRateLimit replaces this process's rate limit, and that of a fallback endpoint, with what limitOf returns
 // for each of their guards. Call it before the first call.
 func (g *Guard) ShareRateLimit(limitOf func(*Guard) SharedLimit) {
-	limit := limitOf(g)
-	g.limiter, g.shared = nil, func(ctx context.Context, r run) run { return acquireShared(ctx, r, limit, true) }
+	g.limiter, g.shared = nil, limitOf(g)
 	if second := g.endpoint; second != nil {
-		limit := limitOf(second)
-		second.limiter, second.shared = nil, func(ctx context.Context, r run) run { return acquireShared(ctx, r, limit, false) }
+		second.limiter, second.shared, second.neverQueues = nil, limitOf(second), true
 	}
 }
 
-// acquireShared sets r.reason unless the attempt has a permit.
-func acquireShared(ctx context.Context, r run, limit SharedLimit, mayQueue bool) run {
+// acquireShared takes a permit of the shared limit, if there is one, or returns the reason for rejecting the attempt.
+func (r *run) acquireShared(ctx context.Context) error {
+	limit := r.guard.shared
+	if limit == nil {
+		return nil
+	}
 	var err error
 	wait := r.waitForPermit(ctx)
-	inBackground := mayQueue && wait > 0
+	inBackground := !r.guard.neverQueues && wait > 0
 	if inBackground {
 		err = limit.AcquireInBackground(ctx, time.Now().Add(wait))
 		if deadline, ok := ctx.Deadline(); ok && !r.call.Held { // total-timeout starts with the permit
@@ -49,15 +52,15 @@ func acquireShared(ctx context.Context, r run, limit SharedLimit, mayQueue bool)
 	refusal, refused := errors.AsType[*Error](err)
 	keys := scopeOf(ctx).keys
 	if !refused {
-		if r.reason = nil; keys != nil {
+		if keys != nil {
 			keys.hadPermit.Store(true)
 		}
 		if inBackground { // the kill switch may have been turned on during its long wait
-			r.reason = r.switchedOff(ctx)
+			return r.switchedOff(ctx)
 		}
-		return r
+		return nil
 	}
-	r.reason, r.nextProbe = r.endedOr(ctx, refusal.Reason), refusal.nextProbe
+	r.nextProbe = refusal.nextProbe
 	// A consumer holds a message without limit while its errors have a RetryAfter. A handler that has already had a
 	// permit may need more than any run can get, so its error has none.
 	if refusal.notBefore.After(r.notBefore) && (keys == nil || !keys.hadPermit.Load()) {
@@ -66,7 +69,7 @@ func acquireShared(ctx context.Context, r run, limit SharedLimit, mayQueue bool)
 	if r.cause == nil {
 		r.cause = refusal.Cause
 	}
-	return r
+	return cmp.Or(r.endReason(ctx), refusal.Reason)
 }
 
 // waitForPermit is how long a handler, job or saga step waits, which is what slows its worker down to the limit. It isn't
@@ -74,7 +77,7 @@ func acquireShared(ctx context.Context, r run, limit SharedLimit, mayQueue bool)
 //
 // Work keeps half of its time, and a whole attempt-timeout, because running out of time would count as its own failure.
 // Work with no deadline has the call's total-timeout, which the outbox's claim on a batch relies on.
-func (r run) waitForPermit(ctx context.Context) time.Duration {
+func (r *run) waitForPermit(ctx context.Context) time.Duration {
 	if work := scopeOf(ctx).work; work == nil || work.Request {
 		return 0
 	}

@@ -29,7 +29,7 @@ type throttledCircuit struct {
 	builder adaptivethrottler.Builder[any]
 	window  time.Duration
 
-	throttler  adaptivethrottler.AdaptiveThrottler[any] // nil while it has no result to go by
+	throttler  adaptivethrottler.AdaptiveThrottler[any] // nil until it has a result
 	lastResult time.Time
 }
 
@@ -50,18 +50,20 @@ func (b *breaker) sheds() bool {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	// failsafe-go drops old results only when it records a new one, so after a quiet spell it would shed by them.
+	// failsafe-go drops old results only when it records a new one, so after an idle period it would shed because of them.
 	return c.throttler != nil && time.Since(c.lastResult) < c.window && !c.throttler.TryAcquirePermit()
 }
 
 func (c *throttledCircuit) RecordSuccess() {
-	if c.CircuitBreaker.RecordSuccess(); c.counts() {
+	c.CircuitBreaker.RecordSuccess()
+	if c.counts() {
 		c.throttler.RecordSuccess()
 	}
 }
 
 func (c *throttledCircuit) RecordFailure() {
-	if c.CircuitBreaker.RecordFailure(); c.counts() {
+	c.CircuitBreaker.RecordFailure()
+	if c.counts() {
 		c.throttler.RecordFailure()
 	}
 }
