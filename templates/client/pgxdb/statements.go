@@ -31,8 +31,20 @@ func (d *DB) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
 }
 
 // CopyFrom streams rows into a table, as one call. It isn't retried once it has read from the source.
-func (d *DB) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, source pgx.CopyFromSource) (int64, error) {
-	return copyFrom(ctx, d, table, columns, source)
+func (d *DB) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, source pgx.CopyFromSource) (count int64, err error) {
+	watched := &watchedSource{CopyFromSource: source}
+	var failure error
+	err = d.send(ctx, &call{text: "COPY " + table.Sanitize(), writes: true, run: func(ctx context.Context, conn *pgx.Conn) error {
+		if watched.started { // a retry would copy only the rest of the rows
+			return fmt.Errorf("COPY can't be retried, since its source was read: %w", failure)
+		}
+		count, failure = conn.CopyFrom(ctx, table, columns, watched)
+		return failure
+	}})
+	if err != nil {
+		return 0, err
+	}
+	return count, nil
 }
 
 // sender is the store or a transaction.
@@ -63,22 +75,6 @@ func read(ctx context.Context, to sender, query string, args []any) (result *row
 }
 
 var errCopying = errors.New("the transaction's connection is busy with a COPY; read what its source needs before CopyFrom")
-
-func copyFrom(ctx context.Context, to sender, table pgx.Identifier, columns []string, source pgx.CopyFromSource) (count int64, err error) {
-	watched := &watchedSource{CopyFromSource: source}
-	var failure error
-	err = to.send(ctx, &call{text: "COPY " + table.Sanitize(), writes: true, run: func(ctx context.Context, conn *pgx.Conn) error {
-		if watched.started { // a retry would copy only the rest of the rows
-			return fmt.Errorf("COPY can't be retried, since its source was read: %w", failure)
-		}
-		count, failure = conn.CopyFrom(ctx, table, columns, watched)
-		return failure
-	}})
-	if err != nil {
-		return 0, err
-	}
-	return count, nil
-}
 
 type watchedSource struct {
 	pgx.CopyFromSource

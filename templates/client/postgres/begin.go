@@ -4,12 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"math"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/resgen/resgen/templates/client/sqlstore"
 )
@@ -42,27 +42,37 @@ func beginExpiring(ctx context.Context, raw driver.Conn, options driver.TxOption
 	if pipelined, ok := raw.(*pipelinedConn); ok && first != nil && mode == "" {
 		return pipelined.begin(ctx, idleMillis, first)
 	}
-	tx, err := conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: fmt.Sprintf("BEGIN%s; SET LOCAL idle_in_transaction_session_timeout = %d", mode, idleMillis)})
-	if err != nil {
+	if _, err := conn.Exec(ctx, fmt.Sprintf("BEGIN%s; SET LOCAL idle_in_transaction_session_timeout = %d", mode, idleMillis)); err != nil {
 		_ = conn.Close(ctx) // if only the second statement failed, the connection is left inside a transaction
 		return nil, err
 	}
-	return boundTx{ctx, tx}, nil
+	return transaction{ctx, conn}, nil
 }
 
-// boundTx ends a transaction under the context that began it, as database/sql expects.
-type boundTx struct {
-	ctx context.Context
-	tx  pgx.Tx
+// transaction ends under the context that began it, as database/sql expects.
+type transaction struct {
+	ctx  context.Context
+	conn *pgx.Conn
 }
 
-func (b boundTx) Commit() error   { return explainCommit(b.tx.Commit(b.ctx)) }
-func (b boundTx) Rollback() error { return b.tx.Rollback(b.ctx) }
-
-func explainCommit(err error) error {
-	if errors.Is(err, pgx.ErrTxCommitRollback) {
+func (t transaction) Commit() error {
+	tag, err := t.end("COMMIT")
+	if err == nil && tag.String() == "ROLLBACK" {
 		return fmt.Errorf("%w: PostgreSQL aborts a transaction when a statement sent through tx fails; "+
-			"return that error, or send the statement through the store, which lets the transaction go on", err)
+			"return that error, or send the statement through the store, which lets the transaction go on", pgx.ErrTxCommitRollback)
 	}
 	return err
+}
+
+func (t transaction) Rollback() error {
+	_, err := t.end("ROLLBACK")
+	return err
+}
+
+func (t transaction) end(statement string) (pgconn.CommandTag, error) {
+	tag, err := t.conn.Exec(t.ctx, statement)
+	if err != nil && t.conn.PgConn().TxStatus() != idle {
+		_ = t.conn.Close(t.ctx) // which rolls back
+	}
+	return tag, err
 }

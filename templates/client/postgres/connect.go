@@ -50,7 +50,7 @@ func newConnector(s sqlstore.Settings) (driver.Connector, error) {
 		if err != nil {
 			return nil, err
 		}
-		return anonymousConn{conn}, nil
+		return redactedConn{conn}, nil
 	}
 	c := &connector{Connector: connectorFor(address, *config), prefix: s.EnvPrefix}
 	if !strings.Contains(address, "default_query_exec_mode") {
@@ -72,21 +72,21 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if !c.hasPooler.Load() {
 		conn, err := c.Connector.Connect(ctx)
 		if err != nil {
-			return nil, explain(err, c.prefix)
+			return nil, newConnectFailure(err, c.prefix)
 		}
 		pooled, err := isPooled(ctx, pgxConn(conn))
 		if err == nil && !pooled {
-			return conn, nil
+			return withPipelining(conn.(*stdlib.Conn)), nil
 		}
 		_ = conn.Close() // it has done no work
 		if err != nil {
-			return nil, explain(err, c.prefix)
+			return nil, newConnectFailure(err, c.prefix)
 		}
 		c.hasPooler.Store(true)
 	}
 	conn, err := c.pooled.Connect(ctx)
 	if err != nil {
-		return nil, explain(err, c.prefix)
+		return nil, newConnectFailure(err, c.prefix)
 	}
 	return pooledConn{conn.(*stdlib.Conn)}, nil
 }
@@ -114,7 +114,7 @@ var refusals = map[string]string{
 	"57P03": "the server is starting up or shutting down",
 }
 
-func explain(err error, prefix string) *connectFailure {
+func newConnectFailure(err error, prefix string) *connectFailure {
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		failure := &connectFailure{fault: sqlstore.Damaged}
 		failure.reason = fmt.Sprintf("%s (SQLSTATE %s)", cmp.Or(strings.ReplaceAll(refusals[refusal.Code], "%s", prefix), "the server refused the connection"), refusal.Code)
@@ -142,22 +142,22 @@ func explain(err error, prefix string) *connectFailure {
 	return failure
 }
 
-// anonymousConn takes the addresses out of a connection's errors, which reach handlers and from there the logs.
-type anonymousConn struct{ net.Conn }
+// redactedConn takes the addresses out of a connection's errors, which reach handlers and from there the logs.
+type redactedConn struct{ net.Conn }
 
-func (c anonymousConn) Read(p []byte) (int, error) {
+func (c redactedConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	return n, anonymous(err)
+	return n, withoutAddresses(err)
 }
 
-func (c anonymousConn) Write(p []byte) (int, error) {
+func (c redactedConn) Write(p []byte) (int, error) {
 	n, err := c.Conn.Write(p)
-	return n, anonymous(err)
+	return n, withoutAddresses(err)
 }
 
-func (c anonymousConn) Close() error { return anonymous(c.Conn.Close()) }
+func (c redactedConn) Close() error { return withoutAddresses(c.Conn.Close()) }
 
-func anonymous(err error) error {
+func withoutAddresses(err error) error {
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		return &net.OpError{Op: op.Op, Err: op.Err}
 	}

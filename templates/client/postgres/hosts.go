@@ -40,14 +40,14 @@ func connectorFor(address string, config pgx.ConnConfig) driver.Connector {
 }
 
 // primaryFinder starts at the host that was last the primary. pgx always starts at the first, so after a failover every
-// connection would wait for a host that hangs, or go back to an old primary that has woken.
+// connection would wait for a host that hangs, or go back to an old primary that has restarted or resumed.
 type primaryFinder struct {
 	driver.Connector
 	hosts []pgx.ConnConfig
 	last  atomic.Int64
 }
 
-// Connect settles for a standby if there is no primary and the address allows one.
+// Connect returns a standby if there is no primary and the address allows one.
 func (f *primaryFinder) Connect(ctx context.Context) (driver.Conn, error) {
 	var standby driver.Conn
 	var failures error
@@ -59,7 +59,8 @@ func (f *primaryFinder) Connect(ctx context.Context) (driver.Conn, error) {
 		case err != nil:
 			failures = errors.Join(failures, err)
 		case writable:
-			if f.last.Store(int64(at)); standby != nil {
+			f.last.Store(int64(at))
+			if standby != nil {
 				_ = standby.Close() // it has done no work
 			}
 			return conn, nil
@@ -76,10 +77,12 @@ func (f *primaryFinder) Connect(ctx context.Context) (driver.Conn, error) {
 }
 
 func connectTo(ctx context.Context, host pgx.ConnConfig) (conn driver.Conn, writable bool, err error) {
-	if writable = true; host.ValidateConnect == nil {
+	writable = true // if the address has its own check, which fails on any other host
+	if host.ValidateConnect == nil {
 		host.ValidateConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
 			err := pgconn.ValidateConnectTargetSessionAttrsReadWrite(ctx, conn)
-			if writable = err == nil; conn.IsClosed() {
+			writable = err == nil
+			if conn.IsClosed() {
 				return err
 			}
 			return nil

@@ -93,7 +93,8 @@ func lockInTransaction(ctx context.Context, conn *pgx.Conn, s sqlstore.Settings)
 			}
 			attempt, cancel := context.WithTimeout(ctx, s.AttemptTimeout)
 			err := conn.Ping(attempt)
-			if cancel(); err != nil {
+			cancel()
+			if err != nil {
 				sqlstore.AbortMigration(ctx, fmt.Errorf("the migration lock was lost: %w", err))
 				return
 			}

@@ -20,26 +20,7 @@ const (
 	idleLimitSQL = "SELECT set_config('idle_in_transaction_session_timeout', $1, true)" // SET takes no parameter
 )
 
-var errNotAnnounced = errors.New("the transaction didn't start with the statement in its sqlstore.FirstExec")
-
-// pipeliningConnector makes a pipelinedConn of each connection that may hold prepared statements.
-type pipeliningConnector struct{ driver.Connector }
-
-func newPipeliningConnector(s sqlstore.Settings) (driver.Connector, error) {
-	connector, err := newConnector(s)
-	if err != nil {
-		return nil, err
-	}
-	return pipeliningConnector{connector}, nil
-}
-
-func (c pipeliningConnector) Connect(ctx context.Context) (driver.Conn, error) {
-	conn, err := c.Connector.Connect(ctx)
-	if direct, ok := conn.(*stdlibConn); ok && direct.Conn().Config().DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
-		return &pipelinedConn{stdlibConn: direct, prepared: map[string]*pgconn.StatementDescription{}}, nil
-	}
-	return conn, err
-}
+var errWrongFirstStatement = errors.New("the transaction didn't start with the statement in its sqlstore.FirstExec")
 
 // pipelinedConn sends a transaction's first statement along with its BEGIN, which saves a round trip.
 type pipelinedConn struct {
@@ -49,6 +30,14 @@ type pipelinedConn struct {
 	pipeline *pgconn.Pipeline // nil unless the reply to first is still to be read
 	first    string
 	lost     bool // the connection failed before that reply
+}
+
+// withPipelining wraps a connection, unless its address rules out prepared statements.
+func withPipelining(conn *stdlibConn) driver.Conn {
+	if conn.Conn().Config().DefaultQueryExecMode != pgx.QueryExecModeCacheStatement {
+		return conn
+	}
+	return &pipelinedConn{stdlibConn: conn, prepared: map[string]*pgconn.StatementDescription{}}
 }
 
 // begin returns as soon as the server has begun the transaction. It doesn't wait for the first statement, which may
@@ -74,7 +63,7 @@ func (c *pipelinedConn) begin(ctx context.Context, idleMillis int64, first *sqls
 		_ = c.Conn().Close(ctx) // it may be inside a transaction
 		return nil, err
 	}
-	return pipelinedTx{ctx, c}, nil
+	return pipelinedTx{transaction{ctx, c.Conn()}, c}, nil
 }
 
 // queue prepares a statement within the pipeline too, since that can wait for a table's lock.
@@ -106,12 +95,11 @@ func (c *pipelinedConn) read(query string) (pgconn.CommandTag, error) {
 }
 
 func (c *pipelinedConn) endPipeline() error {
-	pipeline := c.pipeline
-	if c.pipeline = nil; pipeline == nil {
+	if c.pipeline == nil {
 		return nil
 	}
-	err := pipeline.Close()
-	c.lost = c.Conn().IsClosed()
+	err := c.pipeline.Close()
+	c.pipeline, c.lost = nil, c.Conn().IsClosed()
 	return err
 }
 
@@ -124,40 +112,26 @@ func (c *pipelinedConn) ExecContext(ctx context.Context, query string, args []dr
 		return c.stdlibConn.ExecContext(ctx, query, args)
 	}
 	if query != c.first {
-		return nil, errNotAnnounced
+		return nil, errWrongFirstStatement
 	}
 	tag, err := c.read(query)
 	return driver.RowsAffected(tag.RowsAffected()), cmp.Or(err, c.endPipeline())
 }
 
-// pipelinedTx ends a transaction under the context that began it, as database/sql expects.
+// pipelinedTx is a transaction whose first statement may still have an unread reply.
 type pipelinedTx struct {
-	ctx  context.Context
-	conn *pipelinedConn
+	transaction
+	pipelined *pipelinedConn
 }
 
 func (t pipelinedTx) Commit() error {
-	if t.conn.pipeline != nil {
-		return errors.Join(errNotAnnounced, t.Rollback())
+	if t.pipelined.pipeline != nil {
+		return errors.Join(errWrongFirstStatement, t.Rollback())
 	}
-	tag, err := t.end("COMMIT")
-	if err == nil && tag.String() == "ROLLBACK" {
-		err = pgx.ErrTxCommitRollback
-	}
-	return explainCommit(err)
+	return t.transaction.Commit()
 }
 
 func (t pipelinedTx) Rollback() error {
-	_ = t.conn.endPipeline() // if the connection has failed, the next statement does too
-	_, err := t.end("ROLLBACK")
-	return err
-}
-
-func (t pipelinedTx) end(statement string) (pgconn.CommandTag, error) {
-	conn := t.conn.Conn()
-	tag, err := conn.Exec(t.ctx, statement)
-	if err != nil && conn.PgConn().TxStatus() != idle {
-		_ = conn.Close(t.ctx) // which rolls back
-	}
-	return tag, err
+	_ = t.pipelined.endPipeline() // if the connection has failed, the next statement does too
+	return t.transaction.Rollback()
 }

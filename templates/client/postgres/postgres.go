@@ -2,11 +2,11 @@
 package postgres
 
 import (
+	"cmp"
 	"database/sql/driver"
 	"errors"
 	"io"
 	"net"
-	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/pressly/goose/v3"
@@ -26,7 +26,7 @@ func Driver() sqlstore.Driver {
 			FindTable: `SELECT has_table_privilege(format('%I.%I', schemaname, tablename), 'SELECT, INSERT, UPDATE, DELETE')
 				FROM pg_tables WHERE schemaname = current_schema() AND tablename = $1`,
 		},
-		Connector:      newPipeliningConnector,
+		Connector:      newConnector,
 		Classify:       classify,
 		Watch:          watch,
 		BeginExpiring:  beginExpiring,
@@ -69,15 +69,8 @@ func classify(err error) sqlstore.Fault {
 		if failure.Code == "08P01" && failure.Severity == "ERROR" {
 			return sqlstore.Refused
 		}
-		if fault, ok := faults[failure.Code]; ok {
-			return fault
-		}
-		for class, fault := range faults {
-			if strings.HasPrefix(failure.Code, class) {
-				return fault
-			}
-		}
-		return sqlstore.Refused
+		class := failure.Code[:min(2, len(failure.Code))]
+		return cmp.Or(faults[failure.Code], faults[class], sqlstore.Refused)
 	}
 	_, network := errors.AsType[net.Error](err)
 	if network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed) {

@@ -24,27 +24,27 @@ type conn struct {
 // CheckNamedValue leaves the conversion of arguments to the store's driver.
 func (*conn) CheckNamedValue(*driver.NamedValue) error { return nil }
 
-func (c *conn) Ping(ctx context.Context) error { return final(c.store.Check(ctx)) }
+func (c *conn) Ping(ctx context.Context) error { return hideBadConn(c.store.Check(ctx)) }
 
 func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (result driver.Result, err error) {
 	if c.tx == nil {
-		result, err = c.store.Exec(ctx, query, plain(args)...)
-		return result, final(err)
+		result, err = c.store.Exec(ctx, query, originalArgs(args)...)
+		return result, hideBadConn(err)
 	}
 	err = c.tx.Run(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
-		result, err = tx.ExecContext(ctx, query, plain(args)...)
+		result, err = tx.ExecContext(ctx, query, originalArgs(args)...)
 		return err
 	})
-	return result, final(err)
+	return result, hideBadConn(err)
 }
 
 func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	result := new(rows)
 	if c.tx == nil {
-		return result, final(sqlstore.ReadRows(ctx, c.store, result.fill, query, plain(args)...))
+		return result, hideBadConn(sqlstore.ReadRows(ctx, c.store, result.fill, query, originalArgs(args)...))
 	}
-	return result, final(c.tx.Run(ctx, func(ctx context.Context, tx *sql.Tx) error {
-		source, err := tx.QueryContext(ctx, query, plain(args)...)
+	return result, hideBadConn(c.tx.Run(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		source, err := tx.QueryContext(ctx, query, originalArgs(args)...)
 		if err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func (c *conn) QueryContext(ctx context.Context, query string, args []driver.Nam
 
 func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (_ driver.Tx, err error) {
 	c.tx, err = sqlstore.BeginManual(ctx, c.store, sql.TxOptions{Isolation: sql.IsolationLevel(options.Isolation), ReadOnly: options.ReadOnly})
-	return c, final(err)
+	return c, hideBadConn(err)
 }
 
 func (c *conn) Commit() error   { return c.end(c.tx.Commit) }
@@ -62,7 +62,7 @@ func (c *conn) Rollback() error { return c.end(c.tx.Rollback) }
 
 func (c *conn) end(how func() error) error {
 	c.tx = nil
-	return final(how())
+	return hideBadConn(how())
 }
 
 func (c *conn) Prepare(query string) (driver.Stmt, error) { return stmt{c, query}, nil }
@@ -90,8 +90,8 @@ func (stmt) Exec([]driver.Value) (driver.Result, error) { return nil, errors.Err
 func (stmt) Query([]driver.Value) (driver.Rows, error)  { return nil, errors.ErrUnsupported }
 func (stmt) Close() error                               { return nil }
 
-// plain turns arguments back into what the caller passed.
-func plain(args []driver.NamedValue) []any {
+// originalArgs turns arguments back into what the caller passed.
+func originalArgs(args []driver.NamedValue) []any {
 	values := make([]any, len(args))
 	for i, arg := range args {
 		if values[i] = arg.Value; arg.Name != "" {
@@ -101,17 +101,17 @@ func plain(args []driver.NamedValue) []any {
 	return values
 }
 
-// final hides driver.ErrBadConn, on which database/sql would repeat a call that the store has decided not to repeat.
-func final(err error) error {
+// hideBadConn keeps errors.Is from finding driver.ErrBadConn, on which database/sql would repeat a call that the store has decided not to repeat.
+func hideBadConn(err error) error {
 	if errors.Is(err, driver.ErrBadConn) {
-		return finalError{err}
+		return hiddenBadConn{err}
 	}
 	return err
 }
 
-type finalError struct{ error }
+type hiddenBadConn struct{ error }
 
-func (e finalError) As(target any) bool { return errors.As(e.error, target) }
-func (e finalError) Is(target error) bool {
+func (e hiddenBadConn) As(target any) bool { return errors.As(e.error, target) }
+func (e hiddenBadConn) Is(target error) bool {
 	return !errors.Is(target, driver.ErrBadConn) && errors.Is(e.error, target)
 }

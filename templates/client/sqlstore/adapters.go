@@ -7,7 +7,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"sync"
 
 	"github.com/resgen/resgen/templates/client/guard"
 )
@@ -15,7 +14,7 @@ import (
 // ReadRows is [Query] for an adapter that needs the columns too. Each attempt calls read again.
 // It has the connection while it runs, so it mustn't call the store.
 func ReadRows(ctx context.Context, s *Store, read func(*sql.Rows) error, query string, args ...any) error {
-	return s.statement(ctx, isWrite(query), func(ctx context.Context, on session) error {
+	return s.statement(ctx, isWrite(query), func(ctx context.Context, on querier) error {
 		rows, err := on.QueryContext(ctx, query, args...)
 		if err != nil {
 			return err
@@ -34,10 +33,10 @@ func JoinedTx(ctx context.Context, s *Store) *sql.Tx {
 
 // ManualTx is a transaction that its caller commits or rolls back, for libraries that have a Begin method.
 type ManualTx struct {
-	scope  *scope
-	decide func(error) // gives the transaction's function its result; only the first call counts
-	done   chan struct{}
-	err    error // set before done is closed
+	scope    *scope
+	decision chan error // what the transaction's function returns; only the first counts
+	done     chan struct{}
+	err      error // set before done is closed
 }
 
 var errRollback = errors.New("the caller rolled back")
@@ -45,21 +44,20 @@ var errRollback = errors.New("the caller rolled back")
 // BeginManual is [Store.TxWith] without a function. So it is never retried, since the caller's work can't be run again.
 // It rolls back when ctx ends or attempt-timeout passes. Inside another transaction it is a savepoint.
 func BeginManual(ctx context.Context, s *Store, options sql.TxOptions) (*ManualTx, error) {
-	begun, decision := make(chan *scope), make(chan error, 1)
-	var once sync.Once
-	m := &ManualTx{done: make(chan struct{}), decide: func(err error) { once.Do(func() { decision <- err }) }}
+	begun := make(chan *scope)
+	m := &ManualTx{decision: make(chan error, 1), done: make(chan struct{})}
 	go func() {
 		defer close(m.done)
-		m.err = s.transactOnce(ctx, options, func(ctx context.Context, _ *sql.Tx) error {
+		m.err = s.runTx(ctx, guard.Call{}, options, func(ctx context.Context, _ *sql.Tx) error {
 			opened := s.scopeOf(ctx)
 			begun <- opened
 			select {
-			case err := <-decision:
+			case err := <-m.decision:
 				return err
 			case <-ctx.Done():
 				return ctx.Err()
-			case <-opened.life.Done():
-				return opened.life.Err()
+			case <-opened.lifetime.Done():
+				return opened.lifetime.Err()
 			}
 		})
 	}()
@@ -69,25 +67,6 @@ func BeginManual(ctx context.Context, s *Store, options sql.TxOptions) (*ManualT
 	case <-m.done:
 		return nil, m.err
 	}
-}
-
-func (s *Store) transactOnce(ctx context.Context, options sql.TxOptions, work TxFunc) error {
-	if outer, err := s.join(ctx); err != nil {
-		return err
-	} else if outer != nil {
-		return outer.savepoint(ctx, options, work)
-	}
-	return s.do(ctx, guard.Call{}, func(ctx context.Context) error {
-		unlock, err := s.lockForWrite(ctx, !options.ReadOnly, s.settings.LockWait())
-		if err != nil {
-			return err
-		}
-		result := s.transact(ctx, options, unlock, work)
-		if result.interrupted {
-			result.fault = Unreachable
-		}
-		return s.report(result)
-	})
 }
 
 // Tx is the underlying transaction. End it with the ManualTx's own methods.
@@ -106,9 +85,9 @@ func (m *ManualTx) Run(ctx context.Context, work TxFunc) error {
 	}
 	ctx, cancel := context.WithCancel(context.WithValue(ctx, scopeKey{m.scope.store}, m.scope))
 	defer cancel()
-	defer context.AfterFunc(m.scope.life, cancel)() // ctx may have no deadline of its own
+	defer context.AfterFunc(m.scope.lifetime, cancel)() // ctx may have no deadline of its own
 	err := work(ctx, m.scope.tx)
-	if seen := m.scope.result(err); err != nil && (seen.interrupted || seen.fault == Unreachable || m.scope.life.Err() != nil) {
+	if seen := m.scope.result(err); err != nil && (seen.interrupted || seen.fault == Unreachable || m.scope.lifetime.Err() != nil) {
 		if ended := m.end(err); ended != nil {
 			return ended
 		}
@@ -128,7 +107,10 @@ func (m *ManualTx) Rollback() error {
 }
 
 func (m *ManualTx) end(decision error) error {
-	m.decide(decision)
+	select {
+	case m.decision <- decision:
+	default:
+	}
 	<-m.done
 	return m.err
 }

@@ -111,14 +111,13 @@ type TxWatch interface {
 // connector bounds each connection attempt, and wraps the connection so that the store can follow its transactions.
 type connector struct {
 	driver.Connector
-	driver  Driver
-	timeout time.Duration
+	store *Store
 }
 
 var errConnect = errors.New("connect")
 
 func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	ctx, cancel := context.WithTimeout(ctx, c.store.settings.AttemptTimeout)
 	defer cancel()
 	opened, err := c.Connector.Connect(ctx)
 	if err != nil {
@@ -128,7 +127,7 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if !ok {
 		return nil, errors.Join(fmt.Errorf("a %T is not a sqlstore.Conn", opened), opened.Close())
 	}
-	return &conn{Conn: raw, driver: c.driver, timeout: c.timeout}, nil
+	return &conn{Conn: raw, store: c.store}, nil
 }
 
 // Conn is what a Driver's connections must implement.
@@ -145,9 +144,8 @@ type Conn interface {
 // conn needs no lock: database/sql never uses a connection from two goroutines at once.
 type conn struct {
 	Conn
-	driver  Driver
-	timeout time.Duration // attempt-timeout
-	tx      *watchedTx    // nil outside the store's transactions
+	store   *Store
+	tx      *watchedTx // nil outside the store's transactions
 	discard bool
 }
 
@@ -167,29 +165,30 @@ func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx
 	state, ours := ctx.Value(beginKey{}).(*transaction)
 	begin := c.Conn.BeginTx
 	//resgen:with BeginExpiring
-	if deadline, bounded := ctx.Deadline(); ours && bounded && c.driver.BeginExpiring != nil {
+	if deadline, bounded := ctx.Deadline(); ours && bounded && c.store.driver.BeginExpiring != nil {
 		begin = func(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
-			return c.driver.BeginExpiring(ctx, c.Conn, options, max(time.Until(deadline), 0)+c.timeout)
+			return c.store.driver.BeginExpiring(ctx, c.Conn, options, max(time.Until(deadline), 0)+c.store.settings.AttemptTimeout)
 		}
 	}
 	tx, err := begin(ctx, options)
-	if c.note(ctx, err); err != nil || !ours {
+	if err != nil || !ours {
+		c.recordFailure(ctx, err)
 		return tx, err
 	}
-	c.tx = &watchedTx{Tx: tx, conn: c, state: state, watch: c.driver.Watch(c.Conn)}
+	c.tx = &watchedTx{Tx: tx, conn: c, state: state, watch: c.store.driver.Watch(c.Conn)}
 	return c.tx, nil
 }
 
 func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
-	return observe(ctx, c, func() (driver.Stmt, error) { return c.Conn.PrepareContext(ctx, query) })
+	return runStatement(ctx, c, func() (driver.Stmt, error) { return c.Conn.PrepareContext(ctx, query) })
 }
 
 func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	return observe(ctx, c, func() (driver.Result, error) { return c.Conn.ExecContext(ctx, query, args) })
+	return runStatement(ctx, c, func() (driver.Result, error) { return c.Conn.ExecContext(ctx, query, args) })
 }
 
 func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	rows, err := observe(ctx, c, func() (driver.Rows, error) { return c.Conn.QueryContext(ctx, query, args) })
+	rows, err := runStatement(ctx, c, func() (driver.Rows, error) { return c.Conn.QueryContext(ctx, query, args) })
 	if typed, ok := rows.(typedRows); ok && err == nil && c.tx != nil {
 		c.tx.rows = &txRows{typedRows: typed}
 		return c.tx.rows, nil
@@ -197,13 +196,13 @@ func (c *conn) QueryContext(ctx context.Context, query string, args []driver.Nam
 	return rows, err
 }
 
-// observe runs a statement, unless its transaction has ended: it would then commit by itself.
-func observe[T any](ctx context.Context, c *conn, statement func() (T, error)) (result T, err error) {
+// runStatement runs a statement, unless its transaction has ended: it would then commit by itself.
+func runStatement[T any](ctx context.Context, c *conn, statement func() (T, error)) (result T, err error) {
 	if c.tx != nil {
 		//resgen:with postgres sqldb columns.go
 		c.tx.rows.keepColumnTypes()
 		if err = c.tx.rows.buffer(); err != nil {
-			c.note(ctx, err)
+			c.recordFailure(ctx, err)
 			return result, err
 		}
 		if err = c.tx.admit(ctx); err != nil {
@@ -211,20 +210,20 @@ func observe[T any](ctx context.Context, c *conn, statement func() (T, error)) (
 		}
 	}
 	result, err = statement()
-	c.note(ctx, err)
+	c.recordFailure(ctx, err)
 	return result, err
 }
 
-func (c *conn) note(ctx context.Context, err error) {
+func (c *conn) recordFailure(ctx context.Context, err error) {
 	if err == nil {
 		return
 	}
-	fault := c.driver.classify(err)
+	fault := c.store.driver.classify(err)
 	// A new connection may reach a healthy database, as after a failover.
 	c.discard = c.discard || fault == Unreachable || fault == Damaged
 	if c.tx != nil {
 		// A statement whose own context ends can close its connection, which ErrBadConn then reports.
-		c.tx.state.note(fault, ctx.Err() != nil || errors.Is(err, driver.ErrBadConn))
+		c.tx.state.recordFailure(fault, ctx.Err() != nil || errors.Is(err, driver.ErrBadConn))
 	}
 }
 
@@ -243,7 +242,7 @@ func (t *watchedTx) admit(ctx context.Context) error {
 }
 
 func (t *watchedTx) Commit() error {
-	err := t.admit(t.state.life)
+	err := t.admit(t.state.lifetime)
 	// After a connection failure that the work swallowed, a commit could only have an unknown outcome.
 	if err == nil && (t.conn.discard || !t.state.mayCommit.Load()) {
 		err = ErrTxEnded
@@ -255,7 +254,7 @@ func (t *watchedTx) Commit() error {
 	t.watch.Stop()
 	t.state.commitSent.Store(true)
 	err = t.Tx.Commit()
-	t.conn.note(t.state.life, err)
+	t.conn.recordFailure(t.state.lifetime, err)
 	t.conn.tx = nil
 	return err
 }
@@ -266,7 +265,7 @@ func (t *watchedTx) Rollback() error {
 	t.watch.Stop()
 	err := t.Tx.Rollback()
 	if err != nil && ended == nil {
-		t.state.note(Refused, true)
+		t.state.recordFailure(Refused, true)
 	}
 	t.conn.tx, t.conn.discard = nil, t.conn.discard || err != nil
 	return err

@@ -32,9 +32,9 @@ type migrator struct {
 	versionTable string
 	failed       chan error
 
-	life    context.Context
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	lifetime context.Context
+	stop     context.CancelFunc
+	running  sync.WaitGroup
 
 	mu      sync.Mutex
 	tables  []Table
@@ -57,8 +57,8 @@ func (s *Store) UseTable(table Table) {
 	}
 }
 
-// await starts the migrations if need be, and returns nil once they have run. It waits only for the first try,
-// and only during the first total-timeout.
+// await starts the migrations unless they have started, and returns nil once they have run. It waits only for the
+// first try, and only during the first total-timeout.
 func (m *migrator) await(ctx context.Context) error {
 	m.mu.Lock()
 	if m.current == nil {
@@ -91,7 +91,7 @@ func (m *migrator) close() {
 
 // launch is called with mu held.
 func (m *migrator) launch(tables []Table) *progress {
-	waiting, stopWaiting := context.WithTimeout(m.life, m.store.settings.TotalTimeout)
+	waiting, stopWaiting := context.WithTimeout(m.lifetime, m.store.settings.TotalTimeout)
 	p := &progress{waited: waiting.Done(), problem: errors.New("the migrations are still running")}
 	publish := func(problem error) {
 		m.mu.Lock()
@@ -102,7 +102,7 @@ func (m *migrator) launch(tables []Table) *progress {
 			stopWaiting()
 		}
 	}
-	if m.life.Err() != nil {
+	if m.lifetime.Err() != nil {
 		p.problem = errors.New("it is closed")
 		return p
 	}
@@ -112,14 +112,14 @@ func (m *migrator) launch(tables []Table) *progress {
 		WithDelay(m.store.NextTry(nil) / 2).
 		ReturnLastFailure().
 		OnRetryScheduled(func(e failsafe.ExecutionScheduledEvent[any]) {
-			if m.life.Err() == nil {
+			if m.lifetime.Err() == nil {
 				m.store.log.Warn("migrations have not run yet; trying again", "error", e.LastError(), "wait", e.Delay.String())
 			}
 			publish(e.LastError())
 		}).
 		Build()
 	m.running.Go(func() {
-		err := failsafe.With(retry).WithContext(m.life).Run(func() error { return m.try(tables) })
+		err := failsafe.With(retry).WithContext(m.lifetime).Run(func() error { return m.try(tables) })
 		if errors.Is(err, ErrMigrationBroken) {
 			select {
 			case m.failed <- fmt.Errorf("store %s: %w", m.store.name, err):
@@ -132,11 +132,11 @@ func (m *migrator) launch(tables []Table) *progress {
 }
 
 func (m *migrator) try(tables []Table) (err error) {
-	ctx, cancel := context.WithCancelCause(m.life)
+	ctx, cancel := context.WithCancelCause(m.lifetime)
 	defer cancel(nil)
 	//resgen:with abort.go
 	ctx = context.WithValue(ctx, abortKey{}, cancel)
-	m.running.Go(func() { m.watch(ctx, cancel) })
+	m.running.Go(func() { m.watchDatabase(ctx, cancel) })
 
 	// A separate pool, so that what a migration sets for its session affects no call.
 	db := sql.OpenDB(m.store.connector)
@@ -160,9 +160,9 @@ func (m *migrator) try(tables []Table) (err error) {
 	return fmt.Errorf("%w: %s: %w", ErrMigrationBroken, step, err)
 }
 
-// watch gives up on a try after breaker-failures unanswered pings in a row. A migration has no deadline of its own,
+// watchDatabase gives up on a try after breaker-failures unanswered pings in a row. A migration has no deadline of its own,
 // since it may take hours.
-func (m *migrator) watch(ctx context.Context, giveUp context.CancelCauseFunc) {
+func (m *migrator) watchDatabase(ctx context.Context, giveUp context.CancelCauseFunc) {
 	ticker := time.NewTicker(m.store.settings.AttemptTimeout)
 	defer ticker.Stop()
 	for missed := 0; missed < m.store.settings.BreakerFailures; {
@@ -171,7 +171,8 @@ func (m *migrator) watch(ctx context.Context, giveUp context.CancelCauseFunc) {
 			return
 		case <-ticker.C:
 		}
-		if missed++; m.store.driver.classify(m.store.ping(ctx)) != Unreachable {
+		missed++
+		if m.store.driver.classify(m.store.ping(ctx)) != Unreachable {
 			missed = 0
 		}
 	}
@@ -255,7 +256,7 @@ func (m *migrator) createTable(ctx context.Context, db *sql.DB, table Table) err
 	return m.apply(ctx, db, nil, goose.WithDisableVersioning(true), goose.WithGoMigrations(goose.NewGoMigration(1, create, nil)))
 }
 
-func (m *migrator) hasTable(ctx context.Context, on session, name string) (bool, error) {
+func (m *migrator) hasTable(ctx context.Context, on querier, name string) (bool, error) {
 	var usable bool
 	err := on.QueryRowContext(ctx, m.store.driver.Dialect.FindTable, name).Scan(&usable)
 	if errors.Is(err, sql.ErrNoRows) {

@@ -53,7 +53,7 @@ func (l rateLimitStore) Reserve(ctx context.Context, r fleetlimit.Request) (rese
 	if err := s.migrator.await(ctx); err != nil {
 		return reserved, err
 	}
-	reserve := func(ctx context.Context, on session) error {
+	reserve := func(ctx context.Context, on querier) error {
 		return on.QueryRowContext(ctx, reserveSQL, r.Service, r.Component, float64(r.Permits), r.MaxLevel, r.PerSecond).Scan(&reserved.Level, &reserved.Granted)
 	}
 	err = reserve(ctx, s.db)

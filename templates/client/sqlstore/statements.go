@@ -19,7 +19,7 @@ type Scanner interface {
 
 // Exec runs one statement that writes. If its reply is lost, it is not repeated, and the error matches [ErrOutcomeUnknown].
 func (s *Store) Exec(ctx context.Context, query string, args ...any) (result sql.Result, err error) {
-	err = s.statement(ctx, true, func(ctx context.Context, on session) (err error) {
+	err = s.statement(ctx, true, func(ctx context.Context, on querier) (err error) {
 		result, err = on.ExecContext(ctx, query, args...)
 		return err
 	}, func() error { return nil })
@@ -68,7 +68,7 @@ func (f scanFunc) Scan(dest ...any) error { return f(dest...) }
 func (s *Store) query(ctx context.Context, query string, args []any, read func(*sql.Rows) error) error {
 	var rows *sql.Rows
 	var readErr error // kept apart from the database's errors, so that it is never classified as one
-	err := s.statement(ctx, isWrite(query), func(ctx context.Context, on session) (err error) {
+	err := s.statement(ctx, isWrite(query), func(ctx context.Context, on querier) (err error) {
 		rows, err = on.QueryContext(ctx, query, args...) //nolint:rowserrcheck // the next function checks it
 		return err
 	}, func() error {
@@ -79,21 +79,21 @@ func (s *Store) query(ctx context.Context, query string, args []any, read func(*
 	return cmp.Or(err, readErr)
 }
 
-// session is a *sql.DB, *sql.Conn or *sql.Tx.
-type session interface {
+// querier is a *sql.DB, *sql.Conn or *sql.Tx.
+type querier interface {
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
 // statement calls send and then receive, in the context's transaction or else as a guarded call.
-func (s *Store) statement(ctx context.Context, writes bool, send func(context.Context, session) error, receive func() error) error {
+func (s *Store) statement(ctx context.Context, writes bool, send func(context.Context, querier) error, receive func() error) error {
 	if outer, err := s.join(ctx); err != nil {
 		return err
 	} else if outer != nil {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		defer context.AfterFunc(outer.life, cancel)() // ctx may have no deadline of its own
+		defer context.AfterFunc(outer.lifetime, cancel)() // ctx may have no deadline of its own
 		if err := outer.savepoint(ctx, sql.TxOptions{}, func(ctx context.Context, tx *sql.Tx) error {
 			if writes && outer.readOnly {
 				return fmt.Errorf("store %s: %w", s.name, errReadOnly)
@@ -113,13 +113,13 @@ func (s *Store) statement(ctx context.Context, writes bool, send func(context.Co
 		// Taking the connection first tells a write that was never sent from one whose reply was lost.
 		conn, err := s.db.Conn(ctx)
 		if err != nil {
-			return s.report(outcome{err: err, fault: s.driver.classify(err)})
+			return s.errorForGuard(outcome{err: err, fault: s.driver.classify(err)})
 		}
 		defer func() { _ = conn.Close() }() // only returns it to the pool
 		if err = send(ctx, conn); err == nil {
 			err = receive()
 		}
-		return s.report(outcome{err: err, fault: s.driver.classify(err), sent: writes})
+		return s.errorForGuard(outcome{err: err, fault: s.driver.classify(err), sent: writes})
 	})
 }
 

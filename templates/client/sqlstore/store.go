@@ -71,13 +71,13 @@ func Open(spec Spec, d Driver, settings Settings, log *slog.Logger) (*Store, err
 		migrations = nil
 	}
 	s := &Store{
-		name:      spec.Name,
-		settings:  settings,
-		driver:    d,
-		connector: &connector{Connector: raw, driver: d, timeout: settings.AttemptTimeout},
-		guard:     guard.New(spec.Name, settings.Settings, log),
-		log:       log.With("store", spec.Name),
+		name:     spec.Name,
+		settings: settings,
+		driver:   d,
+		guard:    guard.New(spec.Name, settings.Settings, log),
+		log:      log.With("store", spec.Name),
 	}
+	s.connector = &connector{Connector: raw, store: s}
 	s.db = sql.OpenDB(s.connector)
 	s.db.SetMaxOpenConns(s.poolSize())
 	s.db.SetMaxIdleConns(s.poolSize())
@@ -85,7 +85,7 @@ func Open(spec Spec, d Driver, settings Settings, log *slog.Logger) (*Store, err
 		s.writeLock = make(chan struct{}, 1)
 	}
 	s.migrator = &migrator{store: s, files: migrations, versionTable: versionTable(spec), failed: make(chan error, 1)}
-	s.migrator.life, s.migrator.stop = context.WithCancel(context.Background())
+	s.migrator.lifetime, s.migrator.stop = context.WithCancel(context.Background())
 	return s, nil
 }
 
@@ -177,7 +177,7 @@ func (s *Store) lockForWrite(ctx context.Context, writes bool, maxWait time.Dura
 	if !writes || s.writeLock == nil {
 		return func() {}, nil
 	}
-	if left, ok := ctx.Value(leftTxKey{s}).(*transaction); ok && left.life.Err() == nil {
+	if left, ok := ctx.Value(leftTxKey{s}).(*transaction); ok && left.lifetime.Err() == nil {
 		return nil, fmt.Errorf("store %s: %w", s.name, errOwnLock)
 	}
 	if maxWait > 0 {
@@ -189,7 +189,7 @@ func (s *Store) lockForWrite(ctx context.Context, writes bool, maxWait time.Dura
 	case s.writeLock <- struct{}{}:
 		return func() { <-s.writeLock }, nil
 	case <-ctx.Done():
-		return nil, s.report(outcome{err: fmt.Errorf("%w of this process", ErrBusy), fault: Conflict})
+		return nil, s.errorForGuard(outcome{err: fmt.Errorf("%w of this process", ErrBusy), fault: Conflict})
 	}
 }
 
@@ -250,8 +250,8 @@ type outcome struct {
 	interrupted bool // time ran out or the connection is gone, which the work may have caused
 }
 
-// report classifies an attempt's error for the guard, which retries only what applied nothing.
-func (s *Store) report(o outcome) error {
+// errorForGuard classifies an attempt's error for the guard, which retries only what applied nothing.
+func (s *Store) errorForGuard(o outcome) error {
 	if o.err == nil {
 		return nil
 	}

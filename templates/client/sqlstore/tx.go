@@ -28,12 +28,16 @@ func (s *Store) Tx(ctx context.Context, work TxFunc) error {
 
 // TxWith is Tx with an isolation level, or read-only. A nested transaction can't raise the isolation level.
 func (s *Store) TxWith(ctx context.Context, options sql.TxOptions, work TxFunc) error {
+	return s.runTx(ctx, guard.Call{Repeatable: true}, options, work)
+}
+
+func (s *Store) runTx(ctx context.Context, call guard.Call, options sql.TxOptions, work TxFunc) error {
 	if outer, err := s.join(ctx); err != nil {
 		return err
 	} else if outer != nil {
 		return outer.savepoint(ctx, options, work)
 	}
-	return s.do(ctx, guard.Call{Repeatable: true}, func(ctx context.Context) error {
+	return s.do(ctx, call, func(ctx context.Context) error {
 		unlock, err := s.lockForWrite(ctx, !options.ReadOnly, s.settings.LockWait())
 		if err != nil {
 			return err
@@ -42,7 +46,7 @@ func (s *Store) TxWith(ctx context.Context, options sql.TxOptions, work TxFunc) 
 		if result.interrupted { // as for a single statement, this counts as the database's failure
 			result.fault = Unreachable
 		}
-		return s.report(result)
+		return s.errorForGuard(result)
 	})
 }
 
@@ -73,13 +77,11 @@ func (s *Store) Hold(ctx context.Context, work TxFunc) error {
 		}
 		guarded, cancel := context.WithCancel(guarded)
 		defer cancel()
-		pinged, answer := make(chan struct{}), error(nil)
-		start := sync.OnceFunc(func() { go func() { answer = s.ping(guarded); close(pinged) }() })
-		ping := func() error { start(); <-pinged; return answer }
+		ping := sync.OnceValue(func() error { return s.ping(guarded) })
 		if deadline, ok := ctx.Deadline(); ok {
 			// Ping early enough to have the result by the deadline, but never in the first half of the time.
 			left := time.Until(deadline)
-			defer time.AfterFunc(max(left-s.settings.AttemptTimeout, left/2), start).Stop()
+			defer time.AfterFunc(max(left-s.settings.AttemptTimeout, left/2), func() { _ = ping() }).Stop()
 		}
 		result := s.transact(ctx, sql.TxOptions{}, unlock, work)
 		switch {
@@ -90,7 +92,7 @@ func (s *Store) Hold(ctx context.Context, work TxFunc) error {
 		case result.interrupted && result.sent:
 			result.err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, result.err)
 		}
-		return s.report(result)
+		return s.errorForGuard(result)
 	})
 }
 
@@ -99,17 +101,17 @@ func (s *Store) transact(ctx context.Context, options sql.TxOptions, unlock func
 	t := &transaction{store: s, options: options}
 	root := t.newScope(nil, options.ReadOnly)
 	defer close(root.done)
-	life, cancel := context.WithCancel(context.WithValue(ctx, beginKey{}, t))
-	t.life, t.innermost = life, root
-	// database/sql rolls back when life ends, so work that is stuck holds up no other writer.
+	lifetime, cancel := context.WithCancel(context.WithValue(ctx, beginKey{}, t))
+	t.lifetime, t.innermost = lifetime, root
+	// database/sql rolls back when lifetime ends, so work that is stuck holds up no other writer.
 	unlock = sync.OnceFunc(unlock)
 	defer cancel()
-	defer context.AfterFunc(life, unlock)()
+	defer context.AfterFunc(lifetime, unlock)()
 	defer unlock()
 
 	// However long the work may take, a healthy database begins at once.
 	slow := time.AfterFunc(s.settings.AttemptTimeout, cancel)
-	tx, err := s.db.BeginTx(life, &options)
+	tx, err := s.db.BeginTx(lifetime, &options)
 	switch inTime := slow.Stop(); {
 	case !inTime:
 		return outcome{err: fmt.Errorf("begin: %w", context.DeadlineExceeded), fault: Unreachable}
@@ -165,14 +167,15 @@ type transaction struct {
 	store      *Store
 	options    sql.TxOptions
 	tx         *sql.Tx
-	life       context.Context // ends with the transaction
+	lifetime   context.Context // ends with the transaction
 	mayCommit  atomic.Bool     // work has returned nil, so a commit is the store's own
 	commitSent atomic.Bool
 
-	mu        sync.Mutex
-	innermost *scope
-	aborted   error // why no more statements may run
-	seen      outcome
+	mu          sync.Mutex
+	innermost   *scope
+	aborted     error // why no more statements may run
+	fault       Fault // of the statements so far
+	interrupted bool
 }
 
 // setInnermost reports whether the scope that it replaces was shared.
@@ -205,16 +208,16 @@ func (t *transaction) admit(ctx context.Context) error {
 	return t.aborted
 }
 
-// note records a statement's failure. It keeps the first lost connection, since later failures follow from it.
-func (t *transaction) note(fault Fault, interrupted bool) {
+// recordFailure keeps the first lost connection, since later failures follow from it.
+func (t *transaction) recordFailure(fault Fault, interrupted bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch {
-	case t.seen.interrupted, t.seen.fault == Unreachable:
+	case t.interrupted, t.fault == Unreachable:
 	case interrupted:
-		t.seen.interrupted, t.seen.fault = true, Refused
+		t.interrupted, t.fault = true, Refused
 	case fault == Unreachable, fault == Conflict, fault == Damaged && !t.innermost.readOnly: // read-only refuses writes as a replica does
-		t.seen.fault = fault
+		t.fault = fault
 	}
 }
 
@@ -222,14 +225,13 @@ func (t *transaction) note(fault Fault, interrupted bool) {
 func (t *transaction) result(err error) outcome {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	result := t.seen
-	result.err, result.sent = err, t.commitSent.Load()
-	if errors.Is(t.aborted, ErrTxEscaped) {
-		if result = (outcome{err: err}); !errors.Is(err, ErrTxEscaped) {
-			result.err = fmt.Errorf("%w, after which: %w", ErrTxEscaped, err)
-		}
+	switch {
+	case !errors.Is(t.aborted, ErrTxEscaped):
+		return outcome{err: err, fault: t.fault, sent: t.commitSent.Load(), interrupted: t.interrupted}
+	case errors.Is(err, ErrTxEscaped):
+		return outcome{err: err}
 	}
-	return result
+	return outcome{err: fmt.Errorf("%w, after which: %w", ErrTxEscaped, err)}
 }
 
 var (
@@ -312,10 +314,10 @@ func (sc *scope) lock(ctx context.Context) (locked bool, err error) {
 	}
 }
 
-// run calls work with the scope in its context. It then locks the scope for good, so that no call is cut in two by its end.
+// run calls work with the scope in its context. It then locks the scope permanently, so that it never ends during a call.
 func (sc *scope) run(ctx context.Context, work TxFunc) (err error) {
 	defer func() {
-		if _, stuck := sc.lock(sc.life); stuck != nil {
+		if _, stuck := sc.lock(sc.lifetime); stuck != nil {
 			sc.abort(stuck)
 		} else if err == nil && ctx.Err() != nil {
 			err = fmt.Errorf("commit: %w", ctx.Err())
@@ -339,14 +341,14 @@ func (sc *scope) savepoint(ctx context.Context, options sql.TxOptions, work TxFu
 	}
 	inner := sc.newScope(sc, sc.readOnly || options.ReadOnly)
 	sc.setInnermost(inner)
-	if _, err := sc.tx.ExecContext(sc.life, begin); err != nil {
+	if _, err := sc.tx.ExecContext(sc.lifetime, begin); err != nil {
 		sc.setInnermost(sc)
 		return err
 	}
 	defer func() { // also after a panic
 		var failure error
 		if !inner.committed {
-			_, failure = sc.tx.ExecContext(sc.life, "ROLLBACK TO resgen; RELEASE resgen")
+			_, failure = sc.tx.ExecContext(sc.lifetime, "ROLLBACK TO resgen; RELEASE resgen")
 		}
 		if shared := sc.setInnermost(sc); failure != nil {
 			sc.abort(fmt.Errorf("a nested call could not be rolled back: %w", failure))
@@ -356,7 +358,7 @@ func (sc *scope) savepoint(ctx context.Context, options sql.TxOptions, work TxFu
 		close(inner.done)
 	}()
 	if err = inner.run(ctx, work); err == nil {
-		_, err = sc.tx.ExecContext(sc.life, "RELEASE resgen")
+		_, err = sc.tx.ExecContext(sc.lifetime, "RELEASE resgen")
 	}
 	inner.committed = err == nil
 	if result := sc.result(err); err != nil && result.fault != Refused {

@@ -11,7 +11,7 @@ import (
 // InTx reports whether calls under ctx join an open transaction of this store.
 func (s *Store) InTx(ctx context.Context) bool {
 	outer := s.scopeOf(ctx)
-	return outer != nil && outer.life.Err() == nil
+	return outer != nil && outer.lifetime.Err() == nil
 }
 
 // CheckTx returns an error unless tx is an open transaction of this store.
