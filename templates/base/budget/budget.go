@@ -61,6 +61,7 @@ func Check(components []Component, name func(Ref) string, extra ...Rule) []Findi
 			sheet.named[c.Name] = c
 		}
 	}
+	sheet.consumers = slices.Concat(sheet.sections[Consumers], sheet.sections[Webhooks])
 	for _, rule := range slices.Concat(sharedRules, extra) {
 		rule(sheet)
 	}
@@ -69,11 +70,12 @@ func Check(components []Component, name func(Ref) string, extra ...Rule) []Findi
 
 // Sheet gives a rule access to all of a service's settings, and collects its findings.
 type Sheet struct {
-	name     func(Ref) string
-	all      []*Component
-	sections map[string][]*Component
-	named    map[string]*Component
-	findings []Finding
+	name      func(Ref) string
+	all       []*Component
+	sections  map[string][]*Component
+	named     map[string]*Component
+	consumers []*Component // and webhooks, whose events are handled as messages are
+	findings  []Finding
 }
 
 // All lists every component.
@@ -266,10 +268,10 @@ func (c *Component) Call() (WorstCase, bool) {
 
 // Redeliveries is the worst case from a message's first delivery until it is dead-lettered.
 func (c *Component) Redeliveries() (WorstCase, bool) {
-	return c.series(setting.KeyMaxDeliveries, setting.KeyHandlerTimeout)
+	return c.worstCase(setting.KeyMaxDeliveries, setting.KeyHandlerTimeout)
 }
 
-func (c *Component) series(triesKey, timeoutKey string) (WorstCase, bool) {
+func (c *Component) worstCase(triesKey, timeoutKey string) (WorstCase, bool) {
 	tries, hasTries := c.Numbers[triesKey]
 	timeout, hasTimeout := c.Numbers[timeoutKey]
 	backoff, hasBackoff := c.longestBackoff(tries - 1)

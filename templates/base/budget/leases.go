@@ -101,7 +101,7 @@ func poolsOutnumberLeases(s *Sheet) {
 // Attempts is the worst case from the first attempt at a job's run or a saga's step until its final failure.
 func (c *Component) Attempts() (WorstCase, bool) {
 	if c.Section == Sagas {
-		return c.series(setting.KeyMaxAttempts, setting.KeyStepTimeout)
+		return c.worstCase(setting.KeyMaxAttempts, setting.KeyStepTimeout)
 	}
-	return c.series(setting.KeyMaxAttempts, setting.KeyRunTimeout)
+	return c.worstCase(setting.KeyMaxAttempts, setting.KeyRunTimeout)
 }

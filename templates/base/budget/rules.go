@@ -59,7 +59,7 @@ func (s *Sheet) requireBeforeKill(f Finding, phases ...Term) {
 
 func checkClients(s *Sheet) {
 	var shortestHandler Term
-	for _, consumer := range slices.Concat(s.Section(Consumers), s.Section(Webhooks)) {
+	for _, consumer := range s.consumers {
 		if handler := s.Duration(consumer, setting.KeyHandlerTimeout); handler.Known && (!shortestHandler.Known || handler.Value < shortestHandler.Value) {
 			shortestHandler = handler
 		}
@@ -131,7 +131,7 @@ func (s *Sheet) backoffRefs(c *Component) []Ref {
 }
 
 func checkConsumers(s *Sheet) {
-	for _, c := range slices.Concat(s.Section(Consumers), s.Section(Webhooks)) {
+	for _, c := range s.consumers {
 		s.Require(Order{
 			Rule: "handler-within-grace", Warning: true, MayEqual: true, Otherwise: "a rollout returns work unfinished",
 			Low: s.Duration(c, setting.KeyHandlerTimeout), High: s.Duration(s.Process(), setting.KeyShutdownGrace),
@@ -175,7 +175,7 @@ func holdsTransaction(consumer *Component) bool {
 
 // handlersOn lists the concurrency of each consumer whose handlers hold a transaction on the store.
 func (s *Sheet) handlersOn(store *Component) (handlers []Term) {
-	for _, c := range slices.Concat(s.Section(Consumers), s.Section(Webhooks)) {
+	for _, c := range s.consumers {
 		if holdsTransaction(c) && s.Linked(c, setting.KeyStore) == store {
 			handlers = append(handlers, s.Count(c, setting.KeyConcurrency))
 		}
@@ -199,7 +199,7 @@ func poolsOutnumberHandlers(s *Sheet) {
 // providersRememberKeys checks each client's key lifetime against the consumer with the longest redelivery.
 func providersRememberKeys(s *Sheet) {
 	slowest, longest := &Component{}, 0.0
-	for _, c := range slices.Concat(s.Section(Consumers), s.Section(Webhooks)) {
+	for _, c := range s.consumers {
 		worst, known := c.Redeliveries()
 		if redrive, hasRedrive := c.Numbers[setting.KeyRedriveWindow]; known && hasRedrive && worst.Total()+redrive > longest {
 			slowest, longest = c, worst.Total()+redrive

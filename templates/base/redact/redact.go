@@ -66,7 +66,8 @@ func maskWord(text, word string) string {
 		start, end := from+offset, from+offset+len(word)
 		before, _ := utf8.DecodeLastRuneInString(text[:start])
 		after, _ := utf8.DecodeRuneInString(text[end:])
-		if from = start + 1; !inWord(before) && !inWord(after) {
+		from = start + 1
+		if !inWord(before) && !inWord(after) {
 			text, from = text[:start]+Mask+text[end:], start+len(Mask)
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -64,11 +63,9 @@ type Limit struct {
 	observe   func(context.Context, Outcome, time.Duration)
 	store     *guard.Guard // times each round trip, and stops making them while the store is down
 	down      atomic.Bool
+	fallback  Store // in memory
 
 	requests, background queue
-
-	mu       sync.Mutex
-	fallback bucket
 }
 
 // New returns a limit, and doesn't reach the store yet.
@@ -76,11 +73,12 @@ func New(component string, s Settings, o Options) *Limit {
 	name, timeouts := o.Store.Guard().Name(), o.Store.Guard().Settings()
 	l := &Limit{
 		component: component, settings: s, options: o, log: o.Log.With("component", component, "store", name),
-		observe: func(context.Context, Outcome, time.Duration) {},
+		observe:  func(context.Context, Outcome, time.Duration) {},
+		fallback: InMemory(o.Store.Guard()),
 		store: guard.New(name, guard.Settings{
 			AttemptTimeout: timeouts.AttemptTimeout, TotalTimeout: timeouts.TotalTimeout, MaxConcurrent: 2, // one for each queue
 			BreakerFailures: max(timeouts.BreakerFailures, 1), BreakerOpen: timeouts.BreakerOpen, BreakerProbes: timeouts.BreakerProbes,
-		}, slog.New(slog.DiscardHandler)), // noteStore logs each outage once
+		}, slog.New(slog.DiscardHandler)), // logOutage logs each outage once
 	}
 	l.background.inBackground = true
 	if o.Observe != nil {
@@ -137,7 +135,7 @@ func (l *Limit) serve(q *queue) {
 		}
 		granted, last := l.reserve(q, batch)
 		if q.inBackground && granted > 0 {
-			holdUntil(last, batch[:granted])
+			waitUntilDue(last, batch[:granted])
 		}
 	}
 }
@@ -156,9 +154,7 @@ func (l *Limit) reserve(q *queue, batch []*waiter) (granted int, last time.Time)
 	if err != nil {
 		rate, outcome = l.settings.Fallback, Fallback
 		request = l.request(q, rate, batch)
-		l.mu.Lock()
-		reserved = l.fallback.reserve(request)
-		l.mu.Unlock()
+		reserved, _ = l.fallback.Reserve(context.Background(), request) // it never fails
 	}
 
 	now := time.Now()
@@ -171,7 +167,8 @@ func (l *Limit) reserve(q *queue, batch []*waiter) (granted int, last time.Time)
 			w.answer <- answer{outcome: Refused, err: guard.RateLimited(timeToDrain(excess, rate))}
 			continue
 		}
-		if last = now; l.spacesOut(q) {
+		last = now
+		if l.spacesOut(q) {
 			last = now.Add(timeToDrain(reserved.Level+float64(i), rate))
 		}
 		w.answer <- answer{outcome: outcome, due: last}
@@ -203,7 +200,7 @@ func (l *Limit) request(q *queue, rate setting.Rate, batch []*waiter) Request {
 // that the last one saw. So callers far above the limit don't pass their load on to the store.
 func (l *Limit) fromStore(q *queue, r Request) (reserved Reservation, err error) {
 	began := time.Now()
-	if least := q.seen.level - r.PerSecond*began.Sub(q.seen.updated).Seconds(); least > r.MaxLevel {
+	if least := q.seen.levelAt(began, r.PerSecond); least > r.MaxLevel {
 		return Reservation{Level: least}, nil
 	}
 	// No caller's context: the round trip serves several, and must not join the transaction of any.
@@ -211,7 +208,8 @@ func (l *Limit) fromStore(q *queue, r Request) (reserved Reservation, err error)
 		reserved, err = l.options.Store.Reserve(ctx, r)
 		return guard.Broken(err)
 	})
-	if l.noteStore(err); err != nil {
+	l.logOutage(err)
+	if err != nil {
 		nextProbe, _ := guard.Outage(err)
 		if s := l.store.Settings(); nextProbe == 0 {
 			nextProbe = min(s.AttemptTimeout, s.BreakerOpen)
@@ -223,8 +221,8 @@ func (l *Limit) fromStore(q *queue, r Request) (reserved Reservation, err error)
 	return reserved, nil
 }
 
-// noteStore logs the start and the end of an outage.
-func (l *Limit) noteStore(err error) {
+// logOutage logs the start and the end of an outage.
+func (l *Limit) logOutage(err error) {
 	switch down := err != nil; {
 	case l.down.Swap(down) == down:
 	case !down:

@@ -44,8 +44,8 @@ func (q *queue) take(most int) (batch []*waiter) {
 	return batch
 }
 
-// holdUntil waits until the last permit of a batch is due, or until its holders have all left.
-func holdUntil(due time.Time, holders []*waiter) {
+// waitUntilDue waits until the last permit of a batch is due, or until its holders have all left.
+func waitUntilDue(due time.Time, holders []*waiter) {
 	timer := time.NewTimer(time.Until(due))
 	defer timer.Stop()
 	for _, w := range holders {

@@ -32,38 +32,36 @@ type Reservation struct {
 }
 
 // InMemory returns a store for this process alone, in place of the client that has the guard.
-func InMemory(g *guard.Guard) Store { return &memory{guard: g, buckets: map[[2]string]*bucket{}} }
+func InMemory(g *guard.Guard) Store { return &memory{guard: g, buckets: map[[2]string]bucket{}} }
 
 type memory struct {
 	guard *guard.Guard
 
 	mu      sync.Mutex
-	buckets map[[2]string]*bucket
+	buckets map[[2]string]bucket
 }
 
 func (m *memory) Guard() *guard.Guard { return m.guard }
 
+// Reserve has the arithmetic that the other stores repeat in Lua and in SQL.
 func (m *memory) Reserve(_ context.Context, r Request) (Reservation, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	key := [2]string{r.Service, r.Component}
-	if m.buckets[key] == nil {
-		m.buckets[key] = new(bucket)
-	}
-	return m.buckets[key].reserve(r), nil
+	now, b := time.Now(), m.buckets[key]
+	level := max(0, b.levelAt(now, r.PerSecond))
+	granted := max(0, min(float64(r.Permits), math.Floor(r.MaxLevel-level)+1))
+	m.buckets[key] = bucket{level: level + granted, updated: now}
+	return Reservation{Level: level, Granted: int(granted)}, nil
 }
 
-// bucket is the arithmetic that the stores repeat in Lua and in SQL. It counts permits and not time, so a new rate
-// applies at once to what is already reserved.
+// bucket counts permits and not time, so a new rate applies at once to what is already reserved.
 type bucket struct {
 	level   float64
 	updated time.Time
 }
 
-func (b *bucket) reserve(r Request) Reservation {
-	now := time.Now()
-	level := max(0, b.level-r.PerSecond*now.Sub(b.updated).Seconds())
-	granted := max(0, min(float64(r.Permits), math.Floor(r.MaxLevel-level)+1))
-	b.level, b.updated = level+granted, now
-	return Reservation{Level: level, Granted: int(granted)}
+// levelAt is negative once the bucket has drained.
+func (b bucket) levelAt(now time.Time, perSecond float64) float64 {
+	return b.level - perSecond*now.Sub(b.updated).Seconds()
 }

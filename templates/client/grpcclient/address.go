@@ -18,10 +18,10 @@ const addressForms = "write HOST:PORT for TLS, or http://HOST:PORT for none"
 func parseAddress(text string, files tlsfiles.Files) (target string, _ credentials.TransportCredentials, err error) {
 	text = strings.TrimSpace(text)
 	scheme, rest, hasScheme := strings.Cut(text, "://")
-	if scheme = strings.ToLower(scheme); !hasScheme {
+	if !hasScheme {
 		scheme, rest = "https", text
 	}
-	switch scheme {
+	switch scheme = strings.ToLower(scheme); scheme {
 	case "https", "grpcs", "http":
 		target, err = hostTarget(rest, scheme == "http")
 	case "dns":

@@ -55,7 +55,7 @@ func is[T grpc.CallOption](option grpc.CallOption) bool {
 func (c *Client) guarded(ctx context.Context, call call, claim *guard.Claim) error {
 	//resgen:with hedge.go
 	if c.mayHedge(call) {
-		return c.hedged(ctx, call, claim)
+		return c.hedged(ctx, call)
 	}
 	server := &peer{target: c.conn.Target()}
 	how := guard.Call{Operation: call.method, Repeatable: call.safety >= idempotent, Write: call.safety != read, Claim: claim, Peer: server}

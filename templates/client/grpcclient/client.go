@@ -121,7 +121,7 @@ func newClient(spec Spec, s Settings, g *guard.Guard) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s%w", s.EnvPrefix, err)
 	}
-	c := &Client{spec: spec, settings: s, guard: g, sockets: newSockets(security), methods: declared(spec)}
+	c := &Client{spec: spec, settings: s, guard: g, sockets: &sockets{TransportCredentials: security}, methods: declaredMethods(spec)}
 	if auth.Name != "" {
 		c.metadata = append(c.metadata, strings.ToLower(auth.Name), auth.Value)
 	}
@@ -131,7 +131,7 @@ func newClient(spec Spec, s Settings, g *guard.Guard) (*Client, error) {
 	c.conn, err = grpc.NewClient(target,
 		grpc.WithTransportCredentials(c.sockets),
 		grpc.WithDisableRetry(), // a service config could otherwise multiply the guard's retries
-		grpc.WithConnectParams(reconnection(s.Settings)),
+		grpc.WithConnectParams(connectParams(s.Settings)),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(int(min(s.MaxResponseSize, math.MaxInt32)))),
 		grpc.WithUnaryInterceptor(c.unary),
 		grpc.WithStreamInterceptor(c.stream),
@@ -142,9 +142,9 @@ func newClient(spec Spec, s Settings, g *guard.Guard) (*Client, error) {
 	return c, nil
 }
 
-// reconnection keeps gRPC's pauses between connects shorter than the guard's. While it pauses, calls fail unsent.
+// connectParams keeps gRPC's pauses between connects shorter than the guard's. While it pauses, calls fail unsent.
 // By default the pause grows to two minutes, so every probe would fail long after the server was back.
-func reconnection(s guard.Settings) grpc.ConnectParams {
+func connectParams(s guard.Settings) grpc.ConnectParams {
 	pauses := backoff.DefaultConfig
 	pauses.MaxDelay = min(s.AttemptTimeout, s.BreakerOpen) / 2
 	pauses.BaseDelay = min(cmp.Or(s.BackoffBase/2, pauses.BaseDelay), pauses.MaxDelay)

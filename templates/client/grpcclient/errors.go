@@ -24,17 +24,17 @@ func classify(err error, trailer metadata.MD, claim *guard.Claim) error {
 		return nil
 	}
 	s := status.Convert(err)
-	says := func(text string) bool { return strings.Contains(s.Message(), text) }
+	contains := func(text string) bool { return strings.Contains(s.Message(), text) }
 	wait, mayRetry := pushback(trailer)
 	switch code := s.Code(); {
 	case code == codes.Aborted && mayRetry: // gRPC's 409
 		return claim.Conflict(err, wait)
-	case code == codes.ResourceExhausted && says("larger than max"):
+	case code == codes.ResourceExhausted && contains("larger than max"):
 		return guard.Unusable(err)
-	case code == codes.Internal && (says("grpc: error while marshaling") || strings.HasPrefix(s.Message(), "header key ")):
+	case code == codes.Internal && (contains("grpc: error while marshaling") || strings.HasPrefix(s.Message(), "header key ")):
 		return guard.Neutral(err)
 	case code == codes.Unknown, code == codes.Internal, code == codes.DataLoss,
-		code == codes.Unavailable && (says("x509: ") || says("tls: first record") || says("remote error: tls: ")):
+		code == codes.Unavailable && (contains("x509: ") || contains("tls: first record") || contains("remote error: tls: ")):
 		return guard.Broken(err)
 	case code != codes.Unavailable && code != codes.ResourceExhausted && code != codes.DeadlineExceeded && code != codes.Canceled:
 		return err

@@ -22,7 +22,7 @@ func (c *Client) mayHedge(call call) bool {
 
 // hedged is guarded, with a hedge for a slow read. The first attempt writes to the caller's reply and options. The hedge
 // has its own, which are copied to the caller's once both attempts have ended.
-func (c *Client) hedged(ctx context.Context, first call, claim *guard.Claim) error {
+func (c *Client) hedged(ctx context.Context, first call) error {
 	reply := first.reply.(proto.Message)
 	replyType := reply.ProtoReflect().Type() // read now, before an attempt writes to the reply
 	var received *hedgeResponse

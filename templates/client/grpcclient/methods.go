@@ -20,7 +20,7 @@ const (
 // methods holds the manifest's declarations, by package.Service/Method and package.Service/*.
 type methods map[string]safety
 
-func declared(spec Spec) methods {
+func declaredMethods(spec Spec) methods {
 	m := methods{}
 	add := func(list string, level safety) {
 		for _, name := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' }) {

@@ -18,10 +18,6 @@ type sockets struct {
 	open sync.Map // of *socket
 }
 
-func newSockets(security credentials.TransportCredentials) *sockets {
-	return &sockets{TransportCredentials: security}
-}
-
 func (s *sockets) Clone() credentials.TransportCredentials { return s }
 
 func (s *sockets) ClientHandshake(ctx context.Context, authority string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {

@@ -157,7 +157,8 @@ func (f *fallbacks) fromEndpoint(ctx context.Context, c *call, req *http.Request
 	if err != nil {
 		return failure
 	}
-	if second.body = c.body; second.claimKey(ctx, false) != nil {
+	second.body = c.body
+	if second.claimKey(ctx, false) != nil {
 		return failure
 	}
 	send := func(ctx context.Context) error { return second.guarded(ctx, accept) }

@@ -1,6 +1,7 @@
 package httpclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,8 +35,8 @@ func (c *Client) Stream(req *http.Request) (*http.Response, error) {
 	how := call.guardCall()
 	how.Repeatable, how.Held = how.Repeatable && !uploads, uploads
 	open := func(stream guard.Stream) error {
-		watch := &watchdog{name: c.spec.Name, limit: c.settings.AttemptTimeout, end: stream.End}
-		watch.timer = time.AfterFunc(watch.limit, watch.expire)
+		watch := &watchdog{client: c, end: stream.End}
+		watch.timer = time.AfterFunc(c.settings.AttemptTimeout, watch.expire)
 		defer watch.opened()
 		if uploads {
 			sent = true // net/http now closes the body
@@ -66,10 +67,8 @@ func (c *call) open(stream guard.Stream, watch *watchdog) error {
 		return nil
 	}
 	if err == nil {
-		if err = c.receive(); err == nil {
-			if err = c.classifyStatus(c.statusError()); err == nil {
-				return fmt.Errorf("%s: %w", c.client.spec.Name, c.statusError())
-			}
+		if err = cmp.Or(c.receive(), c.classifyStatus(c.statusError())); err == nil { // a business outcome, such as 404
+			return fmt.Errorf("%s: %w", c.client.spec.Name, c.statusError())
 		}
 	}
 	if source := watch.sourceFailed.Load(); source != nil {
@@ -83,10 +82,9 @@ func (c *call) open(stream guard.Stream, watch *watchdog) error {
 
 // watchdog ends a stream when the dependency stalls. Time spent in the caller's reader or writer doesn't count.
 type watchdog struct {
-	name  string
-	limit time.Duration
-	end   func()
-	timer *time.Timer
+	client *Client
+	end    func()
+	timer  *time.Timer
 
 	expired      atomic.Bool
 	sourceFailed atomic.Pointer[error]
@@ -125,7 +123,7 @@ func (u *upload) Read(p []byte) (int, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		w.sourceFailed.Store(&err)
 	}
-	w.untilOpened(func() { w.timer.Reset(w.limit) })
+	w.untilOpened(func() { w.timer.Reset(w.client.settings.AttemptTimeout) })
 	return n, err
 }
 
@@ -136,14 +134,14 @@ type download struct {
 
 func (d *download) Read(p []byte) (int, error) {
 	w := d.watch
-	w.timer.Reset(w.limit)
+	w.timer.Reset(w.client.settings.AttemptTimeout)
 	n, err := d.body.Read(p)
 	w.timer.Stop()
 	if err == nil {
 		return n, nil
 	}
 	defer w.end()
-	failure := &guard.Error{Dependency: w.name, Reason: guard.ErrFailed, Cause: withoutAddress(err), Attempts: 1}
+	failure := &guard.Error{Dependency: w.client.spec.Name, Reason: guard.ErrFailed, Cause: withoutAddress(err), Attempts: 1}
 	switch {
 	case err == io.EOF: // a wrapped one is a cut connection
 		return n, err

@@ -79,7 +79,7 @@ func tlsConfig(files tlsfiles.Files, prefix string) (*tls.Config, error) {
 // request makes one attempt, and classifies its error for the guard.
 func (e *endpoint) request(ctx context.Context) (*oauth2.Token, error) {
 	// Tokens are minutes apart, so a connection isn't kept for the next one.
-	sent := &exchange{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: e.tls, DisableKeepAlives: true}}
+	sent := &attemptTransport{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: e.tls, DisableKeepAlives: true}}
 	if deadline, ok := ctx.Deadline(); ok { // net/http keeps connecting after the request has ended
 		sent.DialContext, sent.TLSHandshakeTimeout = (&net.Dialer{Deadline: deadline}).DialContext, time.Until(deadline)
 	}
@@ -101,16 +101,16 @@ func (e *endpoint) request(ctx context.Context) (*oauth2.Token, error) {
 	}
 }
 
-// exchange carries the requests of one attempt. Until it has had a token, x/oauth2 follows any failure with a second
+// attemptTransport carries the requests of one attempt. Until it has had a token, x/oauth2 follows any failure with a second
 // request, which has the credentials in its body and not in a header. Only a refusal of the credentials calls for that.
-type exchange struct {
+type attemptTransport struct {
 	*http.Transport
 	failure error          // why the last request got no response
 	last    *http.Response // its body has been read
 }
 
-func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
-	if x.failure == nil && (x.last == nil || mayWantOtherStyle(x.last.StatusCode)) {
+func (x *attemptTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if x.failure == nil && (x.last == nil || mayRefuseCredentials(x.last.StatusCode)) {
 		x.last, x.failure = x.Transport.RoundTrip(req)
 		return x.last, x.failure
 	}
@@ -121,7 +121,7 @@ func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: x.last.StatusCode, Header: x.last.Header, Body: http.NoBody}, nil
 }
 
-func mayWantOtherStyle(status int) bool {
+func mayRefuseCredentials(status int) bool {
 	return status == http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusForbidden
 }
 
@@ -150,7 +150,7 @@ func (e *endpoint) remedy(code string) string {
 	return fmt.Sprintf("; check %sTOKEN_URL, %[1]sCLIENT_ID and %[1]sCLIENT_SECRET", e.prefix)
 }
 
-// classifyRefusal counts every refusal against the breaker. No call can be made until it is mended, so consumers must pause.
+// classifyRefusal counts every refusal against the breaker. No call can be made until it is fixed, so consumers must pause.
 func (e *endpoint) classifyRefusal(refusal *oauth2.RetrieveError) error {
 	status := refusal.Response.StatusCode
 	text := strings.TrimSpace(fmt.Sprintf("status %d %s", status, http.StatusText(status)))

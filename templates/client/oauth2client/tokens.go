@@ -35,7 +35,7 @@ type tokens struct {
 type token struct {
 	secret, authorization string
 	renewAt, retireAt     time.Time
-	// keepUntil is set when a new token didn't cure a 401. Until then another 401 doesn't replace it.
+	// keepUntil is set when a new token got a 401 too. Until then another 401 doesn't replace it.
 	keepUntil time.Time
 }
 
@@ -87,7 +87,7 @@ func (t *tokens) Do(ctx context.Context, claim *guard.Claim, send func(string) (
 	}
 	if authorization, err = t.Authorization(ctx); err == nil {
 		if refused, err = send(authorization); refused {
-			t.keep(authorization)
+			t.keepRefused(authorization)
 		}
 	}
 	return t.guard.Resent(err, claim)
@@ -108,8 +108,8 @@ func (t *tokens) discard(authorization string) bool {
 	return true
 }
 
-// keep stops a 401 that no token cures, as from a wrong scope, from costing a token for every call.
-func (t *tokens) keep(authorization string) {
+// keepRefused is for a 401 that every token gets, as from a wrong scope. Each call would otherwise fetch a new token.
+func (t *tokens) keepRefused(authorization string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.current.authorization == authorization {
@@ -188,7 +188,8 @@ func (t *tokens) run(ctx context.Context, f *fetch) {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.fetching = nil; f.err != nil {
+	t.fetching = nil
+	if f.err != nil {
 		t.postponeRenewal(f.err)
 		return
 	}

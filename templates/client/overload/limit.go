@@ -29,8 +29,8 @@ type limit struct {
 
 	// usualLatency is the mean of the answers in the latest window that had some.
 	usualLatency time.Duration
-	// patience is how long callers waited before they left, if that has lowered the limit since it was last at its ceiling.
-	patience time.Duration
+	// callerTimeout is how long callers waited before they left, if that has lowered the limit since it was last at its ceiling.
+	callerTimeout time.Duration
 }
 
 // window counts the work that has ended since the limit was last reviewed.
@@ -64,7 +64,7 @@ func (l *limit) value() int { return l.adaptive.Limit() }
 func (l *limit) restart(value int) {
 	value = min(max(value, l.Min), l.Max)
 	if value == l.Max {
-		l.patience = 0
+		l.callerTimeout = 0
 	}
 	l.generation++
 	l.window = window{began: time.Now()}
@@ -122,7 +122,7 @@ func (l *limit) count(outcome Outcome, took time.Duration) {
 
 // tolerated is the latency that the limit may grow towards.
 func (l *limit) tolerated() time.Duration {
-	return min(l.LatencyTarget, cmp.Or(l.patience, l.LatencyTarget))
+	return min(l.LatencyTarget, cmp.Or(l.callerTimeout, l.LatencyTarget))
 }
 
 // headroom is half of the slots that could be added before the window's slowest answer was late, if latency grew with them.
@@ -143,7 +143,7 @@ func (l *limit) review() {
 	switch {
 	case w.late*lateOneIn > max(w.samples, windowSamples):
 		if 2*w.abandoned.count > w.late {
-			l.patience = w.abandoned.or(0)
+			l.callerTimeout = w.abandoned.or(0)
 		}
 		l.restart(min(value, max(w.peakInFlight, l.adaptive.Inflight()+1)) / 2)
 	case mayGrow && w.slow*lateOneIn < w.samples:

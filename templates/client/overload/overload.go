@@ -128,7 +128,8 @@ func (l *Limiter) wait(ctx context.Context, priority Priority, maxWait time.Dura
 		case <-time.After(min(time.Until(deadline), l.settings.LatencyTarget)): // backgroundAt can pass with no release
 		}
 		l.mu.Lock()
-		if l.admitWaiting(); len(granted) > 0 {
+		l.admitWaiting()
+		if len(granted) > 0 {
 			permit = <-granted
 		}
 	}

@@ -63,7 +63,8 @@ func (r *report) countEnded(outcome Outcome, limitIsLowered bool) {
 }
 
 func (r *report) begin() {
-	if r.pending = true; r.due.IsZero() {
+	r.pending = true
+	if r.due.IsZero() {
 		r.logged = r.total
 	}
 }

@@ -73,7 +73,7 @@ func (c *Client) openServer(s Settings) error {
 	switch {
 	case err != nil && (strings.Contains(address, "master_name=") || strings.Contains(address, "addr=")):
 		return errors.New(s.EnvPrefix + "URL is for several servers; set the client's topology to sentinel or cluster in resgen.yaml")
-	case err != nil || !isWhole(address):
+	case err != nil || !hasOneHost(address):
 		return malformed(s, "redis://USER:PASSWORD@HOST:PORT/DB")
 	}
 	if options.TLSConfig, err = withTLSFiles(options.TLSConfig, s); err != nil {
@@ -105,8 +105,9 @@ func normalizeAddress(text string) string {
 	return strings.NewReplacer("valkey://", "redis://", "valkeys://", "rediss://").Replace(strings.TrimSpace(text))
 }
 
-// isWhole is needed because go-redis takes a missing host for localhost, a list of hosts for one, and drops what follows a #.
-func isWhole(address string) bool {
+// hasOneHost rejects the addresses that go-redis would misread: it takes a missing host for localhost and a list of
+// hosts for one, and it drops what follows a #.
+func hasOneHost(address string) bool {
 	u, err := url.Parse(address)
 	return err == nil && (u.Hostname() != "" || u.Scheme == "unix") && !strings.Contains(u.Host, ",") && !strings.Contains(address, "#")
 }
@@ -146,7 +147,7 @@ func (c *Client) Guard() *guard.Guard { return c.guard }
 
 // Check fails while the breaker is open, and otherwise pings.
 func (c *Client) Check(ctx context.Context) error {
-	return c.guard.Check(ctx, func(ctx context.Context) error { return c.redis.Ping(c.inside(ctx)).Err() })
+	return c.guard.Check(ctx, func(ctx context.Context) error { return c.redis.Ping(c.unguarded(ctx)).Err() })
 }
 
 // Close closes the pool.

@@ -28,7 +28,7 @@ const lastSlot = 1<<14 - 1
 func (clusterTopology) open(c *Client, s Settings, _ *slog.Logger) error {
 	address := normalizeAddress(s.URL)
 	options, err := redis.ParseClusterURL(address)
-	if err != nil || !isWhole(address) {
+	if err != nil || !hasOneHost(address) {
 		return malformed(s, "redis://USER:PASSWORD@NODE:PORT?addr=NODE2:PORT")
 	}
 	if u, _ := url.Parse(address); !slices.Contains([]string{"", "/", "/0"}, u.Path) { // go-redis would ignore it
@@ -139,13 +139,13 @@ func (h nodeHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 		// The slot map is loaded outside the guard, since that must go on while the breaker is open.
 		switch cmd := cmd.(type) {
 		case *redis.ClusterShardsCmd:
-			err := next(h.client.inside(ctx), cmd)
+			err := next(h.client.unguarded(ctx), cmd)
 			if shards := cmd.Val(); err == nil && len(shards) == 1 && len(shards[0].Nodes) == 1 {
 				return errors.New("the cluster has one node; use CLUSTER SLOTS") // as go-redis then does
 			}
 			return err
 		case *redis.ClusterSlotsCmd:
-			err := next(h.client.inside(ctx), cmd)
+			err := next(h.client.unguarded(ctx), cmd)
 			slots := cmd.Val()
 			if len(slots) == 1 && len(slots[0].Nodes) == 1 && slots[0].End-slots[0].Start == lastSlot ||
 				err != nil && strings.Contains(err.Error(), "cluster support disabled") {

@@ -21,12 +21,12 @@ func (c *Client) SetFallback(f FallbackFunc) { c.custom = f }
 // HasFallback reports whether there is such a function.
 func (c *Client) HasFallback() bool { return c.custom != nil }
 
-// insideKey marks the context of an attempt. A new connection's handshake passes through the hook under that
+// unguardedKey marks the context of an attempt. A new connection's handshake passes through the hook under that
 // context, and must not wait for a second permit.
-type insideKey struct{ client *Client }
+type unguardedKey struct{ client *Client }
 
-func (c *Client) inside(ctx context.Context) context.Context {
-	return context.WithValue(ctx, insideKey{c}, true)
+func (c *Client) unguarded(ctx context.Context) context.Context {
+	return context.WithValue(ctx, unguardedKey{c}, true)
 }
 
 // hook sends each command and pipeline through the guard.
@@ -36,11 +36,11 @@ func (hook) DialHook(next redis.DialHook) redis.DialHook { return next }
 
 func (h hook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
-		if ctx.Value(insideKey{h.Client}) != nil {
+		if ctx.Value(unguardedKey{h.Client}) != nil {
 			return next(ctx, cmd)
 		}
 		err := h.guard.Do(ctx, h.guardCall(ctx, cmd.Name(), cmd), func(ctx context.Context) error {
-			return classify(next(h.inside(ctx), cmd))
+			return classify(next(h.unguarded(ctx), cmd))
 		})
 		if err == nil || h.custom == nil {
 			return err
@@ -54,7 +54,7 @@ func (h hook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 // ProcessPipelineHook makes a pipeline or a transaction one call, which is repeated only if all of it may be.
 func (h hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
-		if ctx.Value(insideKey{h.Client}) != nil {
+		if ctx.Value(unguardedKey{h.Client}) != nil {
 			return next(ctx, cmds)
 		}
 		err := h.guard.Do(ctx, h.guardCall(ctx, "pipeline", cmds...), func(ctx context.Context) error {
@@ -62,7 +62,7 @@ func (h hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessP
 				cmd.SetErr(nil) // left by an earlier attempt
 			}
 			// go-redis returns the first command's error, and a miss there would hide a later failure.
-			first := next(h.inside(ctx), cmds)
+			first := next(h.unguarded(ctx), cmds)
 			if at := slices.IndexFunc(cmds, func(cmd redis.Cmder) bool { return isFailure(cmd.Err()) }); at >= 0 && !isFailure(first) {
 				return classify(cmds[at].Err())
 			}

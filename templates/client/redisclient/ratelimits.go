@@ -35,7 +35,7 @@ return {math.floor(level * 1e6), granted}`)
 
 func (s rateLimitStore) Reserve(ctx context.Context, r fleetlimit.Request) (fleetlimit.Reservation, error) {
 	key := "resgen:rate-limit:" + r.Service + ":" + r.Component
-	reply, err := reserveScript.Run(s.client.inside(ctx), s.client.redis, []string{key}, r.PerSecond, r.MaxLevel, r.Permits).Int64Slice()
+	reply, err := reserveScript.Run(s.client.unguarded(ctx), s.client.redis, []string{key}, r.PerSecond, r.MaxLevel, r.Permits).Int64Slice()
 	if err != nil {
 		return fleetlimit.Reservation{}, err
 	}

@@ -32,7 +32,7 @@ func (sentinelTopology) open(c *Client, s Settings, log *slog.Logger) error {
 		return c.openServer(s)
 	}
 	options, err := redis.ParseFailoverURL(address)
-	if err != nil || !isWhole(address) || options.MasterName == "" {
+	if err != nil || !hasOneHost(address) || options.MasterName == "" {
 		return malformed(s, "redis://USER:PASSWORD@SENTINEL:26379/DB?master_name=NAME&addr=SENTINEL2:26379")
 	}
 	if options.ReplicaOnly || options.RouteByLatency || options.RouteRandomly {
