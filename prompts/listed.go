@@ -9,11 +9,11 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// listedChoice is a client's setting that many users leave alone, and that nobody should have to search for.
-// The list of components offers it, which costs no prompt. An interview without that list asks for it.
+// listedChoice is a client's optional setting that should be easy to find, though many users leave it unset.
+// It is an option in the list of components, so it adds no question. An interview without that list asks for it.
 type listedChoice struct {
 	key string
-	// label is formatted with the name of the one client that has the choice, or else with several.
+	// label is formatted with the client's name if one client has the choice, and with the text of several if more do.
 	label, several string
 }
 

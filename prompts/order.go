@@ -199,13 +199,9 @@ func questions(c *spec.Component) []spec.Question {
 
 // relevant reports whether a setting applies, belongs in the manifest, and isn't turned off by another setting's being zero.
 func relevant(q spec.Question) bool {
-	s := q.Setting
-	return s != nil && s.Place != catalog.Environment && (s.NeededWhen == "" || q.Component.Text(s.NeededWhen) != "0")
+	return q.Setting != nil && q.Setting.Place != catalog.Environment && q.HasEffect()
 }
 
-func answered(q spec.Question) bool {
-	_, given := q.Component.Given(q.Setting.Key)
-	return given
-}
+func answered(q spec.Question) bool { return q.Component.Named(q.Setting.Key) }
 
 func current(q spec.Question) string { return q.Component.Text(q.Setting.Key) }

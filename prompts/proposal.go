@@ -16,7 +16,7 @@ import (
 // tableKey is the key of the step that shows a component's proposal. No setting has it.
 const tableKey = "(proposal)"
 
-// eachKey picks the option to be asked for each number.
+// eachKey is the key of the option that asks for each number instead of proposing it.
 const eachKey = "each"
 
 var conflictStep = step{key: "conflict"}
@@ -182,7 +182,7 @@ func basisOf(c *spec.Component) string {
 	return "For " + strings.Join(parts, ", ")
 }
 
-// withGivenRows adds the numbers that the user gave, so that the table is whole.
+// withGivenRows adds the numbers that the user gave, so that the table lists every number.
 func withGivenRows(c *spec.Component, proposed []proposal.Row) (rows []proposal.Row) {
 	for _, s := range c.Settings() {
 		value, given := c.Given(s.Key)

@@ -83,7 +83,7 @@ func add(s *spec.Spec, before *spec.Component, section *catalog.Section, name st
 	if err != nil {
 		return problemAt(at, err)
 	}
-	problems := answers.applyOwn(s, component)
+	problems := answers.applyFlags(s, component)
 	if before != nil {
 		answers.given(section, func(key string, value spec.Value) {
 			switch kept, given := before.Given(key); {

@@ -86,10 +86,10 @@ func (a *answerFlags) given(section *catalog.Section, visit func(key string, val
 	}
 }
 
-// applyOwn records the flags of a component's own settings.
-func (a *answerFlags) applyOwn(s *spec.Spec, target *spec.Component) (problems spec.Problems) {
+// applyFlags records the flags of a component's own settings.
+func (a *answerFlags) applyFlags(s *spec.Spec, target *spec.Component) (problems spec.Problems) {
 	a.given(target.Section, func(key string, value spec.Value) {
-		problems = append(problems, problemAt(value.At, answer(s, target, key, value))...)
+		problems = append(problems, problemAt(value.At, setAnswer(s, target, key, value))...)
 	})
 	return problems
 }
@@ -133,15 +133,15 @@ func assign(s *spec.Spec, prefix, assignment string) spec.Problems {
 	if err != nil {
 		return problemAt(at, err)
 	}
-	return problemAt(at, answer(s, component, key, spec.Value{Text: text, At: at}))
+	return problemAt(at, setAnswer(s, component, key, spec.Value{Text: text, At: at}))
 }
 
-// answer records a value. A link given as NAME:KIND also creates what it names.
-func answer(s *spec.Spec, component *spec.Component, key string, value spec.Value) error {
+// setAnswer records a value. A link given as NAME:KIND also creates what it names.
+func setAnswer(s *spec.Spec, component *spec.Component, key string, value spec.Value) error {
 	all := component.Section.AllSettings()
 	i := slices.IndexFunc(all, func(s *catalog.Setting) bool { return s.Key == key && s.Link != nil })
 	if i >= 0 && strings.Contains(value.Text, ":") {
-		linked, err := declare(s, catalog.SectionByKey(all[i].Link.Section), value)
+		linked, err := ensureComponent(s, catalog.SectionByKey(all[i].Link.Section), value)
 		if err != nil {
 			return err
 		}
@@ -151,8 +151,8 @@ func answer(s *spec.Spec, component *spec.Component, key string, value spec.Valu
 	return nil
 }
 
-// declare creates the component that NAME or NAME:KIND describes, if it is absent.
-func declare(s *spec.Spec, section *catalog.Section, value spec.Value) (*spec.Component, error) {
+// ensureComponent creates the component that NAME or NAME:KIND describes, if it is absent.
+func ensureComponent(s *spec.Spec, section *catalog.Section, value spec.Value) (*spec.Component, error) {
 	name, kind, hasKind := strings.Cut(value.Text, ":")
 	component, err := s.Add(section, strings.TrimSpace(name), value.At)
 	if err != nil || !hasKind {

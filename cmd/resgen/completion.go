@@ -115,7 +115,7 @@ func (c *cli) completePaths(_ *cobra.Command, _ []string, typed string) ([]cobra
 func (c *cli) listOptionalPaths(string) (found []cobra.Completion) {
 	for _, component := range generator.Peek(c.workDir).All() {
 		for _, s := range component.Settings() {
-			if _, given := component.Given(s.Key); given && !(spec.Question{Component: component, Setting: s}).Needed() {
+			if component.Named(s.Key) && !(spec.Question{Component: component, Setting: s}).Needed() {
 				found = append(found, cobra.CompletionWithDesc(component.Path(s.Key), s.Help))
 			}
 		}

@@ -44,9 +44,9 @@ func (c *cli) useDocuments(s *spec.Spec, root string) *documents {
 	return d
 }
 
-// keep makes each document's path in s relative to the project, and plans a copy of one that is outside it.
-// Only with mayReplace does a copy take the place of another file.
-func (d *documents) keep(s *spec.Spec, root string, mayReplace bool) error {
+// planCopies makes each document's path in s relative to the project, and plans a copy of one that is outside it.
+// A copy replaces another file only if mayReplace is set.
+func (d *documents) planCopies(s *spec.Spec, root string, mayReplace bool) error {
 	sources := map[string]string{}
 	for _, client := range s.In(catalog.Clients) {
 		if !catalog.UsesOpenAPI(client) {

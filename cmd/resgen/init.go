@@ -96,8 +96,8 @@ func (c *cli) adopt(ctx context.Context, answers *answerFlags) error {
 	result, err := c.resolve(ctx, draft{
 		spec: s, action: "Adopt " + existing.Path,
 		preflight: func() error { return cmp.Or(vacant(), c.preflight(session, s, project.Want{Fresh: true})) },
-		problems: slices.Concat(answers.applyOwn(s, s.Project), answers.applyOwn(s, s.Process),
-			answers.applySets(s), adoptionChanges(base, s)),
+		problems: slices.Concat(answers.applyFlags(s, s.Project), answers.applyFlags(s, s.Process),
+			answers.applySets(s), refuseLayoutChange(base, s)),
 		invocation: &invocation{answers: answers, base: base, head: func() []string { return append([]string{"init"}, c.commonFlags()...) }},
 	})
 	if err != nil {

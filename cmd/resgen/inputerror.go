@@ -19,72 +19,8 @@ type inputError struct {
 	fitting  *fitting // set only by `set`
 	// proposal is the one that the user has yet to accept.
 	proposal proposal.Proposal
-	// proposing is set if the text leaves to a proposal the numbers that have a formula.
+	// proposing is set if a proposal is shown or was asked for. The text then omits the numbers that it can give.
 	proposing bool
-}
-
-// maxWithOffers bounds the work of a long list, since finding a setting's offers visits every other component.
-const maxWithOffers = 500
-
-// listMissing leaves out the settings that have a problem already.
-func listMissing(s *spec.Spec, problems spec.Problems, inv *invocation) (missing []missingSetting) {
-	reported := map[string]bool{}
-	for _, problem := range problems {
-		reported[problem.Path] = true
-	}
-	for _, q := range s.Missing() {
-		if reported[q.Path()] {
-			continue
-		}
-		m := describeMissing(q, inv)
-		if len(missing) < maxWithOffers {
-			m.Offers, m.inModule = offerEntries(q), q.OffersInModule()
-		}
-		missing = append(missing, m)
-	}
-	return missing
-}
-
-// missingSetting describes an unanswered question, for a run without a terminal.
-type missingSetting struct {
-	Path   string       `json:"path"`
-	Flag   string       `json:"flag"`
-	Type   string       `json:"type"`
-	Help   string       `json:"help"`
-	Advice string       `json:"advice,omitempty"`
-	Offers []offerEntry `json:"offers,omitempty"`
-	// Fact marks what a proposal needs. The numbers can be given instead.
-	Fact     bool `json:"fact,omitempty"`
-	question spec.Question
-	inModule []catalog.Offer
-}
-
-type offerEntry struct {
-	Value   string `json:"value"`
-	Source  string `json:"source"`
-	Library bool   `json:"library_default"`
-}
-
-func offerEntries(q spec.Question) (entries []offerEntry) {
-	for _, offer := range q.Offers() {
-		entries = append(entries, offerEntry(offer))
-	}
-	return entries
-}
-
-func describeMissing(q spec.Question, inv *invocation) missingSetting {
-	s := q.Setting
-	m := missingSetting{question: q, Path: q.Path(), Flag: inv.flag(q, s.Placeholder()), Type: string(s.Type), Help: s.Help, Advice: s.Advice}
-	if q.Path() == setting.KeyName && inv.answers.cmd.HasParent() && inv.answers.cmd.Parent().Name() == "new" {
-		m.Flag = "NAME"
-	}
-	if s.NeededWhen != "" && q.Component.Text(s.NeededWhen) == "" {
-		m.Help += fmt.Sprintf(" (unless %s is 0)", s.NeededWhen)
-	}
-	if s.Key == q.Component.Section.KindKey || s.Link != nil {
-		m.Advice = "your choice decides which settings are asked next"
-	}
-	return m
 }
 
 func (e inputError) Error() string {
@@ -197,4 +133,69 @@ func (e *inputError) addProposal(p proposal.Proposal, inv *invocation) {
 		}
 		e.problems = append(e.problems, problem)
 	}
+}
+
+// maxWithOffers bounds the work of a long list, since finding a setting's offers visits every other component.
+const maxWithOffers = 500
+
+// listMissing leaves out the settings that have a problem already.
+func listMissing(s *spec.Spec, problems spec.Problems, inv *invocation) (missing []missingSetting) {
+	reported := map[string]bool{}
+	for _, problem := range problems {
+		reported[problem.Path] = true
+	}
+	for _, q := range s.Missing() {
+		if reported[q.Path()] {
+			continue
+		}
+		m := describeMissing(q, inv)
+		if len(missing) < maxWithOffers {
+			m.Offers, m.inModule = offerEntries(q), q.OffersInModule()
+		}
+		missing = append(missing, m)
+	}
+	return missing
+}
+
+// missingSetting describes an unanswered question, for a run without a terminal.
+type missingSetting struct {
+	Path   string       `json:"path"`
+	Flag   string       `json:"flag"`
+	Type   string       `json:"type"`
+	Help   string       `json:"help"`
+	Advice string       `json:"advice,omitempty"`
+	Offers []offerEntry `json:"offers,omitempty"`
+	// Fact marks what a proposal needs. The numbers can be given instead.
+	Fact bool `json:"fact,omitempty"`
+
+	question spec.Question
+	inModule []catalog.Offer
+}
+
+type offerEntry struct {
+	Value   string `json:"value"`
+	Source  string `json:"source"`
+	Library bool   `json:"library_default"`
+}
+
+func offerEntries(q spec.Question) (entries []offerEntry) {
+	for _, offer := range q.Offers() {
+		entries = append(entries, offerEntry(offer))
+	}
+	return entries
+}
+
+func describeMissing(q spec.Question, inv *invocation) missingSetting {
+	s := q.Setting
+	m := missingSetting{question: q, Path: q.Path(), Flag: inv.flag(q, s.Placeholder()), Type: string(s.Type), Help: s.Help, Advice: s.Advice}
+	if q.Path() == setting.KeyName && inv.answers.cmd.HasParent() && inv.answers.cmd.Parent().Name() == "new" {
+		m.Flag = "NAME"
+	}
+	if s.NeededWhen != "" && q.Component.Text(s.NeededWhen) == "" {
+		m.Help += fmt.Sprintf(" (unless %s is 0)", s.NeededWhen)
+	}
+	if s.Key == q.Component.Section.KindKey || s.Link != nil {
+		m.Advice = "your choice decides which settings are asked next"
+	}
+	return m
 }

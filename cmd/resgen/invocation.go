@@ -23,15 +23,11 @@ type invocation struct {
 	profile *profileUse
 }
 
-// ownsFlag reports whether a setting is given by a flag of its own, rather than by --set.
-func (inv *invocation) ownsFlag(c *spec.Component, key string) bool {
-	return (c.Section.Single || c.Name == inv.target) && slices.Contains(inv.answers.own[c.Section], key)
-}
-
 // flag formats one answer. The value must already be quoted for the shell.
 func (inv *invocation) flag(q spec.Question, value string) string {
-	switch {
-	case !inv.ownsFlag(q.Component, q.Setting.Key):
+	c := q.Component
+	switch hasOwnFlag := (c.Section.Single || c.Name == inv.target) && slices.Contains(inv.answers.own[c.Section], q.Setting.Key); {
+	case !hasOwnFlag:
 		return "--set " + q.Path() + "=" + value
 	case q.Setting.Type == setting.Bool:
 		return "--" + q.Setting.Key + "=" + value

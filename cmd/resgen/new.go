@@ -96,7 +96,7 @@ func (c *cli) create(ctx context.Context, o *newOptions, args []string) error {
 	s := base.Clone()
 	documents := c.useDocuments(s, "")
 	problems = append(problems, o.gather(s, args)...)
-	if _, given := s.Project.Given(setting.KeyModule); !given && s.Name() != "" && names.CheckModule(s.Name()) == nil && !c.canPrompt() {
+	if !s.Project.Named(setting.KeyModule) && s.Name() != "" && names.CheckModule(s.Name()) == nil && !c.canPrompt() {
 		s.Project.Set(setting.KeyModule, spec.Value{Text: s.Name()}) // as `go mod init NAME` would
 	}
 
@@ -117,7 +117,7 @@ func (c *cli) create(ctx context.Context, o *newOptions, args []string) error {
 	}
 
 	root := c.path(dir())
-	if err := documents.keep(s, filepath.Dir(realPath(filepath.Join(root, project.ManifestFile))), false); err != nil {
+	if err := documents.planCopies(s, filepath.Dir(realPath(filepath.Join(root, project.ManifestFile))), false); err != nil {
 		return err
 	}
 	text := manifest.Write(s)
@@ -170,11 +170,11 @@ func (o *newOptions) gather(s *spec.Spec, args []string) (problems spec.Problems
 	for _, section := range catalog.Named() {
 		for _, described := range *o.components[section] {
 			at := spec.Origin{Flag: "--" + section.Noun + " " + described}
-			_, err := declare(s, section, spec.Value{Text: described, At: at})
+			_, err := ensureComponent(s, section, spec.Value{Text: described, At: at})
 			problems = append(problems, problemAt(at, err)...)
 		}
 	}
-	return slices.Concat(problems, o.answers.applyOwn(s, s.Project), o.answers.applyOwn(s, s.Process),
+	return slices.Concat(problems, o.answers.applyFlags(s, s.Project), o.answers.applyFlags(s, s.Process),
 		o.answers.applySets(s))
 }
 

@@ -144,8 +144,8 @@ func overlookedModuleNotes(accepted proposal.Proposal) (notes []string) {
 	return notes
 }
 
-// harmfulCopyNotes names the values that --like copied from another kind of component, and that would not have been offered.
-func harmfulCopyNotes(s *spec.Spec, like string) (notes []string) {
+// unsuitedCopyNotes names the values that --like copied from another kind of component, and that would not have been offered.
+func unsuitedCopyNotes(s *spec.Spec, like string) (notes []string) {
 	model := s.Find(like)
 	if model == nil {
 		return nil

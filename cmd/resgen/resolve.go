@@ -74,7 +74,7 @@ func (c *cli) resolve(ctx context.Context, d draft) (outcome, error) {
 	if len(unresolved.problems)+len(unresolved.missing)+len(unaccepted.Tables) > 0 {
 		return result, unresolved
 	}
-	result.notes = slices.Concat(result.notes, harmfulCopyNotes(s, sources.Like), outdatedProposalNotes(d))
+	result.notes = slices.Concat(result.notes, unsuitedCopyNotes(s, sources.Like), outdatedProposalNotes(d))
 	return result, nil
 }
 

@@ -25,7 +25,8 @@ type revision struct {
 	// consequences, if set, says what the change leaves for the user to do.
 	consequences func(before, after *spec.Spec) []string
 	// refusal, if set, adds to the error of a change that can't be made.
-	refusal      func(err error, before, after *spec.Spec) error
+	refusal func(err error, before, after *spec.Spec) error
+	// offerRewrite is passed on to the outcome.
 	offerRewrite bool
 }
 
@@ -59,7 +60,7 @@ func (c *cli) revise(ctx context.Context, r revision) error {
 	} else if err != nil {
 		return err
 	}
-	if err := documents.keep(s, session.Root(), r.head[0] != "add"); err != nil {
+	if err := documents.planCopies(s, session.Root(), r.head[0] != "add"); err != nil {
 		return err
 	}
 	text, err := manifest.Update(original, s)

@@ -63,7 +63,7 @@ func (c *cli) setCommand() *cobra.Command {
 			change: func(before, s *spec.Spec) spec.Problems {
 				problems := slices.Concat(unsetPaths(s, *unset), applyAssignments(s, "", args), answers.applySets(s))
 				dropInapplicable(before, s)
-				return append(problems, adoptionChanges(before, s)...)
+				return append(problems, refuseLayoutChange(before, s)...)
 			},
 		})
 	}
@@ -78,7 +78,7 @@ func unsetPaths(s *spec.Spec, paths []string) (problems spec.Problems) {
 		}
 		component, key, err := s.Locate(path)
 		if err == nil {
-			if _, given := component.Given(key); !given && component.Setting(key) == nil {
+			if !component.Named(key) && component.Setting(key) == nil {
 				err = component.Check(key, "")
 			}
 			component.Unset(key)
@@ -106,8 +106,8 @@ func dropInapplicable(before, s *spec.Spec) {
 	dropInapplicableOverrides(before, s)
 }
 
-// adoptionChanges refuses to turn a generated service into an adopted module or back: the user's files would all be in the wrong place.
-func adoptionChanges(before, s *spec.Spec) spec.Problems {
+// refuseLayoutChange refuses to turn a generated service into an adopted module or back: the user's files would all be in the wrong place.
+func refuseLayoutChange(before, s *spec.Spec) spec.Problems {
 	was, now := before.Project.Kind(), s.Project.Kind()
 	if was == nil || now == nil || (was == catalog.Adopted) == (now == catalog.Adopted) {
 		return nil

@@ -56,22 +56,17 @@ func (b Bar) end() float64 {
 	return b.amount().value
 }
 
-// bound says whether a load may reach its limit.
-type bound bool
+// The values of limit's mayEqual, which says whether a load may reach its limit.
+const below, atMost = false, true
 
-const (
-	below  bound = false
-	atMost bound = true
-)
-
-func limit(label string, value, load amount, mayEqual bound) Bar {
+func limit(label string, value, load amount, mayEqual bool) Bar {
 	bar := Bar{Label: label, Limit: true}
 	if value.known {
 		bar.Value = &value.value
 	}
 	if value.known && load.known {
 		spare := roundToNanoseconds(value.value - load.value)
-		bar.Margin = &Margin{Spare: spare, Fits: spare > 0 || bool(mayEqual) && spare == 0}
+		bar.Margin = &Margin{Spare: spare, Fits: spare > 0 || mayEqual && spare == 0}
 	}
 	return bar
 }

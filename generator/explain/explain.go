@@ -186,10 +186,11 @@ func (ch *chart) number(c *spec.Component, key string) amount {
 		return amount{known: true}
 	}
 	if c.Text(key) == catalog.Deferred {
-		if slices.Contains(c.Deferred(), key) && !slices.Contains(ch.Deferred, c.Variable(key)) {
+		needed := slices.Contains(c.Deferred(), key)
+		if needed && !slices.Contains(ch.Deferred, c.Variable(key)) {
 			ch.Deferred = append(ch.Deferred, c.Variable(key))
 		}
-		return amount{known: !slices.Contains(c.Deferred(), key)}
+		return amount{known: !needed}
 	}
 	kind := c.Setting(key).Type
 	parsed, _ := kind.Parse(c.Text(key)) // Text is empty unless it parses

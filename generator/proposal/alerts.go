@@ -5,7 +5,6 @@ import (
 
 	"github.com/resgen/resgen/generator/catalog"
 	"github.com/resgen/resgen/generator/spec"
-	"github.com/resgen/resgen/templates/base/budget"
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
@@ -25,17 +24,11 @@ func availabilityPeriod(p *solver, process *spec.Component) choice {
 
 // alertAge lets the work use all its retries, and then allows the time that any problem is given.
 func alertAge(p *solver, c *spec.Component) choice {
-	work := &budget.Component{Section: c.Section.Key, Numbers: map[string]float64{}, Choices: p.numbers[c].Choices}
 	keys := []string{setting.KeyMaxDeliveries, setting.KeyMaxAttempts, timeoutKey(c), setting.KeyBackoffBase, setting.KeyBackoffMax, setting.KeyJitter}
 	source := "retries + alert-window"
 	if c.Section == catalog.Publishers {
 		keys, source = []string{setting.KeyPollInterval, setting.KeyTotalTimeout}, "a send + alert-window"
 	}
-	for _, key := range keys {
-		if s := c.Setting(key); s != nil && (s.NeededWhen == "" || p.value(c, s.NeededWhen) > 0) {
-			work.Numbers[key] = p.value(c, key)
-		}
-	}
-	longest, _, _ := spec.LongestWithoutAlert(work) // every number that it reads is there
+	longest, _, _ := spec.LongestWithoutAlert(p.budgetOf(c, keys...)) // every number that it reads is there
 	return choice{math.Ceil((longest+p.value(p.spec.Process, setting.KeyAlertWindow))/minute) * minute, source}
 }

@@ -46,7 +46,7 @@ func isSQLite(c *spec.Component) bool { return c.Kind().Deploy.File }
 
 func (p *solver) followsWAF(c *spec.Component) bool {
 	_, waived := p.spec.Waiver(spec.RetryRangeCheck, c.Name)
-	return p.spec.Project.Text(setting.KeyPolicy) == "waf" && c.OwnsRetries() && !waived
+	return catalog.FollowsWAF(c) && c.OwnsRetries() && !waived
 }
 
 // callerDeadline is the time that a call and its fallback have together.

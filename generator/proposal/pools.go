@@ -32,7 +32,7 @@ func maxConcurrent(p *solver, c *spec.Component) choice {
 
 // maxWait is zero, for no setting, if a call has no time to wait.
 func maxWait(p *solver, c *spec.Component) choice {
-	_, deferred := c.Given(setting.KeyMaxWait)
+	deferred := c.Named(setting.KeyMaxWait)
 	if !deferred && (!p.proposesFor[c] || !p.isOpen(c, setting.KeyMaxWait)) {
 		return choice{}
 	}

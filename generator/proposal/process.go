@@ -106,7 +106,7 @@ func (p *solver) givenWork() float64 {
 	return longest
 }
 
-// givenClosing is the longest deadline that the user gave to a call that follows the grace: returning a message or a lease.
+// givenClosing is the longest deadline that the user gave to a call that follows shutdown-grace: returning a message or a lease.
 func (p *solver) givenClosing() (longest float64) {
 	for _, broker := range p.in(catalog.Brokers) {
 		longest = max(longest, p.given(broker, setting.KeyTimeout, 0))
@@ -117,7 +117,7 @@ func (p *solver) givenClosing() (longest float64) {
 	return longest
 }
 
-// shutdownPhase is the time for each of the two phases around the grace: the drain before it, and closing after it.
+// shutdownPhase is the time for each of the two phases around shutdown-grace: the drain before it, and closing after it.
 func (p *solver) shutdownPhase() choice {
 	process, kill := p.spec.Process, p.killDeadline()
 	free := kill - p.given(process, setting.KeyDrainDelay, 0) - p.given(process, setting.KeyShutdownGrace, p.givenWork()) - p.givenClosing()
@@ -139,7 +139,7 @@ func shutdownGrace(p *solver, process *spec.Component) choice {
 	return choice{roundDown(margin * left), "what kill-deadline leaves"}.atLeast(p.givenWork(), "the longest request or handler")
 }
 
-// closingTime is how long a call may take once the grace has ended.
+// closingTime is how long a call may take once shutdown-grace has ended.
 func (p *solver) closingTime() float64 {
 	process := p.spec.Process
 	return roundDown(margin * (p.killDeadline() - p.value(process, setting.KeyDrainDelay) - p.value(process, setting.KeyShutdownGrace)))

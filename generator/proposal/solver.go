@@ -139,6 +139,17 @@ func (p *solver) value(c *spec.Component, key string) float64 {
 	return p.choose(c, key).value
 }
 
+// budgetOf is a component as package budget sees it, with the values of those of the settings that have an effect.
+func (p *solver) budgetOf(c *spec.Component, keys ...string) *budget.Component {
+	b := &budget.Component{Section: c.Section.Key, Numbers: map[string]float64{}, Choices: p.numbers[c].Choices}
+	for _, key := range keys {
+		if s := c.Setting(key); s != nil && (s.NeededWhen == "" || p.value(c, s.NeededWhen) > 0) {
+			b.Numbers[key] = p.value(c, key)
+		}
+	}
+	return b
+}
+
 func (p *solver) choose(c *spec.Component, key string) choice {
 	at := target{c, key}
 	if _, done := p.chosen[at]; !done {

@@ -107,11 +107,7 @@ func maxDeliveries(p *solver, c *spec.Component) choice {
 
 // allDeliveries is the worst case from a message's first delivery until it is dead-lettered.
 func (p *solver) allDeliveries(c *spec.Component) float64 {
-	consumer := &budget.Component{Numbers: map[string]float64{}}
-	for _, key := range []string{setting.KeyMaxDeliveries, setting.KeyHandlerTimeout, setting.KeyBackoffBase, setting.KeyBackoffMax, setting.KeyJitter} {
-		consumer.Numbers[key] = p.value(c, key)
-	}
-	worst, _ := consumer.Redeliveries()
+	worst, _ := p.budgetOf(c, setting.KeyMaxDeliveries, setting.KeyHandlerTimeout, setting.KeyBackoffBase, setting.KeyBackoffMax, setting.KeyJitter).Redeliveries()
 	return worst.Total()
 }
 

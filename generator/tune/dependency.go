@@ -50,6 +50,15 @@ func raisedLimit(limit, refused, total float64) float64 {
 	return limit * min(1.25*total/(total-refused), 4)
 }
 
+// addFewRefused records the finding on a limit that refused no more of the total than is tolerated.
+func (t *tuner) addFewRefused(rule string, c *spec.Component, key string, total float64, observed string) {
+	if total < enoughForRefusals {
+		t.add(rule, Undecided, c, key, "%s; that is too few to judge", observed)
+		return
+	}
+	t.add(rule, Holds, c, key, "%s", observed)
+}
+
 func (t *tuner) pool(d dependency) {
 	const key = setting.KeyMaxConcurrent
 	const briefBursts = 0.1 // up to this share, a queue alone takes up the refused calls
@@ -60,10 +69,8 @@ func (t *tuner) pool(d dependency) {
 	case exceeds(shed, total+shed, toleratedRefusals):
 		t.add(poolFull, Undecided, d.Component, key, "%s were shed by the adaptive limit; a larger pool helps only if resilience_adaptive_limit stays at its size",
 			outOf(shed, total+shed, "attempts"))
-	case !exceeds(d.refusedFull, total, toleratedRefusals) && total < enoughForRefusals:
-		t.add(poolFull, Undecided, d.Component, key, "%s; that is too few to judge", observed)
 	case !exceeds(d.refusedFull, total, toleratedRefusals):
-		t.add(poolFull, Holds, d.Component, key, "%s", observed)
+		t.addFewRefused(poolFull, d.Component, key, total, observed)
 	case d.timedOut.sum > d.answered.sum:
 		t.sawHang = true
 		t.add(poolFull, Undecided, d.Component, key, "%s, but attempts that timed out took most of its time, and a larger pool would only hold more of those", observed)
@@ -140,12 +147,10 @@ func (t *tuner) shedding() {
 	shed -= streamsShed
 	total := max(t.metrics.histogram(requestDuration, nil).count+t.metrics.histogram(grpcCallDuration, nil).count-streams, shed)
 	observed := outOf(shed, total, "requests") + " were shed"
-	switch tooMany := exceeds(shed, total, toleratedRefusals); {
+	switch {
 	case process.Setting(key) == nil || total == 0:
-	case !tooMany && total < enoughForRefusals:
-		t.add(requestsRefused, Undecided, process, key, "%s; that is too few to judge", observed)
-	case !tooMany:
-		t.add(requestsRefused, Holds, process, key, "%s", observed)
+	case !exceeds(shed, total, toleratedRefusals):
+		t.addFewRefused(requestsRefused, process, key, total, observed)
 	case t.metrics.sum(adaptiveShed, labels{"limiter": "api", "priority": "request"}) > shed/2:
 		t.add(requestsRefused, Undecided, process, key, "%s, mostly by the adaptive limit, which a higher ceiling wouldn't raise; add replicas", observed)
 	case t.sawHang:

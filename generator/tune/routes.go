@@ -55,15 +55,13 @@ func (t *tuner) streamLimits(allShed float64) (streams, shed float64) {
 		refused = min(refused, allShed-shed) // a handler may answer 503 too
 		streams, shed = streams+total, shed+refused
 		observed := outOf(refused, total, "streams") + " were refused"
-		switch tooMany := exceeds(refused, total, toleratedRefusals); {
+		switch {
 		case c.Setting(key) == nil || total == 0:
-		case tooMany:
+		case exceeds(refused, total, toleratedRefusals):
 			t.add(requestsRefused, Contradicted, c, key, "%s; add replicas, or if they have memory to spare, %s",
 				observed, t.raise(c, key, raisedLimit(c.Budget().Numbers[key], refused, total)))
-		case total < enoughForRefusals:
-			t.add(requestsRefused, Undecided, c, key, "%s; that is too few to judge", observed)
 		default:
-			t.add(requestsRefused, Holds, c, key, "%s", observed)
+			t.addFewRefused(requestsRefused, c, key, total, observed)
 		}
 	}
 	judge(t.running.Process, setting.KeyGRPCMaxStreams, t.metrics.histogram(grpcCallDuration, labels{"call_type": "stream"}).count,
