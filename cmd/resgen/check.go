@@ -75,7 +75,7 @@ func (c *cli) check(cmd *cobra.Command, o checkOptions) error {
 	} else if err != nil {
 		return err
 	} else if len(syntaxErrors) == 0 {
-		if report, err = check.Project(session, files, check.Against(team), check.InEnvironment(o.environment.name)); err != nil {
+		if report, err = check.Project(session, check.Options{EnvFiles: files, Environment: o.environment.name, Profile: team}); err != nil {
 			return err
 		}
 	}

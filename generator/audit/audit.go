@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -68,7 +69,8 @@ func (r Report) findings() check.Report { return check.Report{Findings: r.Findin
 
 // SARIF returns the report as a value to encode as JSON. The numbers are among the run's properties.
 func (r Report) SARIF(version, root string) any {
-	return r.findings().SourceSARIF(version, root, map[string]any{"numbers": r.Numbers})
+	locate := func(file string) string { return filepath.Join(root, file) }
+	return r.findings().SARIFWith(version, root, locate, map[string]any{"numbers": r.Numbers})
 }
 
 // Text lists the numbers, and then the findings, so that those are still on the screen when it ends.

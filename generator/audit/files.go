@@ -102,26 +102,26 @@ func child(mapping *yaml.Node, key string) *yaml.Node {
 }
 
 // kubernetesFields gives the kind of each field that Kubernetes defines, by the end of its path.
-var kubernetesFields = []struct {
-	path *lazyregexp.Regexp
-	kind Kind
-}{
-	{lazyregexp.New(`\.terminationGracePeriodSeconds$`), TerminationGrace},
-	{lazyregexp.New(`\.preStop\.sleep\.seconds$`), DrainDelay},
-	{lazyregexp.New(`\.(replicas|replicaCount|minReplicas|minReplicaCount)$`), Replicas},
-	{lazyregexp.New(`\.(maxReplicas|maxReplicaCount)$`), MaxReplicas},
-	{lazyregexp.New(`^PodDisruptionBudget\.spec\.maxUnavailable$`), MaxUnavailable},
-	{lazyregexp.New(`\.requests\.cpu$`), CPURequest},
-	{lazyregexp.New(`\.limits\.cpu$`), CPULimit},
-	{lazyregexp.New(`\.requests\.memory$`), MemoryRequest},
-	{lazyregexp.New(`\.limits\.memory$`), MemoryLimit},
-	{lazyregexp.New(`(?i)(liveness|readiness|startup)(Probe)?\.periodSeconds$`), ProbePeriod},
-	{lazyregexp.New(`(?i)(liveness|readiness|startup)(Probe)?\.timeoutSeconds$`), ProbeTimeout},
-	{lazyregexp.New(`(?i)(liveness|readiness)(Probe)?\.failureThreshold$`), ProbeFailures},
+var kubernetesFields = []kindPattern{
+	{TerminationGrace, lazyregexp.New(`\.terminationGracePeriodSeconds$`)},
+	{DrainDelay, lazyregexp.New(`\.preStop\.sleep\.seconds$`)},
+	{Replicas, lazyregexp.New(`\.(replicas|replicaCount|minReplicas|minReplicaCount)$`)},
+	{MaxReplicas, lazyregexp.New(`\.(maxReplicas|maxReplicaCount)$`)},
+	{MaxUnavailable, lazyregexp.New(`^PodDisruptionBudget\.spec\.maxUnavailable$`)},
+	{CPURequest, lazyregexp.New(`\.requests\.cpu$`)},
+	{CPULimit, lazyregexp.New(`\.limits\.cpu$`)},
+	{MemoryRequest, lazyregexp.New(`\.requests\.memory$`)},
+	{MemoryLimit, lazyregexp.New(`\.limits\.memory$`)},
+	{ProbePeriod, lazyregexp.New(`(?i)(liveness|readiness|startup)(Probe)?\.periodSeconds$`)},
+	{ProbeTimeout, lazyregexp.New(`(?i)(liveness|readiness|startup)(Probe)?\.timeoutSeconds$`)},
+	{ProbeFailures, lazyregexp.New(`(?i)(liveness|readiness)(Probe)?\.failureThreshold$`)},
 }
 
+// controllerLimits look like a service's timeouts and retries, but apply to a rollout or a Job.
+var controllerLimits = []string{"progressDeadlineSeconds", "activeDeadlineSeconds", "startingDeadlineSeconds", "backoffLimit"}
+
 var (
-	quantity     = lazyregexp.New(`^([0-9]{1,10}(?:\.[0-9]+)?)(m|[kMG]|[KMG]i)?$`)
+	quantity     = lazyregexp.New(`^[0-9]{1,10}(\.[0-9]+)?(m|[kMG]|[KMG]i)?$`)
 	flagArgument = lazyregexp.New(`^--?([\w.-]+)(?:[= ](\S+))?$`)
 	sleepCommand = lazyregexp.New(`\bsleep ([0-9]{1,5})s?\b`)
 )
@@ -168,22 +168,16 @@ func (r *fileReader) readField(value *yaml.Node, keys []string) {
 		return
 	}
 	parent, key := keys[len(keys)-2], keys[len(keys)-1]
-	for _, field := range kubernetesFields {
-		if !field.path.MatchString(strings.Join(keys, ".")) {
-			continue
+	switch kind, defined := kindOf(strings.Join(keys, "."), kubernetesFields); {
+	case defined && quantity.MatchString(value.Value):
+		text := value.Value
+		if strings.HasSuffix(strings.ToLower(key), "seconds") {
+			text += "s"
+		} else if key == "memory" {
+			text += "B" // Kubernetes writes 128Mi for 128MiB
 		}
-		if amount := quantity.FindStringSubmatch(value.Value); amount != nil {
-			text := value.Value
-			if strings.HasSuffix(strings.ToLower(key), "seconds") {
-				text += "s"
-			} else if key == "memory" {
-				text += "B" // Kubernetes writes 128Mi for 128MiB
-			}
-			r.record(field.kind, qualified(parent, key), text, value)
-		}
-		return
-	}
-	if key != "progressDeadlineSeconds" && key != "activeDeadlineSeconds" && key != "startingDeadlineSeconds" && key != "backoffLimit" {
+		r.record(kind, qualified(parent, key), text, value)
+	case !defined && !slices.Contains(controllerLimits, key):
 		r.add(parent, key, value.Value, value)
 	}
 }

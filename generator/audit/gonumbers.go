@@ -6,7 +6,6 @@ import (
 	"go/token"
 	"go/types"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -32,20 +31,18 @@ func goNumbers(module *gosource.Module) []Number {
 	for _, loop := range bypass.RetryLoops(module) {
 		r.readLoop(loop)
 	}
-	for _, f := range module.Files {
-		for node := range ast.Preorder(f.Syntax) {
-			switch node := node.(type) {
-			case *ast.ValueSpec:
-				r.readDeclaration(node)
-			case *ast.AssignStmt:
-				r.readAssignment(node)
-			case *ast.CompositeLit:
-				r.readLiteral(node)
-			case *ast.CallExpr:
-				r.readCall(node)
-			case *ast.StructType:
-				r.readTags(node)
-			}
+	for node := range gosource.All[ast.Node](module.Trees...) {
+		switch node := node.(type) {
+		case *ast.ValueSpec:
+			r.readDeclaration(node)
+		case *ast.AssignStmt:
+			r.readAssignment(node)
+		case *ast.CompositeLit:
+			r.readLiteral(node)
+		case *ast.CallExpr:
+			r.readCall(node)
+		case *ast.StructType:
+			r.readTags(node)
 		}
 	}
 	// A constant named timeout says what it is for only by where it is used.
@@ -55,7 +52,7 @@ func goNumbers(module *gosource.Module) []Number {
 	return r.numbers
 }
 
-// text spells a constant's value, and is "" for anything else, including a member of an enumeration.
+// text formats a constant's value, and is "" for anything else, including a member of an enumeration.
 func (r *goReader) text(expr ast.Expr) string {
 	if text, ok := r.String(expr); ok {
 		return text
@@ -77,6 +74,7 @@ func (r *goReader) text(expr ast.Expr) string {
 
 var pointerHelper = lazyregexp.New(`^(new|To|Ptr|Int(32|64)?|Duration)$`)
 
+// add lists a value if it is a constant, and its name or its owner's says what it controls. It reports whether it did.
 func (r *goReader) add(source Source, owner, name string, value ast.Expr) bool {
 	if used, ok := value.(*ast.Ident); ok && owner != "" {
 		r.users[r.Object(used)] = append(r.users[r.Object(used)], owner)
@@ -121,14 +119,15 @@ func (r *goReader) record(n Number, at ast.Node) {
 
 func (r *goReader) readDeclaration(declaration *ast.ValueSpec) {
 	for i, name := range declaration.Names {
-		before := len(r.numbers)
-		if _, isConstant := r.Object(name).(*types.Const); isConstant && i < len(declaration.Values) {
-			r.add(Constant, "", name.Name, declaration.Values[i])
-		} else if i < len(declaration.Values) && !r.isCounter(name) {
-			r.add(Variable, "", name.Name, declaration.Values[i])
+		object, source := r.Object(name), Variable
+		if _, isConstant := object.(*types.Const); isConstant {
+			source = Constant
 		}
-		if object := r.Object(name); object != nil && len(r.numbers) > before {
-			r.declared[object] = before
+		if i >= len(declaration.Values) || source == Variable && r.isCounter(name) {
+			continue
+		}
+		if r.add(source, "", name.Name, declaration.Values[i]) && object != nil {
+			r.declared[object] = len(r.numbers) - 1
 		}
 	}
 }
@@ -149,7 +148,7 @@ func (r *goReader) readAssignment(assignment *ast.AssignStmt) {
 	}
 	for i, target := range assignment.Lhs {
 		value := assignment.Rhs[i]
-		if text := r.text(value); text == "" {
+		if r.text(value) == "" {
 			continue
 		}
 		switch target := target.(type) {
@@ -204,25 +203,25 @@ func (r *goReader) readLiteral(literal *ast.CompositeLit) {
 		if !ok {
 			continue
 		}
-		key, inTable := r.String(pair.Key)
-		if !inTable {
+		if name, inTable := r.String(pair.Key); inTable {
+			r.readOption(name, pair.Value)
+		} else {
 			r.add(Field, owner, gosource.Name(pair.Key), pair.Value)
-			continue
 		}
-		// A table of options, as in "HTTP_TIMEOUT": 5 * time.Second or "timeout": {defaultValue: 30}
-		values := []ast.Expr{pair.Value}
-		if option, ok := pair.Value.(*ast.CompositeLit); ok {
-			values = nil
-			for _, field := range option.Elts {
-				if field, ok := field.(*ast.KeyValueExpr); ok && defaultField.MatchString(gosource.Name(field.Key)) {
-					values = append(values, field.Value)
-				}
-			}
-		}
-		for _, value := range values {
-			if r.add(optionSource(key), "", key, value) {
-				break
-			}
+	}
+}
+
+// readOption reads an entry in a table of options, as in "HTTP_TIMEOUT": 5 * time.Second or "timeout": {defaultValue: 30}.
+func (r *goReader) readOption(name string, value ast.Expr) {
+	option, ok := value.(*ast.CompositeLit)
+	if !ok {
+		r.add(optionSource(name), "", name, value)
+		return
+	}
+	for _, element := range option.Elts {
+		field, ok := element.(*ast.KeyValueExpr)
+		if ok && defaultField.MatchString(gosource.Name(field.Key)) && r.add(optionSource(name), "", name, field.Value) {
+			return
 		}
 	}
 }
@@ -272,10 +271,9 @@ func (r *goReader) readCall(call *ast.CallExpr) {
 	}
 	// The module's own functions name their parameters, as in newClient(url string, timeout time.Duration).
 	if declared, ok := r.Object(call.Fun).(*types.Func); ok {
-		for i, parameter := range slices.Collect(declared.Signature().Params().Variables()) {
-			if i < len(call.Args) {
-				r.add(Argument, function, parameter.Name(), call.Args[i])
-			}
+		parameters := declared.Signature().Params()
+		for i := range min(parameters.Len(), len(call.Args)) {
+			r.add(Argument, function, parameters.At(i).Name(), call.Args[i])
 		}
 	}
 }

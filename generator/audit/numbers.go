@@ -17,7 +17,7 @@ import (
 // Number is a timeout, a count or a size that the module sets.
 type Number struct {
 	Kind Kind `json:"kind"`
-	// Value is spelled as a manifest would spell it. A time whose unit isn't known is a bare number.
+	// Value is in the manifest's format. A time whose unit isn't known is a bare number.
 	Value string `json:"value"`
 	// Name is that of the constant, field, function, flag, variable or YAML key.
 	Name   string `json:"name"`
@@ -80,20 +80,32 @@ const (
 	ProbeFailures     Kind = "probe-failures"
 )
 
-type namePattern struct {
-	kind  Kind
-	words *lazyregexp.Regexp
+// kindPattern recognises one kind of number by its name.
+type kindPattern struct {
+	kind Kind
+	name *lazyregexp.Regexp
 }
 
-func named(kind Kind, words string) namePattern {
-	return namePattern{kind, lazyregexp.New(`\b(` + words + `)\b`)}
+// named matches whole words.
+func named(kind Kind, words string) kindPattern {
+	return kindPattern{kind: kind, name: lazyregexp.New(`\b(` + words + `)\b`)}
 }
 
-// The first pattern that matches the words of a number's owner and name gives its kind.
+// kindOf returns the kind of the first pattern that matches a name.
+func kindOf(name string, patterns []kindPattern) (kind Kind, found bool) {
+	for _, p := range patterns {
+		if p.name.MatchString(name) {
+			return p.kind, true
+		}
+	}
+	return "", false
+}
+
+// These patterns match the words of a number's owner and name.
 var (
 	isTimeName = lazyregexp.New(`\b(timeouts?|deadline|backoff|back off|grace|(retry|drain|shutdown|breaker|circuit|reconnect)\b.*\b(delay|wait|interval|period|sleep|after|open|cooldown|duration)|` +
 		`(conn|connection)\b.*\b(lifetime|idle time)|elapsed time)\b`)
-	timeKinds = []namePattern{
+	timeKinds = []kindPattern{
 		named(TerminationGrace, `termination grace`),
 		named(DrainDelay, `(drain|shutdown) (delay|sleep)|pre stop`),
 		named(ShutdownTimeout, `shutdown|graceful|drain|stop timeout`),
@@ -107,7 +119,7 @@ var (
 		named(ServerTimeout, `(server|handler|fiber config|middleware)\b.*\btimeout|timeout handler|^(default |http )?write timeout`),
 		named(Timeout, `timeouts?|deadline`),
 	}
-	countKinds = []namePattern{
+	countKinds = []kindPattern{
 		named(BreakerFailures, `(breaker|circuit)\b.*\b(threshold|failures)|consecutive (5 ?xx )?(failures|errors)`),
 		named(Attempts, `attempts|max attempt|tries`),
 		named(Retries, `retries|retry (count|max|limit|times)|max retry$|^retry$`),
@@ -152,10 +164,8 @@ func classify(owner, name, text string) (kind Kind, value string, ok bool) {
 	default:
 		return "", "", false
 	}
-	if i := slices.IndexFunc(patterns, func(p namePattern) bool { return p.words.MatchString(all) }); i >= 0 {
-		return patterns[i].kind, value, true
-	}
-	return "", "", false
+	kind, ok = kindOf(all, patterns)
+	return kind, value, ok
 }
 
 func unitOf(word string) time.Duration {

@@ -77,8 +77,8 @@ var subjects = []struct {
 	{lazyregexp.New(`\b(http|retryablehttp|resty|webhook)\b`), []string{"http", "sdk"}},
 }
 
-// mostOffers keeps a question on one screen. `resgen audit` lists the rest.
-const mostOffers = 3
+// maxOffers keeps a question on one screen. `resgen audit` lists the rest.
+const maxOffers = 3
 
 // Offers returns a function that lists the module's own numbers for a question, best first.
 // It reads the module when it is first asked about a setting that such a number can answer.
@@ -112,7 +112,7 @@ func offersFor(q spec.Question, kinds []Kind, numbers []Number) (offers []catalo
 		offer := offerOf(n, kinds[0])
 		parsed, err := q.Setting.Parse(offer.Value)
 		offer.Value = parsed.Text
-		if err == nil && len(offers) < mostOffers && !slices.ContainsFunc(offers, func(o catalog.Offer) bool { return o.Value == offer.Value }) {
+		if err == nil && len(offers) < maxOffers && !slices.ContainsFunc(offers, func(o catalog.Offer) bool { return o.Value == offer.Value }) {
 			offers = append(offers, offer)
 		}
 	}
@@ -131,6 +131,7 @@ func offerOf(n Number, wanted Kind) catalog.Offer {
 	return offer
 }
 
+// relevance is how likely it is that a number is meant for a component.
 type relevance int
 
 const (
@@ -139,8 +140,8 @@ const (
 	otherwiseNamed
 	// general is a number such as defaultTimeout, which names nothing.
 	general
-	sameKind
-	namesComponent
+	sameKind       // its words suit the component's kind or section
+	namesComponent // its words include the component's name
 )
 
 // notProduction matches code and manifests that take no part in serving: examples, tests, tools and migrations.

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/resgen/resgen/generator/gosource"
+	"github.com/resgen/resgen/generator/lazyregexp"
 )
 
 // The rules.
@@ -34,10 +35,8 @@ const (
 
 // Finding is one place in a file.
 type Finding struct {
-	Rule         string
-	File         string
-	Line, Column int // from 1; the column counts characters
-	Message      string
+	gosource.Position
+	Rule, Message string
 	// Related is the other place that the message names, if it names one.
 	Related []gosource.Position
 	// OnlyUnguarded marks a call that may well have a deadline, and certainly lacks only a breaker and a bulkhead.
@@ -68,7 +67,8 @@ func Scan(module *gosource.Module, project Project) []Finding {
 	s := newScan(module, project)
 	for _, u := range module.Unreadable {
 		s.findings = append(s.findings, Finding{
-			Rule: Unscanned, File: u.File, Line: u.Line, Message: fmt.Sprintf("wasn't scanned (%s); fix it, and run this again", u.Cause),
+			Position: gosource.Position{File: u.File, Line: u.Line},
+			Rule:     Unscanned, Message: fmt.Sprintf("wasn't scanned (%s); fix it, and run this again", u.Cause),
 		})
 	}
 	s.checkHTTPClients()
@@ -84,6 +84,7 @@ func Scan(module *gosource.Module, project Project) []Finding {
 	return s.findings
 }
 
+// scan gathers the findings on one module.
 type scan struct {
 	*gosource.Module
 	Project
@@ -95,13 +96,11 @@ type scan struct {
 
 func newScan(module *gosource.Module, project Project) *scan {
 	s := &scan{Module: module, Project: project, setFields: map[string][]*ast.SelectorExpr{}}
-	for _, f := range module.Files {
-		s.calls = slices.AppendSeq(s.calls, gosource.All[*ast.CallExpr](f.Syntax))
-		for assignment := range gosource.All[*ast.AssignStmt](f.Syntax) {
-			for _, target := range assignment.Lhs {
-				if field, ok := target.(*ast.SelectorExpr); ok && s.Object(field) == nil {
-					s.setFields[field.Sel.Name] = append(s.setFields[field.Sel.Name], field)
-				}
+	s.calls = slices.Collect(gosource.All[*ast.CallExpr](s.Trees...))
+	for assignment := range gosource.All[*ast.AssignStmt](s.Trees...) {
+		for _, target := range assignment.Lhs {
+			if field, ok := target.(*ast.SelectorExpr); ok && s.Object(field) == nil {
+				s.setFields[field.Sel.Name] = append(s.setFields[field.Sel.Name], field)
 			}
 		}
 	}
@@ -109,20 +108,19 @@ func newScan(module *gosource.Module, project Project) *scan {
 	return s
 }
 
-// report adds a finding, and returns it so that the caller can add to it before the next report.
-func (s *scan) report(node ast.Node, rule, format string, args ...any) *Finding {
-	at := s.Position(node)
-	s.findings = append(s.findings, Finding{Rule: rule, File: at.File, Line: at.Line, Column: at.Column, Message: fmt.Sprintf(format, args...)})
-	return &s.findings[len(s.findings)-1]
+// report adds a finding. A position among the message's arguments is also listed in Related.
+func (s *scan) report(node ast.Node, rule, format string, args ...any) {
+	f := Finding{Position: s.Position(node), Rule: rule, Message: fmt.Sprintf(format, args...)}
+	for _, arg := range args {
+		if related, ok := arg.(gosource.Position); ok {
+			f.Related = append(f.Related, related)
+		}
+	}
+	s.findings = append(s.findings, f)
 }
 
-func (s *scan) where(node ast.Node) string {
-	at := s.Position(node)
-	return fmt.Sprintf("%s:%d", at.File, at.Line)
-}
-
-// remedy chooses between the advice for a resgen project and the advice for any other module.
-func (s *scan) remedy(withManifest, without string) string {
+// advice chooses between the advice for a resgen project and the advice for any other module.
+func (s *scan) advice(withManifest, without string) string {
 	if s.HasManifest {
 		return withManifest
 	}
@@ -136,7 +134,7 @@ func (s *scan) isSetLater(value ast.Expr, field string) bool {
 		trace := s.Receiver(target)
 		isAnother := slices.ContainsFunc(trace, func(expr ast.Expr) bool {
 			_, isLiteral := expr.(*ast.CompositeLit)
-			return isLiteral || s.Built(expr).Name != "" && s.Built(expr).Package != netHTTP
+			return isLiteral || s.Constructor(expr).Name != "" && s.Constructor(expr).Package != netHTTP
 		})
 		return slices.Contains(trace, value) || s.FileOf(target).Package == s.FileOf(value).Package && !isAnother
 	})
@@ -163,21 +161,19 @@ func (s *scan) newValues(importPath, name string) (values []ast.Expr) {
 		_, isPointer := expr.(*ast.StarExpr)
 		return !isPointer && s.Member(expr).Is(importPath, name)
 	}
-	for _, f := range s.Files {
-		for node := range ast.Preorder(f.Syntax) {
-			switch node := node.(type) {
-			case *ast.CompositeLit:
-				if isType(node.Type) {
-					values = append(values, node)
-				}
-			case *ast.CallExpr:
-				if gosource.Name(node.Fun) == "new" && len(node.Args) == 1 && isType(node.Args[0]) {
-					values = append(values, node)
-				}
-			case *ast.ValueSpec:
-				if len(node.Values) == 0 && isType(node.Type) && len(s.Trace(node.Names[0])) == 2 { // the name and the type: it is never assigned
-					values = append(values, node.Type)
-				}
+	for node := range gosource.All[ast.Node](s.Trees...) {
+		switch node := node.(type) {
+		case *ast.CompositeLit:
+			if isType(node.Type) {
+				values = append(values, node)
+			}
+		case *ast.CallExpr:
+			if gosource.Name(node.Fun) == "new" && len(node.Args) == 1 && isType(node.Args[0]) {
+				values = append(values, node)
+			}
+		case *ast.ValueSpec:
+			if len(node.Values) == 0 && isType(node.Type) && len(s.Trace(node.Names[0])) == 2 { // the name and the type: it is never assigned
+				values = append(values, node.Type)
 			}
 		}
 	}
@@ -189,5 +185,10 @@ func (s *scan) packageMentions(node ast.Node, names ...string) bool {
 	return slices.ContainsFunc(s.FileOf(node).Package.Files, func(f *gosource.File) bool { return gosource.Mentions(f.Syntax, names...) })
 }
 
-// within reports whether an import path or a folder ends with these elements.
-func within(importPath, folder string) bool { return strings.HasSuffix("/"+importPath, "/"+folder) }
+// endsWith reports whether an import path or a folder ends with these elements.
+func endsWith(importPath, folder string) bool { return strings.HasSuffix("/"+importPath, "/"+folder) }
+
+// matches applies a pattern to a member's import path and name, with a space between them.
+func matches(pattern *lazyregexp.Regexp, member gosource.Member) bool {
+	return pattern.MatchString(member.Package + " " + member.Name)
+}

@@ -58,7 +58,7 @@ func (s *scan) servesRequest(function *ast.FuncType) bool {
 // isHandlerCode reports whether a function is part of a handler. One that calls Done is excluded, since it may be
 // cleaning up after cancellation.
 func (s *scan) isHandlerCode(function *ast.FuncDecl) bool {
-	handles := slices.ContainsFunc(s.Handlers, func(folder string) bool { return within(s.FileOf(function).Package.Dir, folder) }) ||
+	handles := slices.ContainsFunc(s.Handlers, func(folder string) bool { return endsWith(s.FileOf(function).Package.Dir, folder) }) ||
 		s.takes(function.Type, func(m gosource.Member) bool { return s.isRuntime(m.Package, "consumer") && m.Name == "Message" })
 	return handles && !gosource.Mentions(function, "Done")
 }
@@ -83,7 +83,7 @@ func (s *scan) guardedClient(client ast.Expr, throughAccessor bool) string {
 	for _, expr := range s.Trace(client) {
 		declared := s.Member(expr)
 		for field, folder := range s.Guarded {
-			if within(declared.Package, folder) && (declared.Name == "Client" || declared.Name == "Publisher") ||
+			if endsWith(declared.Package, folder) && (declared.Name == "Client" || declared.Name == "Publisher") ||
 				gosource.Name(expr) == field && slices.ContainsFunc(s.Receiver(expr), s.isDeps) {
 				return field
 			}
@@ -99,7 +99,7 @@ func (s *scan) guardedClient(client ast.Expr, throughAccessor bool) string {
 
 func (s *scan) isDeps(expr ast.Expr) bool {
 	declared := s.Member(expr)
-	return within(declared.Package, "deps") && declared.Name == "Deps"
+	return endsWith(declared.Package, "deps") && declared.Name == "Deps"
 }
 
 // detached names the empty context that a context or a request descends from, if the syntax shows one.
@@ -127,5 +127,5 @@ func (s *scan) detached(expr ast.Expr) string {
 
 // isRuntime reports whether an import path is a runtime package, in the project's copy or in a shared runtime.
 func (s *scan) isRuntime(importPath, pkg string) bool {
-	return within(importPath, "platform/"+pkg) || importPath == s.Runtime+"/"+pkg
+	return endsWith(importPath, "platform/"+pkg) || importPath == s.Runtime+"/"+pkg
 }

@@ -32,11 +32,11 @@ func (s *scan) parentContext(call *ast.CallExpr) ast.Expr {
 	return nil
 }
 
-// neverEnds is a gosource.Test for a context or a request that has no deadline, and that no caller's hanging up cancels.
+// neverEnds is a gosource.Predicate for a context or a request that has no deadline, and that no caller's hanging up cancels.
 func (s *scan) neverEnds(expr ast.Expr, holds func(ast.Expr) bool) bool {
 	call, ok := expr.(*ast.CallExpr)
 	if !ok {
-		return s.Built(expr).Is(netHTTP, "Request")
+		return s.Constructor(expr).Is(netHTTP, "Request")
 	}
 	if parent := s.parentContext(call); parent != nil {
 		return holds(parent)
@@ -58,12 +58,11 @@ func (s *scan) hasNoDeadline(expr ast.Expr, holds func(ast.Expr) bool) bool {
 
 // limitsRequests matches the use or the definition of middleware that gives incoming requests a deadline.
 func (s *scan) limitsRequests(call *ast.CallExpr) bool {
-	if called := s.Called(call); called.Is(netHTTP, "TimeoutHandler") ||
-		strings.Contains(called.Package, "middleware") && strings.Contains(called.Package+called.Name, "imeout") {
-		return true
+	called := s.Called(call)
+	if called.Is("context", "WithTimeout", "WithDeadline") {
+		return gosource.Mentions(s.Declaration(call), "WithContext") && gosource.Mentions(s.Declaration(call), "ServeHTTP")
 	}
-	return s.Called(call).Is("context", "WithTimeout", "WithDeadline") &&
-		gosource.Mentions(s.Declaration(call), "WithContext") && gosource.Mentions(s.Declaration(call), "ServeHTTP")
+	return called.Is(netHTTP, "TimeoutHandler") || strings.Contains(called.Package, "middleware") && strings.Contains(called.Package+called.Name, "imeout")
 }
 
 // remoteClient is a library whose calls wait for as long as their context allows.
@@ -80,18 +79,16 @@ type remoteClient struct {
 var (
 	sqlPackage   = lazyregexp.New(`^(database/sql|github\.com/jmoiron/sqlx)$`)
 	sqlHandle    = lazyregexp.New(`^(DB|Open|OpenDB|MustOpen|Connect|MustConnect|NewDb)$`)
-	pgxPackage   = lazyregexp.New(`^github\.com/jackc/pgx(/pgxpool)?$`)
-	pgxHandle    = lazyregexp.New(`^(Pool|Conn|New|NewWithConfig|Connect|ConnectConfig)$`)
-	awsService   = lazyregexp.New(`^github\.com/aws/aws-sdk-go-v2/service/[^/]+$`)
-	clientName   = lazyregexp.New(`Client$|^New(FromConfig)?$`)
+	pgxHandle    = lazyregexp.New(`^github\.com/jackc/pgx(/pgxpool)? (Pool|Conn|New|NewWithConfig|Connect|ConnectConfig)$`)
+	awsClient    = lazyregexp.New(`^github\.com/aws/aws-sdk-go-v2/service/[^/]+ (.*Client|New|NewFromConfig)$`)
 	serverLimit  = lazyregexp.New(`statement_timeout|readTimeout=|max_execution_time`)
 	sqlMethods   = lazyregexp.New(`^(Query|QueryRow|Exec|MustExec|NamedExec|Ping|Get|Select|Queryx|QueryRowx)(Context)?$|^Begin(Tx|x|Txx)?$`)
 	anyMethod    = lazyregexp.New(`^[A-Z]`)
 	serverDriver = lazyregexp.New(`lib/pq|jackc/pgx|mysql|mssql|clickhouse|ora\b|godror|snowflake`)
-	// longRunning matches calls that are meant to wait, and unhurried matches code that may rightly take long, or
-	// that is only for a local file.
+	// longRunning matches the names of calls that are meant to wait.
 	longRunning = lazyregexp.New(`Stream|Watch|Subscribe|Listen|^Close$`)
-	unhurried   = lazyregexp.New(`(?i)migrat|sqlite`)
+	// needsNoDeadline matches the file or function of a migration, which may take long, or of code for a local database.
+	needsNoDeadline = lazyregexp.New(`(?i)migrat|sqlite`)
 )
 
 var remoteClients = []remoteClient{
@@ -99,10 +96,10 @@ var remoteClients = []remoteClient{
 		return sqlPackage.MatchString(o.Package) && sqlHandle.MatchString(o.Name) && !s.usesOnlySQLite()
 	}, sqlMethods, serverLimit},
 	{"PostgreSQL call", func(_ *scan, o gosource.Origin) bool {
-		return pgxPackage.MatchString(o.Package) && pgxHandle.MatchString(o.Name)
+		return matches(pgxHandle, o.Member)
 	}, sqlMethods, serverLimit},
 	{"AWS call", func(_ *scan, o gosource.Origin) bool {
-		return awsService.MatchString(o.Package) && clientName.MatchString(o.Name)
+		return matches(awsClient, o.Member)
 	}, anyMethod, lazyregexp.New(`NewBuildableClient|config\.WithHTTPClient`)},
 	{"gRPC call", (*scan).isGRPCClient, anyMethod, lazyregexp.New(`(?i)timeout\w*\.?Unary|UnaryClient\w*Timeout|timeoutInterceptor|"timeout"\s*:\s*"`)},
 }
@@ -112,7 +109,7 @@ func (s *scan) isGRPCClient(origin gosource.Origin) bool {
 		return false
 	}
 	if call, ok := origin.Expr.(*ast.CallExpr); ok && len(call.Args) == 1 && slices.ContainsFunc(s.Trace(call.Args[0]), func(conn ast.Expr) bool {
-		return s.Built(conn).Is("google.golang.org/grpc", "ClientConn", "ClientConnInterface", "NewClient", "Dial", "DialContext")
+		return s.Constructor(conn).Is("google.golang.org/grpc", "ClientConn", "ClientConnInterface", "NewClient", "Dial", "DialContext")
 	}) {
 		return true
 	}
@@ -123,11 +120,11 @@ func (s *scan) isGRPCClient(origin gosource.Origin) bool {
 func (s *scan) usesOnlySQLite() bool {
 	var sqlite bool
 	for _, f := range s.Files {
-		for _, spec := range f.Syntax.Imports {
-			if serverDriver.MatchString(spec.Path.Value) {
+		for _, imported := range f.Imports() {
+			if serverDriver.MatchString(imported) {
 				return false
 			}
-			sqlite = sqlite || strings.Contains(spec.Path.Value, "sqlite")
+			sqlite = sqlite || strings.Contains(imported, "sqlite")
 		}
 	}
 	return sqlite
@@ -171,10 +168,10 @@ func (s *scan) callsWithoutDeadline(client remoteClient, call *ast.CallExpr) boo
 		return false
 	}
 	// Only the handle itself counts, and not a transaction or statement made from it: one finding for each is enough.
-	if !slices.ContainsFunc(s.Receiver(call.Fun), func(expr ast.Expr) bool {
-		built := s.Built(expr)
-		return built.Name != "" && client.matches(s, gosource.Origin{Member: built, Expr: expr})
-	}) || unhurried.MatchString(s.FileOf(call).Name+" "+s.FunctionName(call)) || len(call.Args) > 0 && s.isPragma(call.Args[0]) {
+	onHandle := slices.ContainsFunc(s.Receiver(call.Fun), func(expr ast.Expr) bool {
+		return client.matches(s, gosource.Origin{Member: s.Constructor(expr), Expr: expr})
+	})
+	if !onHandle || needsNoDeadline.MatchString(s.FileOf(call).Name+" "+s.FunctionName(call)) || len(call.Args) > 0 && s.isPragma(call.Args[0]) {
 		return false
 	}
 	if !s.takesContextFirst(call) {
@@ -193,5 +190,5 @@ func (s *scan) isPragma(query ast.Expr) bool {
 func (s *scan) takesContextFirst(call *ast.CallExpr) bool {
 	name := gosource.Name(call.Fun)
 	return strings.HasSuffix(name, "Context") || strings.HasPrefix(name, "BeginTx") ||
-		!slices.ContainsFunc(s.Receiver(call.Fun), func(expr ast.Expr) bool { return sqlPackage.MatchString(s.Built(expr).Package) })
+		!slices.ContainsFunc(s.Receiver(call.Fun), func(expr ast.Expr) bool { return sqlPackage.MatchString(s.Constructor(expr).Package) })
 }

@@ -9,9 +9,9 @@ import (
 
 const useAClient = "call it through a client of `resgen add client`, whose HTTPClient() also suits an SDK"
 
-var withoutContext = []string{"Get", "Head", "Post", "PostForm"}
+var sendsWithoutContext = []string{"Get", "Head", "Post", "PostForm"}
 
-func isSend(name string) bool { return name == "Do" || slices.Contains(withoutContext, name) }
+func isSend(name string) bool { return name == "Do" || slices.Contains(sendsWithoutContext, name) }
 
 // sends holds the calls that send a request, by each expression that their client may come from.
 type sends map[ast.Expr][]*ast.CallExpr
@@ -34,10 +34,10 @@ func (s *scan) checkHTTPClients() {
 		if s.hasField(client, "Timeout") || !s.hasPlainTransport(client) || s.isOverwritten(client) {
 			continue
 		}
-		remedy := s.remedy(useAClient, "set Timeout, or give each request a context with a deadline")
+		remedy := s.advice(useAClient, "set Timeout, or give each request a context with a deadline")
 		if send := s.firstWithoutDeadline(sent[client]); send != nil {
 			s.report(client, ClientWithoutDeadline, "this http.Client has no Timeout, and its request at %s has no deadline, so a hung "+
-				"dependency holds its caller for ever; %s", s.where(send), remedy).Related = []gosource.Position{s.Position(send)}
+				"dependency holds its caller for ever; %s", s.Position(send), remedy)
 		} else if len(sent[client]) == 0 && !s.isUsedElsewhere(client) && !s.sendsContexts(client) {
 			s.report(client, ClientWithoutDeadline, "this http.Client has no Timeout, so a hung dependency holds its caller for ever; %s", remedy)
 		}
@@ -53,31 +53,29 @@ func (s *scan) setsUpDefaultClient() bool {
 }
 
 func (s *scan) checkDefaultClient(f *gosource.File, sent sends) {
-	remedy := s.remedy(useAClient, "use an http.Client with a Timeout, or a request whose context has a deadline")
+	remedy := s.advice(useAClient, "use an http.Client with a Timeout, or a request whose context has a deadline")
 	ast.PreorderStack(f.Syntax, nil, func(node ast.Node, stack []ast.Node) bool {
+		var used gosource.Member
 		expr, isSelector := node.(*ast.SelectorExpr)
-		used := gosource.Member{}
-		if call, ok := node.(*ast.CallExpr); ok && isIdentifier(call.Fun) {
-			used = s.Called(call) // through a dot import
-		} else if isSelector {
+		if isSelector {
 			used = s.Member(expr)
+		} else if call, ok := node.(*ast.CallExpr); ok {
+			if name, ok := call.Fun.(*ast.Ident); ok {
+				used = s.Member(name) // through a dot import
+			}
 		}
 		switch {
-		case used.Is(netHTTP, withoutContext...):
-			s.report(node, DefaultClient, "http.%s has no deadline%s; %s", used.Name, s.remedy(", breaker or bulkhead", ""), remedy)
+		case used.Is(netHTTP, sendsWithoutContext...):
+			s.report(node, DefaultClient, "http.%s has no deadline%s; %s", used.Name, s.advice(", breaker or bulkhead", ""), remedy)
 		case !used.Is(netHTTP, "DefaultClient") || !isSelector || !isUsedToSend(stack):
 		case !s.isSetLater(expr, "Timeout") && (s.firstWithoutDeadline(sent[expr]) != nil || len(sent[expr]) == 0 && !s.sendsContexts(expr)):
-			s.report(node, DefaultClient, "http.DefaultClient has no timeout%s; %s", s.remedy(", breaker or bulkhead", ""), remedy)
+			s.report(node, DefaultClient, "http.DefaultClient has no timeout%s; %s", s.advice(", breaker or bulkhead", ""), remedy)
 		default:
-			s.report(node, DefaultClient, "http.DefaultClient has no breaker or bulkhead; %s", useAClient).OnlyUnguarded = true
+			s.report(node, DefaultClient, "http.DefaultClient has no breaker or bulkhead; %s", useAClient)
+			s.findings[len(s.findings)-1].OnlyUnguarded = true
 		}
 		return true
 	})
-}
-
-func isIdentifier(expr ast.Expr) bool {
-	_, ok := expr.(*ast.Ident)
-	return ok
 }
 
 // isUsedToSend reports whether the default client is used to send, and not only compared, copied or read.
@@ -116,9 +114,9 @@ func (s *scan) hasPlainTransport(client ast.Expr) bool {
 	}
 	return s.Holds(gosource.Field(literal, "Transport"), func(transport ast.Expr, isPlain func(ast.Expr) bool) bool {
 		if call, ok := transport.(*ast.CallExpr); ok {
-			return within(s.Called(call).Package, "otelhttp") && len(call.Args) > 0 && isPlain(call.Args[0])
+			return endsWith(s.Called(call).Package, "otelhttp") && len(call.Args) > 0 && isPlain(call.Args[0])
 		}
-		return s.Built(transport).Is(netHTTP, "Transport", "DefaultTransport") && !s.hasField(transport, "ResponseHeaderTimeout")
+		return s.Constructor(transport).Is(netHTTP, "Transport", "DefaultTransport") && !s.hasField(transport, "ResponseHeaderTimeout")
 	})
 }
 

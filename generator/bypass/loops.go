@@ -23,17 +23,11 @@ type RetryLoop struct {
 
 // RetryLoops finds the code that repeats after a call has failed, and ends once its calls succeed.
 // Code that can go on after a success is periodic, or is waiting for a state, and isn't a retry.
-func RetryLoops(module *gosource.Module) []RetryLoop {
-	return (&scan{Module: module}).retryLoops()
-}
-
-func (s *scan) retryLoops() (found []RetryLoop) {
-	for _, f := range s.Files {
-		for node := range ast.Preorder(f.Syntax) {
-			for _, l := range s.loopsAt(node) {
-				if retry, ok := l.retry(); ok {
-					found = append(found, retry)
-				}
+func RetryLoops(module *gosource.Module) (found []RetryLoop) {
+	for node := range gosource.All[ast.Node](module.Trees...) {
+		for _, l := range loopsAt(module, node) {
+			if retry, ok := l.retry(); ok {
+				found = append(found, retry)
 			}
 		}
 	}
@@ -42,7 +36,7 @@ func (s *scan) retryLoops() (found []RetryLoop) {
 
 // loop is code that can repeat.
 type loop struct {
-	*scan
+	*gosource.Module
 	node ast.Node
 	body *ast.BlockStmt
 	// condition is tested before each iteration, if there is one.
@@ -52,21 +46,21 @@ type loop struct {
 	function *ast.FuncDecl
 }
 
-func (s *scan) loopsAt(node ast.Node) (loops []loop) {
+func loopsAt(m *gosource.Module, node ast.Node) (loops []loop) {
 	switch node := node.(type) {
 	case *ast.ForStmt:
-		return []loop{{scan: s, node: node, body: node.Body, condition: node.Cond}}
+		return []loop{{Module: m, node: node, body: node.Body, condition: node.Cond}}
 	case *ast.RangeStmt:
-		return []loop{{scan: s, node: node, body: node.Body}}
+		return []loop{{Module: m, node: node, body: node.Body}}
 	case *ast.FuncDecl:
 		if node.Body != nil && gosource.Mentions(node.Body, node.Name.Name) {
-			return []loop{{scan: s, node: node, body: node.Body, function: node}}
+			return []loop{{Module: m, node: node, body: node.Body, function: node}}
 		}
 	case *ast.BlockStmt:
 		for i, statement := range node.List {
 			if labeled, ok := statement.(*ast.LabeledStmt); ok {
 				rest := &ast.BlockStmt{Lbrace: labeled.Pos(), List: node.List[i:], Rbrace: node.Rbrace}
-				loops = append(loops, loop{scan: s, node: labeled, body: rest, label: labeled.Label.Name})
+				loops = append(loops, loop{Module: m, node: labeled, body: rest, label: labeled.Label.Name})
 			}
 		}
 	}
@@ -77,11 +71,10 @@ func (l loop) retry() (RetryLoop, bool) {
 	retry := RetryLoop{Node: l.node}
 	retry.Delay, retry.waits = l.wait(l.body, true)
 	retry.waits = retry.waits || l.ticks()
-	if ranged, ok := l.node.(*ast.RangeStmt); ok {
-		// A loop that uses each element tries alternatives or works through a list, unless the elements are its delays.
-		if ranged.Value != nil && (retry.Delay == nil || !gosource.Mentions(retry.Delay, gosource.Name(ranged.Value))) {
-			return retry, false
-		}
+	// A loop that uses each element tries alternatives or works through a list, unless the elements are its delays.
+	ranged, isRange := l.node.(*ast.RangeStmt)
+	if isRange && ranged.Value != nil && (retry.Delay == nil || !gosource.Mentions(retry.Delay, gosource.Name(ranged.Value))) {
+		return retry, false
 	}
 	if !retry.waits && !l.countsAttempts() {
 		return retry, false
@@ -119,7 +112,7 @@ func (l loop) countsAttempts() bool {
 	var header []ast.Expr
 	switch node := l.node.(type) {
 	case *ast.ForStmt:
-		for _, part := range operands(node.Cond, token.LAND) {
+		for _, part := range conjuncts(node.Cond) {
 			if comparison, ok := part.(*ast.BinaryExpr); ok {
 				header = append(header, comparison.X, comparison.Y)
 			}
@@ -129,12 +122,12 @@ func (l loop) countsAttempts() bool {
 	}
 	return slices.ContainsFunc(header, func(expr ast.Expr) bool {
 		bound, _ := l.Int(expr)
-		return attemptName.MatchString(gosource.Name(expr)) || bound > 1 && bound <= mostLikelyAttempts
+		return attemptName.MatchString(gosource.Name(expr)) || bound > 1 && bound <= maxAttemptsWithoutWait
 	})
 }
 
-// mostLikelyAttempts is the largest bound for which a loop with no wait is taken for a retry. A longer one is a search.
-const mostLikelyAttempts = 10
+// maxAttemptsWithoutWait is the largest bound for which a loop with no wait is taken for a retry. A longer one is a search.
+const maxAttemptsWithoutWait = 10
 
 // variesWithIndex reports whether each iteration calls with another element, as in dial(hosts[i]).
 func (l loop) variesWithIndex(call *ast.CallExpr) bool {
@@ -148,46 +141,48 @@ func (l loop) variesWithIndex(call *ast.CallExpr) bool {
 	return false
 }
 
-// inspect visits the code that runs in each iteration. An inner loop or function has its own reasons to call and to wait.
-func inspect(root ast.Node, visit func(ast.Node)) {
+// ownNodes lists the nodes under root, apart from inner loops, functions and goroutines, which have their own reasons
+// to call and to wait. It is empty for nil.
+func ownNodes(root ast.Node) (nodes []ast.Node) {
+	if root == nil {
+		return nil
+	}
 	ast.Inspect(root, func(node ast.Node) bool {
 		switch node.(type) {
 		case *ast.ForStmt, *ast.RangeStmt, *ast.FuncLit, *ast.GoStmt, nil:
 			return false
 		}
-		visit(node)
+		nodes = append(nodes, node)
 		return true
 	})
+	return nodes
 }
 
-// parts returns the loop's condition, body and post statement, as far as it has them.
-func (l loop) parts() []ast.Node {
-	parts := []ast.Node{l.body}
+// iteration lists the nodes of the loop's body, and then those of its condition and post statement.
+func (l loop) iteration() []ast.Node {
 	if node, ok := l.node.(*ast.ForStmt); ok {
-		parts = append(parts, node.Cond, node.Post)
+		return slices.Concat(ownNodes(l.body), ownNodes(node.Cond), ownNodes(node.Post))
 	}
-	return slices.DeleteFunc(parts, func(part ast.Node) bool { return part == nil })
+	return ownNodes(l.body)
 }
 
 // fallibleCalls lists the calls whose error the loop keeps or compares with nil.
 func (l loop) fallibleCalls() (calls []*ast.CallExpr) {
-	for _, part := range l.parts() {
-		inspect(part, func(node ast.Node) {
-			var value ast.Expr
-			switch node := node.(type) {
-			case *ast.AssignStmt:
-				if l.isError(node.Lhs[len(node.Lhs)-1]) || len(node.Lhs) == 2 && gosource.Name(node.Lhs[1]) == "_" {
-					value = node.Rhs[len(node.Rhs)-1]
-				}
-			case *ast.BinaryExpr:
-				if gosource.Name(node.Y) == "nil" && l.isError(node.X) {
-					value = node.X
-				}
+	for _, node := range l.iteration() {
+		var value ast.Expr
+		switch node := node.(type) {
+		case *ast.AssignStmt:
+			if l.isError(node.Lhs[len(node.Lhs)-1]) || len(node.Lhs) == 2 && gosource.Name(node.Lhs[1]) == "_" {
+				value = node.Rhs[len(node.Rhs)-1]
 			}
-			if call, ok := value.(*ast.CallExpr); ok {
-				calls = append(calls, call)
+		case *ast.BinaryExpr:
+			if gosource.Name(node.Y) == "nil" && l.isError(node.X) {
+				value = node.X
 			}
-		})
+		}
+		if call, ok := value.(*ast.CallExpr); ok {
+			calls = append(calls, call)
+		}
 	}
 	return calls
 }
@@ -200,49 +195,45 @@ var localPackages = []string{
 var portOrLock = lazyregexp.New(`^(Accept|Listen|ListenPacket|AcquireLease|lock)$|Lock$`)
 
 // isLocal reports a call whose failure is no dependency's: one for a file, a port or a lock, or one that only computes.
-func (s *scan) isLocal(call *ast.CallExpr) bool {
-	called := s.Called(call)
+func (l loop) isLocal(call *ast.CallExpr) bool {
+	called := l.Called(call)
 	return slices.Contains(localPackages, called.Package) || called.Is(netHTTP, "NewRequest", "NewRequestWithContext") ||
 		portOrLock.MatchString(gosource.Name(call.Fun)) ||
-		gosource.Name(call.Fun) == "Err" && !slices.ContainsFunc(s.Receiver(call.Fun), isCallWithArguments) ||
-		slices.ContainsFunc(s.Origins(call.Fun), func(o gosource.Origin) bool {
+		gosource.Name(call.Fun) == "Err" && !slices.ContainsFunc(l.Receiver(call.Fun), func(expr ast.Expr) bool { return lastArgument(expr) != nil }) ||
+		slices.ContainsFunc(l.Origins(call.Fun), func(o gosource.Origin) bool {
 			return slices.Contains(localPackages, o.Package) || o.Package == "context"
 		})
 }
 
-func isCallWithArguments(expr ast.Expr) bool {
-	call, ok := expr.(*ast.CallExpr)
-	return ok && len(call.Args) > 0
+// lastArgument is nil for anything but a call with arguments.
+func lastArgument(expr ast.Expr) ast.Expr {
+	if call, ok := expr.(*ast.CallExpr); ok && len(call.Args) > 0 {
+		return call.Args[len(call.Args)-1]
+	}
+	return nil
 }
 
 var sleepName = lazyregexp.New(`(?i)sleep|wait|back_?off|pause|delay`)
 
-// wait finds a sleep, a receive from a timer, or with helpers a call to a function of the module that does one of those.
-// A timer whose case in a select leaves the loop is a timeout instead.
-func (l loop) wait(root ast.Node, helpers bool) (delay ast.Expr, found bool) {
+// wait finds the first sleep or receive from a timer. If inLoop is set, a call to a function of the module that waits
+// counts too, and a timer doesn't if its case in a select leaves the loop, since that is a timeout.
+func (l loop) wait(root ast.Node, inLoop bool) (delay ast.Expr, found bool) {
 	timeouts := map[ast.Node]bool{}
-	inspect(root, func(node ast.Node) {
-		var timer ast.Expr
+	for _, node := range ownNodes(root) {
 		switch node := node.(type) {
 		case *ast.CommClause:
-			timeouts[node.Comm] = helpers && l.run(node.Body, outcome{failed: anyCall})&(nextStatement|nextIteration|breaks) == 0
+			timeouts[node.Comm] = inLoop && l.run(node.Body, outcome{failed: anyCall})&(nextStatement|nextIteration|breaks) == 0
 		case *ast.ExprStmt:
 			if receive, ok := node.X.(*ast.UnaryExpr); ok && receive.Op == token.ARROW && !timeouts[node] && l.isTimer(receive.X) {
-				timer = receive.X
+				return lastArgument(receive.X), true
 			}
 		case *ast.CallExpr:
-			if called := l.Called(node); called.Name == "Sleep" || helpers && l.isSleepHelper(node) {
-				timer = node
+			if l.Called(node).Name == "Sleep" || inLoop && l.isSleepHelper(node) {
+				return lastArgument(node), true
 			}
 		}
-		if timer != nil && !found {
-			found = true
-			if call, ok := timer.(*ast.CallExpr); ok && len(call.Args) > 0 {
-				delay = call.Args[len(call.Args)-1]
-			}
-		}
-	})
-	return delay, found
+	}
+	return nil, false
 }
 
 func (l loop) isSleepHelper(call *ast.CallExpr) bool {
@@ -252,16 +243,17 @@ func (l loop) isSleepHelper(call *ast.CallExpr) bool {
 	})
 }
 
-func (s *scan) isTimer(channel ast.Expr) bool {
+func (l loop) isTimer(channel ast.Expr) bool {
 	if gosource.Name(channel) == "C" {
-		return slices.ContainsFunc(s.Origins(channel), func(o gosource.Origin) bool { return o.Package == "time" })
+		return slices.ContainsFunc(l.Origins(channel), func(o gosource.Origin) bool { return o.Package == "time" })
 	}
-	return s.Called(channel).Is("time", "After", "Tick")
+	return l.Called(channel).Is("time", "After", "Tick")
 }
 
-func operands(expr ast.Expr, operator token.Token) []ast.Expr {
-	if binary, ok := ast.Unparen(expr).(*ast.BinaryExpr); ok && binary.Op == operator {
-		return append(operands(binary.X, operator), operands(binary.Y, operator)...)
+// conjuncts splits a && b && c into its parts.
+func conjuncts(expr ast.Expr) []ast.Expr {
+	if binary, ok := ast.Unparen(expr).(*ast.BinaryExpr); ok && binary.Op == token.LAND {
+		return append(conjuncts(binary.X), conjuncts(binary.Y)...)
 	}
 	return []ast.Expr{ast.Unparen(expr)}
 }

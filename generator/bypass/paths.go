@@ -1,6 +1,7 @@
 package bypass
 
 import (
+	"cmp"
 	"go/ast"
 	"go/constant"
 	"go/token"
@@ -35,13 +36,13 @@ const (
 	waited // not an ending: some path has slept
 )
 
-// truth is the set of values that a condition can have.
-type truth uint8
+// truth is the value of a condition in three-valued logic, where min is &&, max is ||, and negation is !.
+type truth int
 
 const (
-	isTrue truth = 1 << iota
-	isFalse
-	unknown = isTrue | isFalse
+	isFalse truth = -1
+	unknown truth = 0
+	isTrue  truth = 1
 )
 
 func truthOf(value bool) truth {
@@ -51,17 +52,16 @@ func truthOf(value bool) truth {
 	return isFalse
 }
 
-func (t truth) not() truth { return t&isTrue<<1 | t&isFalse>>1 }
-
 // repeats reports whether another iteration can follow one with this outcome.
 func (l loop) repeats(o outcome) bool {
 	ends := l.run(l.body.List, o)
 	if l.label != "" || l.function != nil {
 		return ends&nextIteration != 0
 	}
-	return ends&(nextStatement|nextIteration) != 0 && (l.condition == nil || l.evaluate(l.condition, o)&isTrue != 0)
+	return ends&(nextStatement|nextIteration) != 0 && (l.condition == nil || l.evaluate(l.condition, o) != isFalse)
 }
 
+// run returns the ways in which a list of statements can end.
 func (l loop) run(statements []ast.Stmt, o outcome) exits {
 	ends := nextStatement
 	for _, statement := range statements {
@@ -80,10 +80,10 @@ func (l loop) step(statement ast.Stmt, o outcome) (ends exits) {
 		return l.step(statement.Stmt, o)
 	case *ast.IfStmt:
 		condition := l.evaluate(statement.Cond, o)
-		if condition&isTrue != 0 {
+		if condition != isFalse {
 			ends |= l.step(statement.Body, o)
 		}
-		if condition&isFalse != 0 {
+		if condition != isTrue {
 			ends |= l.step(statement.Else, o)
 		}
 		return ends
@@ -104,30 +104,25 @@ func (l loop) step(statement ast.Stmt, o outcome) (ends exits) {
 			}
 		}
 		return afterSwitch(ends)
-	case *ast.ForStmt, *ast.RangeStmt:
+	case *ast.ForStmt, *ast.RangeStmt, nil:
 		return nextStatement
 	case *ast.BranchStmt:
 		return l.branch(statement)
-	case nil:
-		return nextStatement
 	}
 	return l.simpleStep(statement)
 }
 
 func (l loop) simpleStep(statement ast.Stmt) exits {
-	recurses := false
-	inspect(statement, func(node ast.Node) {
-		call, ok := node.(*ast.CallExpr)
-		recurses = recurses || ok && l.function != nil && l.Object(call.Fun) == l.Object(l.function.Name)
-	})
-	if recurses {
-		return nextIteration
+	for _, node := range ownNodes(statement) {
+		if call, ok := node.(*ast.CallExpr); ok && l.function != nil && l.Object(call.Fun) == l.Object(l.function.Name) {
+			return nextIteration
+		}
 	}
 	switch statement := statement.(type) {
 	case *ast.ReturnStmt:
 		return 0
 	case *ast.ExprStmt:
-		if call, ok := statement.X.(*ast.CallExpr); ok && l.endsProgram(call) {
+		if call, ok := statement.X.(*ast.CallExpr); ok && endsProgram(l.Module, call) {
 			return 0
 		}
 	case *ast.AssignStmt:
@@ -190,7 +185,7 @@ func (l loop) choose(body *ast.BlockStmt, o outcome, matches func(ast.Expr) trut
 		}
 		for _, value := range clause.List {
 			match := matches(value)
-			if match&isTrue != 0 {
+			if match != isFalse {
 				ends |= l.run(clause.Body, o)
 			}
 			if match == isTrue {
@@ -201,6 +196,7 @@ func (l loop) choose(body *ast.BlockStmt, o outcome, matches func(ast.Expr) trut
 	return afterSwitch(ends | otherwise)
 }
 
+// afterSwitch continues a break at the statement that follows its switch or select.
 func afterSwitch(ends exits) exits {
 	if ends&breaks != 0 {
 		return ends&^breaks | nextStatement
@@ -214,8 +210,8 @@ var (
 )
 
 // isError goes by the type where that is known, and otherwise by a variable's name. A call of unknown type may return one.
-func (s *scan) isError(expr ast.Expr) bool {
-	if t := s.Info.TypeOf(expr); t != nil && t != types.Typ[types.Invalid] && !s.Info.Types[expr].IsNil() {
+func (l loop) isError(expr ast.Expr) bool {
+	if t := l.Info.TypeOf(expr); t != nil && t != types.Typ[types.Invalid] && !l.Info.Types[expr].IsNil() {
 		return t == types.Universe.Lookup("error").Type() || errorName.MatchString(gosource.Name(expr))
 	}
 	_, isCall := expr.(*ast.CallExpr)
@@ -226,14 +222,14 @@ func (l loop) evaluate(condition ast.Expr, o outcome) truth {
 	switch condition := ast.Unparen(condition).(type) {
 	case *ast.UnaryExpr:
 		if condition.Op == token.NOT {
-			return l.evaluate(condition.X, o).not()
+			return -l.evaluate(condition.X, o)
 		}
 	case *ast.BinaryExpr:
 		switch condition.Op {
 		case token.LAND:
-			return and(l.evaluate(condition.X, o), l.evaluate(condition.Y, o))
+			return min(l.evaluate(condition.X, o), l.evaluate(condition.Y, o))
 		case token.LOR:
-			return and(l.evaluate(condition.X, o).not(), l.evaluate(condition.Y, o).not()).not()
+			return max(l.evaluate(condition.X, o), l.evaluate(condition.Y, o))
 		}
 		return l.compare(condition.X, condition.Op, condition.Y, o)
 	case *ast.CallExpr, *ast.Ident:
@@ -249,8 +245,6 @@ func (l loop) evaluate(condition ast.Expr, o outcome) truth {
 	return unknown
 }
 
-func and(a, b truth) truth { return a&b&isTrue | (a|b)&isFalse }
-
 // statusCodes are the constants of net/http that retry loops compare with.
 var statusCodes = map[string]int64{
 	"StatusOK": 200, "StatusCreated": 201, "StatusAccepted": 202, "StatusNoContent": 204, "StatusMultipleChoices": 300,
@@ -259,6 +253,7 @@ var statusCodes = map[string]int64{
 	"StatusGatewayTimeout": 504,
 }
 
+// compare evaluates a comparison of an HTTP status or of an error. Any other is unknown.
 func (l loop) compare(x ast.Expr, operator token.Token, y ast.Expr, o outcome) truth {
 	if call, ok := x.(*ast.CallExpr); gosource.Name(x) == "StatusCode" || ok && gosource.Name(call.Fun) == "StatusCode" {
 		code, known := l.Int(y)
@@ -285,31 +280,31 @@ func (l loop) compare(x ast.Expr, operator token.Token, y ast.Expr, o outcome) t
 	case token.EQL:
 		return equal
 	case token.NEQ:
-		return equal.not()
+		return -equal
 	}
 	return unknown
 }
 
 // holdsErrorOf reports whether an error that is being tested comes from the call.
 func (l loop) holdsErrorOf(err ast.Expr, call *ast.CallExpr) bool {
+	variable := l.Object(err)
+	if variable == nil {
+		return err == call
+	}
 	var before, last ast.Expr
-	for _, part := range l.parts() {
-		inspect(part, func(node ast.Node) {
-			if assignment, ok := node.(*ast.AssignStmt); ok && l.Object(err) != nil && l.Object(assignment.Lhs[len(assignment.Lhs)-1]) == l.Object(err) {
-				value := assignment.Rhs[len(assignment.Rhs)-1]
-				if l.describesError(value) {
-					return // it wraps or copies an error
-				}
-				if last = value; assignment.End() <= err.Pos() && part == l.body {
-					before = value
-				}
+	for _, node := range l.iteration() {
+		assignment, ok := node.(*ast.AssignStmt)
+		if !ok || l.Object(assignment.Lhs[len(assignment.Lhs)-1]) != variable {
+			continue
+		}
+		if value := assignment.Rhs[len(assignment.Rhs)-1]; !l.describesError(value) { // otherwise it wraps or copies an error
+			if last = value; assignment.End() <= err.Pos() && gosource.Contains(l.body, assignment) {
+				before = value
 			}
-		})
+		}
 	}
-	if before == nil {
-		before = last // the loop's condition tests what the previous iteration left
-	}
-	return err == call || before == call || before == nil && l.Object(err) != nil
+	// With no assignment before it, the loop's condition tests what the previous iteration left.
+	return last == nil || cmp.Or(before, last) == call
 }
 
 // describesError reports whether an expression is an error variable, or is computed from one.
@@ -317,12 +312,12 @@ func (l loop) describesError(expr ast.Expr) bool {
 	if value := l.OnlyValue(expr); value != nil && !l.isError(expr) {
 		expr = value
 	}
-	found := false
-	inspect(expr, func(node ast.Node) {
+	for _, node := range ownNodes(expr) {
 		if name, ok := node.(*ast.Ident); ok {
-			variable, isVariable := l.Object(name).(*types.Var)
-			found = found || isVariable && !variable.IsField() && l.isError(name)
+			if variable, ok := l.Object(name).(*types.Var); ok && !variable.IsField() && l.isError(name) {
+				return true
+			}
 		}
-	})
-	return found
+	}
+	return false
 }

@@ -18,12 +18,12 @@ type layer struct {
 
 func (s *scan) checkRetries() {
 	var layers []layer
-	for _, loop := range s.retryLoops() {
+	for _, loop := range RetryLoops(s.Module) {
 		how := "sleeps and retries by hand"
 		if !loop.waits {
 			how = "retries by hand, with no pause"
 		}
-		s.report(loop.Node, SleepRetryLoop, "this loop %s%s", how, s.remedy(
+		s.report(loop.Node, SleepRetryLoop, "this loop %s%s", how, s.advice(
 			", outside any breaker, and multiplies the retries of a guarded call; set max-retries on the client, or in a handler return the error for redelivery",
 			", and no breaker stops it during an outage; use a retry library with jittered backoff, a deadline and a breaker"))
 		l := layer{node: loop.Node, name: "loop"}
@@ -38,14 +38,14 @@ func (s *scan) checkRetries() {
 		}
 	}
 	layers = s.withHelperCalls(layers)
-	byNode := map[ast.Node]layer{}
+	names := map[ast.Node]string{}
 	for _, l := range layers {
-		byNode[l.node] = l
+		names[l.node] = l.name
 	}
 	for _, outer := range layers {
-		if inner, name := s.innerRetry(outer, byNode); inner != nil {
+		if inner, name := s.innerRetry(outer, names); inner != nil {
 			s.report(outer.node, StackedRetries, "this %s retries a call that %s at %s retries already, so their attempts multiply; "+
-				"keep one of the two", outer.name, name, s.where(inner)).Related = []gosource.Position{s.Position(inner)}
+				"keep one of the two", outer.name, name, s.Position(inner))
 		}
 	}
 }
@@ -117,7 +117,7 @@ func (s *scan) bodies(function ast.Expr) (bodies []ast.Node) {
 }
 
 // innerRetry searches what a layer repeats, and the module's functions that it calls, for the nearest other retry.
-func (s *scan) innerRetry(outer layer, layers map[ast.Node]layer) (inner ast.Node, name string) {
+func (s *scan) innerRetry(outer layer, layerNames map[ast.Node]string) (inner ast.Node, name string) {
 	var queue []ast.Node
 	seen := map[ast.Node]bool{}
 	follow := func(function ast.Expr) {
@@ -141,8 +141,8 @@ func (s *scan) innerRetry(outer layer, layers map[ast.Node]layer) (inner ast.Nod
 			if _, isGo := node.(*ast.GoStmt); isGo || inner != nil {
 				return false
 			}
-			if l, ok := layers[node]; ok {
-				inner, name = node, "the "+l.name
+			if layerName, ok := layerNames[node]; ok {
+				inner, name = node, "the "+layerName
 			} else if call, ok := node.(*ast.CallExpr); ok {
 				if name = s.retryingClient(call); name != "" {
 					inner = call
@@ -179,8 +179,8 @@ func (s *scan) roundTrippers(call *ast.CallExpr) (methods []ast.Node) {
 	return methods
 }
 
-// namesNone matches a constant such as noRetries.
-const namesNone = `(?i:no_?retr|disable)`
+// noRetriesName matches a constant such as noRetries.
+const noRetriesName = `(?i:no_?retr|disable)`
 
 // retryingClients are the libraries whose calls retry. The patterns match a member's import path and name, and the
 // source that turns retries off, or on in a library that doesn't retry by default.
@@ -189,17 +189,17 @@ var retryingClients = []struct {
 	member, off, on *lazyregexp.Regexp
 }{
 	{name: "go-retryablehttp", member: lazyregexp.New(`^github\.com/hashicorp/go-retryablehttp (\w*Client|RoundTripper|Get|Head|Post\w*)$`),
-		off: lazyregexp.New(`RetryMax\s*[=:]\s*(0\b|` + namesNone + `)`)},
+		off: lazyregexp.New(`RetryMax\s*[=:]\s*(0\b|` + noRetriesName + `)`)},
 	{name: "resty", member: lazyregexp.New(`^(github\.com/go-resty/resty|resty\.dev) (Client|New\w*)$`),
 		on: lazyregexp.New(`SetRetryCount\(\s*[^0\s]`)},
 	{name: "the AWS SDK", member: lazyregexp.New(`^github\.com/aws/aws-sdk-go(-v2)?/service/[^/]+ (Client|New|NewFromConfig|[A-Z][A-Z0-9]+|DynamoDB)$`),
 		off: lazyregexp.New(`NopRetryer|NoOpRetryer|MaxAttempts\s*[(:=]\s*1\b|MaxRetries\s*[(:=]\s*(aws\.Int\()?0\b`)},
 	{name: "the Azure SDK", member: lazyregexp.New(`^github\.com/Azure/azure-sdk-for-go/sdk/\S+ (\w*Client|New\w*Client\w*)$`),
-		off: lazyregexp.New(`MaxRetries\s*[:=]\s*(-1\b|` + namesNone + `)`)},
+		off: lazyregexp.New(`MaxRetries\s*[:=]\s*(-1\b|` + noRetriesName + `)`)},
 	{name: "the Cloud Storage client", member: lazyregexp.New(`^cloud\.google\.com/go/storage (Client|NewClient|BucketHandle|ObjectHandle)$`),
 		off: lazyregexp.New(`RetryNever|WithMaxAttempts\(1\)`)},
 	{name: "go-redis", member: lazyregexp.New(`^github\.com/redis/go-redis (New)?(Universal|Failover)?Client$`),
-		off: lazyregexp.New(`MaxRetries\s*[:=]\s*(-1\b|` + namesNone + `)`)},
+		off: lazyregexp.New(`MaxRetries\s*[:=]\s*(-1\b|` + noRetriesName + `)`)},
 }
 
 // configures matches the methods that prepare a client or a request, and send nothing.
@@ -219,10 +219,10 @@ func (s *scan) retryingClient(call *ast.CallExpr) string {
 		origins = []gosource.Origin{{Member: called, Expr: call}}
 	}
 	for _, transport := range s.transports(call) {
-		origins = append(origins, gosource.Origin{Member: s.Built(transport), Expr: transport})
+		origins = append(origins, gosource.Origin{Member: s.Constructor(transport), Expr: transport})
 	}
 	for _, client := range retryingClients {
-		own := slices.DeleteFunc(slices.Clone(origins), func(o gosource.Origin) bool { return !client.member.MatchString(o.Package + " " + o.Name) })
+		own := slices.DeleteFunc(slices.Clone(origins), func(o gosource.Origin) bool { return !matches(client.member, o.Member) })
 		if len(own) == 0 || configures.MatchString(name) && client.name != "go-redis" {
 			continue
 		}

@@ -19,7 +19,7 @@ var (
 // serverKind is a library's server.
 type serverKind struct {
 	importPath string
-	// names are its type and constructors, serves the methods that run it, and drains those that stop it gracefully.
+	// names are its type and constructors. The methods in serves run it, and those in drains stop it gracefully.
 	names, serves, drains []string
 	// noTimeouts is the remedy for a framework whose server has no timeouts unless the package sets them.
 	noTimeouts string
@@ -95,7 +95,7 @@ func (s *scan) reportBareServer(call *ast.CallExpr, name string) {
 
 // serverOrigins returns the types, literals and constructors of this kind that the receiver in x.Method comes from.
 func (s *scan) serverOrigins(kind serverKind, method ast.Expr) []ast.Expr {
-	return slices.DeleteFunc(slices.Clone(s.Receiver(method)), func(expr ast.Expr) bool { return !s.Built(expr).Is(kind.importPath, kind.names...) })
+	return slices.DeleteFunc(slices.Clone(s.Receiver(method)), func(expr ast.Expr) bool { return !s.Constructor(expr).Is(kind.importPath, kind.names...) })
 }
 
 func (s *scan) checkDrain(kind serverKind, serve *ast.CallExpr, server []ast.Expr) {
@@ -109,11 +109,10 @@ func (s *scan) checkDrain(kind serverKind, serve *ast.CallExpr, server []ast.Exp
 		s.report(serve, MissingDrain, "nothing calls %s on this server, %s; call it on SIGTERM, and wait for it to return", kind.drains[0], cutsRequests)
 	case s.ignoresSIGTERM(s.FileOf(drain).Package):
 		s.report(serve, MissingDrain, "the program doesn't catch SIGTERM, so it ends without reaching the %s at %s; "+
-			"pass syscall.SIGTERM to signal.NotifyContext", drain.Sel.Name, s.where(drain)).Related = []gosource.Position{s.Position(drain)}
+			"pass syscall.SIGTERM to signal.NotifyContext", drain.Sel.Name, s.Position(drain))
 	case kind.importPath == netHTTP && s.exitsWhenServeReturns(serve, drain):
 		s.report(serve, MissingDrain, "%s returns as soon as the Shutdown at %s starts, and the program then exits, %s; "+
-			"ignore http.ErrServerClosed, and wait for Shutdown to return", gosource.Name(serve.Fun), s.where(drain), cutsRequests).
-			Related = []gosource.Position{s.Position(drain)}
+			"ignore http.ErrServerClosed, and wait for Shutdown to return", gosource.Name(serve.Fun), s.Position(drain), cutsRequests)
 	}
 }
 
@@ -124,26 +123,23 @@ func (s *scan) findDrain(kind serverKind, server []ast.Expr) (drain *ast.Selecto
 		_, isType := expr.(*ast.SelectorExpr)
 		return !isType
 	}
-	for _, f := range s.Files {
-		for selector := range gosource.All[*ast.SelectorExpr](f.Syntax) {
-			if !slices.Contains(kind.drains, selector.Sel.Name) {
-				continue
-			}
-			trace := s.Receiver(selector)
-			if slices.ContainsFunc(trace, isServer) {
-				return selector, false
-			}
-			// This may be the server, as an element of a slice for example.
-			uncertain = uncertain || len(trace) > 0 && !slices.ContainsFunc(trace, func(expr ast.Expr) bool {
-				built := s.Built(expr)
-				return built.Name != "" && (isBuilt(expr) || built.Package != kind.importPath)
-			})
+	for selector := range gosource.All[*ast.SelectorExpr](s.Trees...) {
+		if !slices.Contains(kind.drains, selector.Sel.Name) {
+			continue
 		}
+		trace := s.Receiver(selector)
+		if slices.ContainsFunc(trace, isServer) {
+			return selector, false
+		}
+		// This may be the server, as an element of a slice for example.
+		uncertain = uncertain || len(trace) > 0 && !slices.ContainsFunc(trace, func(expr ast.Expr) bool {
+			built := s.Constructor(expr)
+			return built.Name != "" && (isBuilt(expr) || built.Package != kind.importPath)
+		})
 	}
 	// Whoever supplies a server that the module doesn't build may stop it, and so may a library that is given one.
 	return nil, uncertain || !slices.ContainsFunc(server, isBuilt) || slices.ContainsFunc(s.calls, func(call *ast.CallExpr) bool {
-		called := s.Called(call)
-		return lifecycleLibrary.MatchString(called.Package+" "+called.Name) &&
+		return matches(lifecycleLibrary, s.Called(call)) &&
 			slices.ContainsFunc(call.Args, func(argument ast.Expr) bool { return slices.ContainsFunc(s.Trace(argument), isServer) })
 	})
 }
@@ -155,30 +151,26 @@ var lifecycleLibrary = lazyregexp.New(`(?i)^[^/]+\..*(signal|graceful|shutdown|l
 func (s *scan) ignoresSIGTERM(p *gosource.Package) bool {
 	used := map[*gosource.Package]bool{}
 	for _, main := range s.Packages {
-		if main.Name != "main" {
+		if main.Name != "main" || !slices.Contains(withImports(main), p) {
 			continue
 		}
-		if program := importedBy(main); slices.Contains(program, p) {
-			for _, imported := range program {
-				used[imported] = true
+		for _, imported := range withImports(main) {
+			if !used[imported] && s.packageMentions(imported.Files[0].Syntax, "SIGTERM") {
+				return false
 			}
-		}
-	}
-	for imported := range used {
-		if s.packageMentions(imported.Files[0].Syntax, "SIGTERM") {
-			return false
+			used[imported] = true
 		}
 	}
 	return len(used) > 0 && !slices.ContainsFunc(s.calls, func(call *ast.CallExpr) bool {
 		called := s.Called(call)
 		catchesAll := called.Is("os/signal", "Notify", "NotifyContext") && len(call.Args) == 1
 		return used[s.FileOf(call).Package] &&
-			(catchesAll || len(s.Functions(call.Fun)) == 0 && lifecycleLibrary.MatchString(called.Package+" "+called.Name))
+			(catchesAll || len(s.Functions(call.Fun)) == 0 && matches(lifecycleLibrary, called))
 	})
 }
 
-// importedBy lists a package and all of the module's packages that it imports, directly or not.
-func importedBy(p *gosource.Package) []*gosource.Package {
+// withImports lists a package and all of the module's packages that it imports, directly or not.
+func withImports(p *gosource.Package) []*gosource.Package {
 	all := []*gosource.Package{p}
 	for i := 0; i < len(all); i++ {
 		for _, imported := range all[i].Imports {
@@ -197,15 +189,13 @@ func (s *scan) exitsWhenServeReturns(serve *ast.CallExpr, drain ast.Node) bool {
 	for node := range ast.Preorder(function) {
 		switch node := node.(type) {
 		case *ast.CallExpr:
-			if s.endsProgram(node) && slices.Contains(node.Args, ast.Expr(serve)) {
+			if endsProgram(s.Module, node) && slices.Contains(node.Args, ast.Expr(serve)) {
 				return true
 			}
 			waits = waits || node.Pos() > serve.End() && slices.Contains([]string{"Wait", "Sleep", "Shutdown"}, gosource.Name(node.Fun))
 		case *ast.UnaryExpr:
 			waits = waits || node.Pos() > serve.End() && node.Op == token.ARROW
-		case *ast.FuncLit:
-			waits = waits || gosource.Contains(node, serve)
-		case *ast.GoStmt:
+		case *ast.FuncLit, *ast.GoStmt:
 			waits = waits || gosource.Contains(node, serve)
 		case *ast.DeferStmt:
 			waits = waits || gosource.Mentions(node, "Wait", "Shutdown")
@@ -214,12 +204,12 @@ func (s *scan) exitsWhenServeReturns(serve *ast.CallExpr, drain ast.Node) bool {
 	return !waits
 }
 
-func (s *scan) endsProgram(call *ast.CallExpr) bool {
+func endsProgram(m *gosource.Module, call *ast.CallExpr) bool {
 	name := gosource.Name(call.Fun)
 	if method, ok := call.Fun.(*ast.SelectorExpr); ok && gosource.Mentions(method.X, "Fatal") {
 		return true // log.Fatal().Msg(...)
 	}
-	return name == "panic" || strings.HasPrefix(name, "Fatal") || strings.HasPrefix(name, "Panic") || s.Called(call).Is("os", "Exit")
+	return name == "panic" || strings.HasPrefix(name, "Fatal") || strings.HasPrefix(name, "Panic") || m.Called(call).Is("os", "Exit")
 }
 
 var (

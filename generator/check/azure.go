@@ -31,43 +31,38 @@ var azureCheckOf = map[string]string{
 }
 
 // azureResults has no rows for a project with no Azure deployment.
-func (a *auditor) azureResults() []CheckResult {
-	deployments := slices.DeleteFunc(a.spec.Sorted(catalog.Deploy), func(d *spec.Component) bool { return !deployrules.OnAzure(d.Name) })
+func (ch *checker) azureResults() []CheckResult {
+	deployments := where(ch.spec.Sorted(catalog.Deploy), func(d *spec.Component) bool { return deployrules.OnAzure(d.Name) })
 	if len(deployments) == 0 {
 		return nil
 	}
-	for i, f := range a.findings {
-		if check := azureCheckOf[f.Rule]; check != "" {
-			a.findings[i].Check = check
-		}
-	}
 	with := func(key, value string) []*spec.Component {
-		return slices.DeleteFunc(slices.Clone(deployments), func(d *spec.Component) bool { return d.Text(key) != value })
+		return where(deployments, func(d *spec.Component) bool { return d.Text(key) == value })
 	}
-	appService := slices.DeleteFunc(slices.Clone(deployments), func(d *spec.Component) bool { return d.Name != deployrules.AppService })
-	retried := a.clientsWhere(func(c *spec.Component) bool { return c.Text(setting.KeyRetriedBy) == deployrules.ContainerApps })
+	appService := where(deployments, func(d *spec.Component) bool { return d.Name == deployrules.AppService })
+	retried := where(ch.spec.In(catalog.Clients), func(c *spec.Component) bool { return c.Text(setting.KeyRetriedBy) == deployrules.ContainerApps })
 	var formats []string
 	for _, d := range deployments {
 		formats = append(formats, d.Name+" in "+d.Text(setting.KeyFormat))
 	}
-	a.addMissingQueueAlerts(deployments)
-	a.addLoneInstance(appService)
+	ch.addMissingQueueAlerts(deployments)
+	ch.addSingleInstance(appService)
 	return []CheckResult{
-		passedFor(retried, "timeouts, retries and a breaker", "no client has retried-by: containerapps").of(platformRetryCheck, "resiliency policy"),
-		a.collectedMetrics(deployments).of(metricsCheck, "collected metrics"),
-		a.backlogScaling().of(scalingCheck, "scaling on backlog"),
-		passedFor(with(setting.KeyAPIManagement, "true"), "a timeout, and a breaker that honours Retry-After", "api-management is off").of(gatewayCheck, "gateway"),
-		passedFor(appService, "health check, spare instance, identity, stop limit", "not on App Service").of(appServiceCheck, "instances"),
-		passedFor(with(setting.KeyQueueAlerts, "true"), "Azure Monitor alerts", "no consumer on Service Bus or Event Hubs").of(queueAlertsCheck, "queue alerts"),
-		CheckResult{Status: Passed, Detail: strings.Join(formats, ", ")}.of(templatesCheck, "infrastructure as code"),
+		passedFor(retried, "timeouts, retries and a breaker", "no client has retried-by: containerapps").named(platformRetryCheck, "resiliency policy"),
+		ch.collectedMetrics(deployments).named(metricsCheck, "collected metrics"),
+		ch.backlogScaling().named(scalingCheck, "scaling on backlog"),
+		passedFor(with(setting.KeyAPIManagement, "true"), "a timeout, and a breaker that honours Retry-After", "api-management is off").named(gatewayCheck, "gateway"),
+		passedFor(appService, "health check, spare instance, identity, stop limit", "not on App Service").named(appServiceCheck, "instances"),
+		passedFor(with(setting.KeyQueueAlerts, "true"), "Azure Monitor alerts", "no consumer on Service Bus or Event Hubs").named(queueAlertsCheck, "queue alerts"),
+		CheckResult{Status: Passed, Detail: strings.Join(formats, ", ")}.named(templatesCheck, "infrastructure as code"),
 	}
 }
 
-func (a *auditor) collectedMetrics(deployments []*spec.Component) CheckResult {
+func (ch *checker) collectedMetrics(deployments []*spec.Component) CheckResult {
 	switch {
-	case !catalog.HasTelemetry(a.spec.Process):
+	case !catalog.HasTelemetry(ch.spec.Process):
 		return CheckResult{Status: NotApplicable, Detail: "telemetry is off"}
-	case catalog.PushesMetrics(a.spec.Process):
+	case catalog.PushesMetrics(ch.spec.Process):
 		return CheckResult{Status: Passed, Detail: "pushed by OTLP"}
 	}
 	for _, d := range deployments {
@@ -78,43 +73,43 @@ func (a *auditor) collectedMetrics(deployments []*spec.Component) CheckResult {
 		if d.Setting(setting.KeyScrapeMetrics) != nil {
 			remedy = "set " + d.Path(setting.KeyScrapeMetrics) + "=true"
 		}
-		a.add(metricsCheck, Note, d, "", "nothing can scrape /metrics on %s; %s, or %s", d.Name, remedy, waiverHint(metricsCheck, d))
+		ch.add(metricsCheck, Note, d, "", "nothing can scrape /metrics on %s; %s, or %s", d.Name, remedy, waiverHint(metricsCheck, d))
 	}
 	return passedFor(deployments, "scraped by a sidecar", "")
 }
 
-func (a *auditor) backlogScaling() CheckResult {
-	consumers := a.spec.Sorted(catalog.Consumers)
-	if !a.spec.DeploysTo(deployrules.ContainerApps) || len(consumers) == 0 {
+func (ch *checker) backlogScaling() CheckResult {
+	consumers := ch.spec.Sorted(catalog.Consumers)
+	if !ch.spec.DeploysTo(deployrules.ContainerApps) || len(consumers) == 0 {
 		return CheckResult{Status: NotApplicable, Detail: "no consumer on Container Apps"}
 	}
-	d := a.spec.Find(deployrules.ContainerApps)
+	d := ch.spec.Find(deployrules.ContainerApps)
 	if deployrules.ScalesOnQueue(d.Text(setting.KeyAutoscale)) {
 		return passedFor(consumers, "a scale rule", "")
 	}
-	if a.spec.Project.Text(setting.KeyBursty) == "true" {
-		a.add(scalingCheck, Note, d, setting.KeyAutoscale, "the load is bursty, and a backlog adds no replicas; set %s=queue, or %s",
+	if ch.spec.Project.Text(setting.KeyBursty) == "true" {
+		ch.add(scalingCheck, Note, d, setting.KeyAutoscale, "the load is bursty, and a backlog adds no replicas; set %s=queue, or %s",
 			d.Path(setting.KeyAutoscale), waiverHint(scalingCheck, d))
 	}
 	return CheckResult{Status: NotApplicable, Detail: "not marked bursty, and autoscale isn't queue"}
 }
 
-func (a *auditor) addMissingQueueAlerts(deployments []*spec.Component) {
-	hosted := slices.ContainsFunc(a.spec.In(catalog.Consumers), func(c *spec.Component) bool { return c.Linked(setting.KeyBroker).Kind().Deploy.Azure != nil })
+func (ch *checker) addMissingQueueAlerts(deployments []*spec.Component) {
+	hosted := slices.ContainsFunc(ch.spec.In(catalog.Consumers), func(c *spec.Component) bool { return c.Linked(setting.KeyBroker).Kind().Deploy.Azure != nil })
 	for _, d := range deployments {
 		if hosted && d.Text(setting.KeyQueueAlerts) != "true" {
-			a.add(queueAlertsCheck, Note, d, "", "Azure Monitor has no alert on the queues that %s creates; set %s=true, or %s",
+			ch.add(queueAlertsCheck, Note, d, "", "Azure Monitor has no alert on the queues that %s creates; set %s=true, or %s",
 				d.Name, d.Path(setting.KeyQueueAlerts), waiverHint(queueAlertsCheck, d))
 		}
 	}
 }
 
-// addLoneInstance covers a service with a SQLite store, for which the rule spare-instance is silent.
-func (a *auditor) addLoneInstance(deployments []*spec.Component) {
-	reported := slices.ContainsFunc(a.findings, func(f Finding) bool { return f.Rule == "spare-instance" })
+// addSingleInstance covers a service with a SQLite store, for which the rule spare-instance is silent.
+func (ch *checker) addSingleInstance(deployments []*spec.Component) {
+	reported := slices.ContainsFunc(ch.findings, func(f Finding) bool { return f.Rule == "spare-instance" })
 	for _, d := range deployments {
 		if !reported && d.Budget().Numbers[setting.KeyReplicas] == 1 {
-			a.add(appServiceCheck, Note, d, setting.KeyReplicas, "%s has no spare instance, since a SQLite file can't be shared; use postgres and 2 replicas, or %s",
+			ch.add(appServiceCheck, Note, d, setting.KeyReplicas, "%s has no spare instance, since a SQLite file can't be shared; use postgres and 2 replicas, or %s",
 				d.Name, waiverHint(appServiceCheck, d))
 		}
 	}

@@ -58,7 +58,7 @@ func TestEachAzureCheckHasItsRow(t *testing.T) {
 		{templatesCheck, "deploy.containerapps.format=terraform", Passed},
 		{templatesCheck, "-containerapps", ""},
 	} {
-		if got := azureStatus(audit(changed(t, c.changes), nil, nil, nil), c.id); got != c.want {
+		if got := azureStatus(checked(changed(t, c.changes), Options{}), c.id); got != c.want {
 			t.Errorf("%s with %q: got %q, want %q", c.id, c.changes, got, c.want)
 		}
 	}
@@ -67,11 +67,11 @@ func TestEachAzureCheckHasItsRow(t *testing.T) {
 // A project that passed `check --strict` under the policy before these checks existed must still pass.
 func TestAnAzureCheckIsOnlyANoteAndCanBeWaived(t *testing.T) {
 	s := changed(t, "policy=waf process.telemetry=prometheus")
-	if f, _ := find(audit(s, nil, nil, nil), metricsCheck); f.Level != Note || !strings.Contains(f.Message, "deploy.containerapps.scrape-metrics=true") {
+	if f, _ := find(checked(s, Options{}), metricsCheck); f.Level != Note || !strings.Contains(f.Message, "deploy.containerapps.scrape-metrics=true") {
 		t.Errorf("got %+v", f)
 	}
 	s.Waivers[metricsCheck] = spec.Value{Text: "the platform team adds a collector"}
-	if got := azureStatus(audit(s, nil, nil, nil), metricsCheck); got != Waived {
+	if got := azureStatus(checked(s, Options{}), metricsCheck); got != Waived {
 		t.Errorf("got %q", got)
 	}
 }

@@ -8,16 +8,16 @@ import (
 	"github.com/resgen/resgen/templates/base/budget"
 )
 
-// withBurstRemedies gives each refused burst the command that lets calls queue, fitted to the other rules.
-// Each command is fitted after those before it, so that they can all be run.
-func (a *auditor) withBurstRemedies(findings []budget.Finding) []budget.Finding {
-	const mostFitted = 10 // each is a search over the whole manifest
-	if a.spec != a.manifest {
+// withBurstRemedies gives each burst-refused finding a command that lets calls queue, with values that pass the other rules.
+// Each command's values take the earlier commands into account, so that they can all be run.
+func (ch *checker) withBurstRemedies(findings []budget.Finding) []budget.Finding {
+	const maxFitted = 10 // each is a search over the whole manifest
+	if ch.spec != ch.manifest {
 		return findings // `resgen set` changes the manifest, whose values these aren't
 	}
-	s, fitted := a.spec.Clone(), 0
+	s, fitted := ch.spec.Clone(), 0
 	for i, f := range findings {
-		if f.Rule != burstRefused || fitted == mostFitted || s.IsWaived(f) {
+		if f.Rule != burstRefused || fitted == maxFitted || s.IsWaived(f) {
 			continue
 		}
 		fitted++

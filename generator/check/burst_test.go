@@ -18,12 +18,12 @@ func TestABurstsRemedyPassesEveryRule(t *testing.T) {
 		"process.max-in-flight=256 clients.payments.rate-limit=1/s policy=waf",
 	} {
 		remedies := ""
-		for _, f := range audit(changed(t, changes), nil, nil, nil).Findings {
+		for _, f := range checked(changed(t, changes), Options{}).Findings {
 			if match := command.FindStringSubmatch(f.Message); match != nil && f.Rule == burstRefused {
 				remedies += " " + match[1]
 			}
 		}
-		if r := audit(changed(t, changes+remedies), nil, nil, nil).WithoutOptionalChecks(); remedies == "" || r.Count(Error)+r.Count(Warning) > 0 {
+		if r := checked(changed(t, changes+remedies), Options{}).WithoutOptionalChecks(); remedies == "" || r.Count(Error)+r.Count(Warning) > 0 {
 			t.Errorf("%s, and then%s:\n%s", changes, remedies, r.Text())
 		}
 	}
@@ -35,7 +35,7 @@ func TestABurstIsReportedOnceAndItsRemedyFitsEveryEnvironment(t *testing.T) {
 		t.Fatal(err)
 	}
 	const want = "`resgen set clients.db.max-wait=1s environments.prod.clients.db.total-timeout=2.5s`"
-	if r := audit(s, nil, nil, nil).WithoutOptionalChecks(); len(r.Findings) != 1 || !strings.Contains(r.Text(), want) {
+	if r := checked(s, Options{}).WithoutOptionalChecks(); len(r.Findings) != 1 || !strings.Contains(r.Text(), want) {
 		t.Errorf("want only %s; got\n%s", want, r.Text())
 	}
 }

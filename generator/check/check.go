@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"slices"
 
 	"github.com/resgen/resgen/generator"
@@ -15,15 +14,23 @@ import (
 	"github.com/resgen/resgen/generator/envfile"
 	"github.com/resgen/resgen/generator/gosource"
 	"github.com/resgen/resgen/generator/manifest"
-	"github.com/resgen/resgen/generator/names"
 	"github.com/resgen/resgen/generator/profile"
 	"github.com/resgen/resgen/generator/project"
 	"github.com/resgen/resgen/generator/spec"
-	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Project checks the project that a session has open, with a deployment's values if any files are given.
-func Project(session *project.Session, envFiles []envfile.File, options ...Option) (Report, error) {
+// Options change what Project checks. Any may be empty.
+type Options struct {
+	// EnvFiles hold a deployment's values.
+	EnvFiles []envfile.File
+	// Environment limits the check to one environment, to which EnvFiles then apply.
+	Environment string
+	// Profile holds a team's numbers, to compare the project's with.
+	Profile *profile.Profile
+}
+
+// Project checks the project that a session has open.
+func Project(session *project.Session, options Options) (Report, error) {
 	text, err := session.Manifest()
 	if err != nil {
 		return Report{}, err
@@ -35,8 +42,8 @@ func Project(session *project.Session, envFiles []envfile.File, options ...Optio
 	if len(problems) > 0 {
 		return Refused(problems), nil
 	}
-	if name := newAuditor(options).environment; name != "" {
-		if err := s.RequireEnvironment(name); err != nil {
+	if options.Environment != "" {
+		if err := s.RequireEnvironment(options.Environment); err != nil {
 			return Report{}, spec.Problems{{At: spec.Origin{Flag: "--env"}, Message: err.Error()}}
 		}
 	}
@@ -51,7 +58,7 @@ func Project(session *project.Session, envFiles []envfile.File, options ...Optio
 		return Report{}, err
 	}
 	folder := os.DirFS(session.Root())
-	return audit(s, envFiles, drift, bypass.Scan(gosource.Load(folder), scanTarget(s)), append(options, inFolder(folder))...), nil
+	return checkSpec(s, options, folder, drift, bypass.Scan(gosource.Load(folder), scanTarget(s))), nil
 }
 
 // Complete reads a manifest, and reports whatever keeps it from being rendered.
@@ -70,7 +77,7 @@ func Complete(file string, text []byte) (*spec.Spec, spec.Problems) {
 	return s, problems
 }
 
-// Refused is the report on input that can't be used.
+// Refused returns the report on input that can't be used.
 func Refused(problems spec.Problems) Report { return newReport(fromProblems(problems), nil) }
 
 func fromProblems(problems spec.Problems) []Finding {
@@ -92,51 +99,44 @@ func levelOf(warning bool) Level {
 	return Error
 }
 
-// auditor gathers the findings on one valid manifest.
-type auditor struct {
+// checker gathers the findings on one valid manifest.
+type checker struct {
+	Options
 	// spec is the manifest with the env files laid over it.
 	spec, manifest *spec.Spec
-	profile        *profile.Profile // nil without --profile
-	environment    string           // empty without --env
 	// folder is the project's, which holds the overrides that its deployments load.
 	folder   fs.FS
 	findings []Finding
 }
 
-func newAuditor(options []Option) *auditor {
-	a := &auditor{}
-	for _, option := range options {
-		option(a)
+func checkSpec(s *spec.Spec, options Options, folder fs.FS, drift []project.Drift, scan []bypass.Finding) Report {
+	if options.Environment != "" {
+		s = s.InEnvironment(options.Environment)
 	}
-	return a
+	deployed, problems := envfile.Overlay(s, options.EnvFiles)
+	ch := &checker{Options: options, spec: deployed, manifest: s, folder: folder, findings: fromProblems(problems)}
+	ch.addDrift(drift)
+	ch.addBudget()
+	ch.addReadiness()
+	ch.addUnknownQuotas()
+	ch.addDepartures()
+	ch.addEnvironments()
+	ch.addScan(scan)
+	results := ch.wellArchitected()
+	ch.applyWaivers()
+	ch.applyPolicy()
+	report := newReport(ch.findings, ch.finalResults(results))
+	report.checksRequired = catalog.FollowsWAF(deployed.Project)
+	return report
 }
 
-func audit(s *spec.Spec, envFiles []envfile.File, drift []project.Drift, scan []bypass.Finding, options ...Option) Report {
-	a := newAuditor(options)
-	if a.environment != "" {
-		s = s.InEnvironment(a.environment)
-	}
-	deployed, problems := envfile.Overlay(s, envFiles)
-	a.spec, a.manifest, a.findings = deployed, s, fromProblems(problems)
-	a.addDrift(drift)
-	a.addBudget()
-	a.addReadiness()
-	a.addUnknownQuotas()
-	a.addDepartures()
-	a.addEnvironments(len(envFiles) == 0)
-	a.addScan(scan)
-	results := a.wellArchitected()
-	a.applyWaivers()
-	a.applyPolicy()
-	return newReport(a.findings, a.finalResults(results))
+// add reports on a setting, or on a whole component if the key is empty.
+func (ch *checker) add(rule string, level Level, c *spec.Component, key, format string, args ...any) {
+	ch.findings = append(ch.findings, Finding{Rule: rule, Level: level, Place: placeOfSetting(c, key), Component: c.Name, Message: fmt.Sprintf(format, args...)})
 }
 
-// add reports on a setting, or on its component if the setting isn't written out.
-func (a *auditor) add(rule string, level Level, c *spec.Component, key, format string, args ...any) {
-	a.findings = append(a.findings, Finding{Rule: rule, Level: level, Place: at(c, key), Component: c.Name, Message: fmt.Sprintf(format, args...)})
-}
-
-func at(c *spec.Component, key string) Place {
+// placeOfSetting is where a setting is written, or where its component is if the setting is left out.
+func placeOfSetting(c *spec.Component, key string) Place {
 	given, _ := c.Given(key)
 	place := placeOf(cmp.Or(given.At, c.At), "")
 	if key != "" {
@@ -152,55 +152,10 @@ var driftCauses = map[project.State]string{
 	project.Orphaned: "resgen no longer generates this file",
 }
 
-func (a *auditor) addDrift(drift []project.Drift) {
+func (ch *checker) addDrift(drift []project.Drift) {
 	for _, d := range drift {
-		a.findings = append(a.findings, Finding{
+		ch.findings = append(ch.findings, Finding{
 			Rule: "file-" + string(d.State), Level: Error, Place: Place{File: d.Path}, Message: driftCauses[d.State] + "; " + d.Remedy, unwaivable: true,
 		})
-	}
-}
-
-// scanTarget tells the Go scan which of the user's calls are guarded, and where handlers are.
-func scanTarget(s *spec.Spec) bypass.Project {
-	p := bypass.Project{
-		HasManifest: true, HasRequestTimeout: s.Project.Kind() != catalog.Adopted || s.Process.Text(setting.KeyRequestTimeout) != "",
-		Guarded: map[string]string{}, Runtime: s.Project.Text(setting.KeyRuntime),
-	}
-	for _, c := range s.All() {
-		folder := path.Join(c.Section.Key, names.Package(c.Name))
-		switch {
-		case c.Section == catalog.Clients || c.Section == catalog.Publishers:
-			p.Guarded[names.Field(c.Name)] = folder
-			if retries := c.Text(setting.KeyMaxRetries); retries != "" && retries != "0" {
-				p.Retrying = append(p.Retrying, names.Field(c.Name))
-			}
-		case c.Section.Role:
-			p.Handlers = append(p.Handlers, folder)
-		}
-	}
-	return p
-}
-
-// scanChecks maps a rule of the Go scan to the Well-Architected check that its findings fail.
-var scanChecks = map[string]string{
-	bypass.DefaultClient: breakerCheck, bypass.ClientWithoutDeadline: breakerCheck, bypass.SleepRetryLoop: retryCheck,
-}
-
-func (a *auditor) addScan(scan []bypass.Finding) {
-	for _, found := range scan {
-		f := Finding{
-			Rule: found.Rule, Level: Warning, Message: found.Message, Check: scanChecks[found.Rule],
-			Place: Place{File: found.File, Line: found.Line, Column: found.Column},
-		}
-		for _, at := range found.Related {
-			f.Related = append(f.Related, Place{File: at.File, Line: at.Line, Column: at.Column})
-		}
-		if found.Rule == bypass.UnusedWaiver {
-			f.Level = Note
-		}
-		if found.Waiver != "" {
-			f.Waiver = &Waiver{Reason: found.Waiver, Place: f.Place}
-		}
-		a.findings = append(a.findings, f)
 	}
 }

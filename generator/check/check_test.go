@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/resgen/resgen/generator"
 	"github.com/resgen/resgen/generator/bypass"
 	"github.com/resgen/resgen/generator/envfile"
+	"github.com/resgen/resgen/generator/gosource"
 	"github.com/resgen/resgen/generator/project"
 	"github.com/resgen/resgen/generator/spec"
 )
@@ -23,6 +25,11 @@ func must[T any](t *testing.T) func(T, error) T {
 		}
 		return value
 	}
+}
+
+// checked checks a spec whose project has no files.
+func checked(s *spec.Spec, options Options) Report {
+	return checkSpec(s, options, fstest.MapFS{}, nil, nil)
 }
 
 func statuses(r Report) string {
@@ -60,7 +67,7 @@ func TestFreshProjectsHaveNoError(t *testing.T) {
 			if err := must[*project.Plan](t)(session.Plan(want)).Apply(t.Context()); err != nil {
 				t.Fatal(err)
 			}
-			for _, f := range must[Report](t)(Project(session, nil)).Findings {
+			for _, f := range must[Report](t)(Project(session, Options{})).Findings {
 				if f.Level == Error || f.File != project.ManifestFile {
 					t.Errorf("%s: %s", f.where(), f.Message)
 				}
@@ -71,7 +78,7 @@ func TestFreshProjectsHaveNoError(t *testing.T) {
 
 func TestCheckResultsAndPolicy(t *testing.T) {
 	const allFail = "clients.payments.max-retries=2 clients.payments.fallback=none -deploy -consumers"
-	unguarded := []bypass.Finding{{Rule: bypass.DefaultClient, File: "a.go", Line: 1}}
+	unguarded := []bypass.Finding{{Rule: bypass.DefaultClient, Position: gosource.Position{File: "a.go", Line: 1}}}
 	for _, c := range []struct {
 		changes          string
 		scan             []bypass.Finding
@@ -86,7 +93,7 @@ func TestCheckResultsAndPolicy(t *testing.T) {
 		{"policy=waf clients.payments.max-retries=env", nil, "passed undecided passed passed passed", 0, 0},
 		{"-clients -consumers -sagas -idempotency bursty=", nil, "not-applicable not-applicable passed not-applicable not-applicable", 0, 0},
 	} {
-		r := audit(changed(t, c.changes), nil, nil, c.scan)
+		r := checkSpec(changed(t, c.changes), Options{}, fstest.MapFS{}, nil, c.scan)
 		if statuses(r) != c.want || r.Count(Error) != c.errors || r.Count(Warning) != c.warnings {
 			t.Errorf("%s: got\n%s", c.changes, r.Text())
 		}
@@ -110,7 +117,7 @@ func TestWaivers(t *testing.T) {
 	} {
 		s := changed(t, c.changes)
 		s.Waivers[c.key] = spec.Value{Text: c.reason, At: spec.Origin{File: "resgen.yaml", Line: 200}}
-		r := audit(s, nil, nil, nil)
+		r := checked(s, Options{})
 		if !strings.Contains(r.Text(), c.want) {
 			t.Errorf("%s: want %q in\n%s", c.key, c.want, r.Text())
 		}
@@ -123,10 +130,10 @@ func TestWaivers(t *testing.T) {
 
 func TestTheRulesRunOnAnEnvFile(t *testing.T) {
 	s := changed(t, "policy=waf clients.payments.max-retries=env")
-	if r := audit(s, envOf(t, "PAYMENTS_MAX_RETRIES=3\n"), nil, nil); r.Count(Error)+r.Count(Warning) > 0 || strings.Contains(statuses(r), "undecided") {
+	if r := checked(s, Options{EnvFiles: envOf(t, "PAYMENTS_MAX_RETRIES=3\n")}); r.Count(Error)+r.Count(Warning) > 0 || strings.Contains(statuses(r), "undecided") {
 		t.Errorf("got\n%s", r.Text())
 	}
-	r := audit(s, envOf(t, "PAYMENTS_TOTAL_TIMEOUT=13s\nPAYMENTS_MAX_RETRIES=6\nPAYMENTS_RATE_LIMIT=20/s\n"), nil, nil)
+	r := checked(s, Options{EnvFiles: envOf(t, "PAYMENTS_TOTAL_TIMEOUT=13s\nPAYMENTS_MAX_RETRIES=6\nPAYMENTS_RATE_LIMIT=20/s\n")})
 	for rule, want := range map[string]string{
 		"retries-within-total": "prod.env:2 make clients.payments.total-timeout at least 30.75s, or PAYMENTS_MAX_RETRIES at most 3",
 		retryCheck:             "prod.env:2 PAYMENTS_MAX_RETRIES (6) is outside",
@@ -141,7 +148,7 @@ func TestTheRulesRunOnAnEnvFile(t *testing.T) {
 
 func TestAnEnvFileHidesNoErrorOfTheManifest(t *testing.T) {
 	for _, text := range []string{"PORT=8080\n", "MAX_IN_FLIGHT=9\n"} {
-		if r := audit(changed(t, "process.port=9090"), envOf(t, text), nil, nil); r.Count(Error) != 1 {
+		if r := checked(changed(t, "process.port=9090"), Options{EnvFiles: envOf(t, text)}); r.Count(Error) != 1 {
 			t.Errorf("%s: got\n%s", text, r.Text())
 		}
 	}
@@ -153,8 +160,8 @@ func TestAQuotasRemedyFits(t *testing.T) {
 		"clients.payments.quota-rate=50/m": "clients.payments.rate-limit=1/8s",
 		"clients.db.quota-connections=100": "clients.db.max-concurrent=15",
 	} {
-		f, _ := find(audit(changed(t, changes), nil, nil, nil), quotaExceeded)
-		_, still := find(audit(changed(t, changes+" "+want), nil, nil, nil), quotaExceeded)
+		f, _ := find(checked(changed(t, changes), Options{}), quotaExceeded)
+		_, still := find(checked(changed(t, changes+" "+want), Options{}), quotaExceeded)
 		if !strings.Contains(f.Message, strings.Replace(want, "=", " at most ", 1)) || still {
 			t.Errorf("%s: got %q", changes, f.Message)
 		}
@@ -167,8 +174,8 @@ func TestSARIFNamesFilesFromTheRepositoryRoot(t *testing.T) {
 	if err := os.Mkdir(filepath.Join(top, ".git"), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	scan := []bypass.Finding{{Rule: bypass.DefaultClient, File: "a.go", Line: 7, Column: 2, Waiver: "local"}}
-	r := audit(changed(t, "process.port=9090"), nil, []project.Drift{{Path: "Makefile", State: project.Missing}}, scan)
+	scan := []bypass.Finding{{Rule: bypass.DefaultClient, Position: gosource.Position{File: "a.go", Line: 7, Column: 2}, Waiver: "local"}}
+	r := checkSpec(changed(t, "process.port=9090"), Options{}, fstest.MapFS{}, []project.Drift{{Path: "Makefile", State: project.Missing}}, scan)
 	encoded := string(must[[]byte](t)(json.Marshal(r.SARIF("1.0.0", root, func(file string) string { return filepath.Join(root, file) }))))
 	for _, want := range []string{
 		`"version":"2.1.0"`,

@@ -16,14 +16,17 @@ import (
 )
 
 // deploymentFindings checks the user's overrides on each platform, for the base or for one environment's values.
-// It also returns the notes on the values that some platform still leaves to deploy time.
-func (a *auditor) deploymentFindings(s *spec.Spec) (findings, undecided []Finding) {
-	remaining := s.Clone()
+// Without env files, it also returns a note on each component that some platform leaves without a value.
+func (ch *checker) deploymentFindings(s *spec.Spec) (findings, deferred []Finding) {
 	var deployed []*spec.Spec
 	for _, platform := range s.Sorted(catalog.Deploy) {
-		one := a.onPlatform(s, platform.Name)
+		one := ch.onPlatform(s, platform.Name)
 		findings, deployed = append(findings, one.findings...), append(deployed, one.spec)
 	}
+	if len(ch.EnvFiles) > 0 {
+		return findings, nil
+	}
+	remaining := s.Clone()
 	for _, c := range remaining.All() {
 		for _, key := range c.Deferred() {
 			if len(deployed) > 0 && !slices.ContainsFunc(deployed, func(d *spec.Spec) bool { return sameComponent(d, c).Text(key) == catalog.Deferred }) {
@@ -31,7 +34,7 @@ func (a *auditor) deploymentFindings(s *spec.Spec) (findings, undecided []Findin
 			}
 		}
 	}
-	notes := a.on(remaining, remaining)
+	notes := ch.withValues(remaining, remaining)
 	notes.addDeferred()
 	return findings, notes.findings
 }
@@ -40,22 +43,22 @@ func sameComponent(s *spec.Spec, c *spec.Component) *spec.Component {
 	return s.Component(budget.Ref{Section: c.Section.Key, Name: c.Name})
 }
 
-// onPlatform returns an auditor that holds the values as the process sees them on one platform, and the findings on those.
-func (a *auditor) onPlatform(s *spec.Spec, platform string) *auditor {
+// onPlatform returns a checker that holds the values as the process sees them on one platform, and the findings on those.
+func (ch *checker) onPlatform(s *spec.Spec, platform string) *checker {
 	s = s.Clone()
 	for _, other := range s.In(catalog.Deploy) {
 		if other.Name != platform { // its replicas and limits don't apply to these values
 			s.Remove(other)
 		}
 	}
-	files, problems := a.overrideFiles(s, platform)
+	files, problems := ch.overrideFiles(s, platform)
 	if files = slices.DeleteFunc(files, envfile.File.IsEmpty); len(files) == 0 {
-		none := a.on(s, s)
+		none := ch.withValues(s, s)
 		none.findings = fromProblems(problems)
 		return none
 	}
 	deployed, invalid := envfile.OverlayDeployed(s, files)
-	one := a.on(deployed, s)
+	one := ch.withValues(deployed, s)
 	one.addBudget()
 	one.addDepartures()
 	one.findings = slices.DeleteFunc(one.findings, func(f Finding) bool { // the manifest's own are reported elsewhere
@@ -68,12 +71,9 @@ func (a *auditor) onPlatform(s *spec.Spec, platform string) *auditor {
 }
 
 // overrideFiles reads the user's files in the order that the platform applies them, without the values that it ignores.
-func (a *auditor) overrideFiles(s *spec.Spec, platform string) (files []envfile.File, problems spec.Problems) {
-	if a.folder == nil {
-		return nil, nil
-	}
-	loader, folder := &envfile.Loader{Project: a.folder}, deploy.Folder(s.Environment(), platform)
-	var last []envfile.File // outranks the generated files too
+func (ch *checker) overrideFiles(s *spec.Spec, platform string) (files []envfile.File, problems spec.Problems) {
+	loader, folder := &envfile.Loader{Project: ch.folder}, deploy.Folder(s.Environment(), platform)
+	var last []envfile.File // overrides the generated files too
 	switch platform {
 	case deployrules.Kubernetes:
 		if s.Environment() != "" { // the overlay builds on the base's kustomization, and then applies its own values
@@ -93,14 +93,14 @@ func (a *auditor) overrideFiles(s *spec.Spec, platform string) (files []envfile.
 	}
 	files = slices.DeleteFunc(files, envfile.File.IsEmpty)
 	for i, file := range files {
-		outranked := deploy.Outranked(s, platform)
-		for _, variable := range outranked {
+		fixed := deploy.FixedVariables(s, platform)
+		for _, variable := range fixed {
 			if value, _ := file.Sets(variable); value.Text != "" {
 				problems = append(problems, spec.Problem{At: value.At, Rule: envfile.Ignored, Warning: true, Message: fmt.Sprintf(
 					"%s has no effect here, since the generated files for %s set it themselves; remove it, and see the README.md beside them", variable, platform)})
 			}
 		}
-		files[i] = file.Without(outranked...)
+		files[i] = file.Without(fixed...)
 	}
 	return append(files, last...), append(loader.Problems, problems...)
 }
@@ -114,52 +114,52 @@ func overriddenVariables(s *spec.Spec) (variables []string) {
 	return variables
 }
 
-// addDisagreements reports values that the deployment files were made from. They can be waived, since the user may have
-// patched those files to match.
-func (a *auditor) addDisagreements(platform string) {
-	for _, c := range a.spec.All() {
-		original := sameComponent(a.manifest, c)
+// addDisagreements reports overrides of the values that the deployment files were made from. These findings can be waived,
+// since the user may have patched those files to match.
+func (ch *checker) addDisagreements(platform string) {
+	for _, c := range ch.spec.All() {
+		original := sameComponent(ch.manifest, c)
 		for _, key := range c.GivenKeys() {
 			if c.Text(key) == catalog.Deferred {
 				continue
 			}
-			if consequence, fatal := deploy.Disagreement(a.manifest, platform, original, c, key); consequence != "" {
+			if consequence, fatal := deploy.Disagreement(ch.manifest, platform, original, c, key); consequence != "" {
 				path := original.Path(key)
-				if environment := a.manifest.Environment(); environment != "" && !original.IsOverridden(key) &&
-					strings.HasPrefix(at(c, key).File, deploy.Folder(environment, platform)) {
+				if environment := ch.manifest.Environment(); environment != "" && !original.IsOverridden(key) &&
+					strings.HasPrefix(placeOfSetting(c, key).File, deploy.Folder(environment, platform)) {
 					path = spec.EnvironmentPath(environment, path)
 				}
-				a.add(envDisagrees, levelOf(!fatal), c, key, "%s differs from the manifest, but %s; remove it here, and run \"resgen set %s=VALUE\"",
+				ch.add(envDisagrees, levelOf(!fatal), c, key, "%s differs from the manifest, but %s; remove it here, and run \"resgen set %s=VALUE\"",
 					c.Variable(key), consequence, path)
 			}
 		}
 	}
 }
 
-// addUnknownRoles can be waived, since the user's own code may add a role.
-func (a *auditor) addUnknownRoles(files []envfile.File) {
+// addUnknownRoles checks ROLE. Its finding can be waived, since the user's own code may add a role.
+func (ch *checker) addUnknownRoles(files []envfile.File) {
 	var roles []string
-	if a.spec.Process.Setting(setting.KeyMaxInFlight) != nil {
+	if ch.spec.Process.Setting(setting.KeyMaxInFlight) != nil {
 		roles = append(roles, deployrules.API)
 	}
-	for _, c := range a.spec.All() {
+	for _, c := range ch.spec.All() {
 		if deployrules.InBackground(c.Budget()) {
 			roles = append(roles, c.Name)
 		}
 	}
-	variable := a.spec.Process.Variable(setting.KeyRole)
+	variable := ch.spec.Process.Variable(setting.KeyRole)
 	var given spec.Value
 	for _, file := range files {
 		if value, ok := file.Sets(variable); ok {
 			given = value
 		}
 	}
-	if slices.ContainsFunc(strings.Fields(strings.ReplaceAll(envfile.Unquote(given.Text), ",", " ")), func(wanted string) bool {
-		return !slices.ContainsFunc(roles, func(role string) bool {
-			return names.Variable(role) == strings.ToUpper(strings.ReplaceAll(wanted, "-", "_"))
-		})
-	}) {
-		a.findings = append(a.findings, Finding{Rule: envRole, Level: Error, Place: placeOf(given.At, ""), Message: fmt.Sprintf(
+	isUnknown := func(wanted string) bool {
+		wanted = strings.ToUpper(strings.ReplaceAll(wanted, "-", "_"))
+		return !slices.ContainsFunc(roles, func(role string) bool { return names.Variable(role) == wanted })
+	}
+	if slices.ContainsFunc(strings.Fields(strings.ReplaceAll(envfile.Unquote(given.Text), ",", " ")), isUnknown) {
+		ch.findings = append(ch.findings, Finding{Rule: envRole, Level: Error, Place: placeOf(given.At, ""), Message: fmt.Sprintf(
 			"%s names a role that the service doesn't have, so it wouldn't start; choose from %s, or waive this if your own code adds the role",
 			variable, strings.Join(roles, ", "))})
 	}

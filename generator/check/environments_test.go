@@ -40,7 +40,7 @@ func added(known []Finding, r Report) (lines []string) {
 }
 
 func TestEveryRuleRunsInEachEnvironment(t *testing.T) {
-	known := audit(staged(t), nil, nil, nil).Findings
+	known := checked(staged(t), Options{}).Findings
 	for _, c := range []struct{ change, only, want string }{
 		{"environments.prod.clients.payments.total-timeout=2s", "", "resgen.yaml:1 error retries-within-total prod"},
 		{"environments.prod.clients.payments.total-timeout=2s", "prod", "resgen.yaml:1 error retries-within-total"},
@@ -50,7 +50,7 @@ func TestEveryRuleRunsInEachEnvironment(t *testing.T) {
 		{"environments.preview.clients.payments.quota-connections=100", "", "resgen.yaml:1 error quota-exceeded preview"},
 		{"process.request-timeout=12s", "", "resgen.yaml:23 error total-within-request"}, // once, and not for each environment
 	} {
-		got := added(known, audit(staged(t, c.change), nil, nil, nil, InEnvironment(c.only)))
+		got := added(known, checked(staged(t, c.change), Options{Environment: c.only}))
 		if c.only != "" {
 			got = slices.DeleteFunc(got, func(line string) bool { return !strings.Contains(line, " error ") })
 		}
@@ -61,7 +61,7 @@ func TestEveryRuleRunsInEachEnvironment(t *testing.T) {
 }
 
 func TestAQuotaCountsTheEnvironmentsReplicas(t *testing.T) {
-	f, found := find(audit(staged(t, "clients.payments.quota-connections=200"), nil, nil, nil), quotaExceeded)
+	f, found := find(checked(staged(t, "clients.payments.quota-connections=200"), Options{}), quotaExceeded)
 	if !found || f.Environment != "prod" || !strings.HasPrefix(f.Message, "in the environment prod, ") || !strings.Contains(f.Message, "x 20") {
 		t.Errorf("got %+v", f)
 	}
@@ -69,7 +69,7 @@ func TestAQuotaCountsTheEnvironmentsReplicas(t *testing.T) {
 
 func TestOnlyValuesThatNothingSuppliesAreNotedAsDeferred(t *testing.T) {
 	notes := func(folder fstest.MapFS) (all []string) {
-		for _, f := range audit(staged(t), nil, nil, nil, inFolder(folder)).Findings {
+		for _, f := range checkSpec(staged(t), Options{}, folder, nil, nil).Findings {
 			if f.Rule == deferredValue {
 				all = append(all, f.Environment+" "+f.Path)
 			}
@@ -100,7 +100,7 @@ func TestDeploymentOverridesAreReadAsTheirPlatformReadsThem(t *testing.T) {
 		prodBicep     = "deploy/environments/prod/containerapps/main.bicepparam"
 	)
 	s := staged(t)
-	known := audit(s, nil, nil, nil).Findings
+	known := checked(s, Options{}).Findings
 	settings := func(body string) string { return "using 'main.bicep'\nparam settings = {\n" + body + "\n}\n" }
 	for _, c := range []struct{ file, text, want string }{
 		{kustomize, "\ufeff# note\r\n  IDLE_TIMEOUT=1m \r\n\r\nMINE=\"hunter2 # x\r\nLOG_LEVEL=\"Warning\"\r\nROLE=api,ORDER_PLACED", ""},
@@ -160,7 +160,7 @@ func TestDeploymentOverridesAreReadAsTheirPlatformReadsThem(t *testing.T) {
 		{bicep, "param settings = {\nA: 'hunter2'", ":1 error env-syntax"},
 		{prodBicep, settings(""), " error env-syntax prod"},
 	} {
-		r := audit(s, nil, nil, nil, inFolder(fstest.MapFS{c.file: {Data: []byte(c.text)}}))
+		r := checkSpec(s, Options{}, fstest.MapFS{c.file: {Data: []byte(c.text)}}, nil, nil)
 		if got := strings.TrimPrefix(strings.Join(added(known, r), "; "), c.file); got != c.want {
 			t.Errorf("%s with %q: got %q, want %q", c.file, c.text, got, c.want)
 		}

@@ -1,4 +1,4 @@
-// Package check audits a project for CI: its generated files, its numbers, the Well-Architected checks and its own Go.
+// Package check examines a project for CI: its generated files, its numbers, the Well-Architected checks and its own Go.
 package check
 
 import (
@@ -78,9 +78,6 @@ type CheckResult struct {
 	Status Status `json:"status"`
 	// Detail is what the status is based on, or the waiver's reason.
 	Detail string `json:"detail"`
-
-	// required is set under policy: waf, and hidden keeps the result out of the text.
-	required, hidden bool
 }
 
 // Report is all that one run found.
@@ -90,6 +87,9 @@ type Report struct {
 	Waived []Finding `json:"waived"`
 	// WellArchitected is empty if the input couldn't be read.
 	WellArchitected []CheckResult `json:"well_architected"`
+
+	// checksRequired is set under policy: waf, and checksHidden keeps WellArchitected out of the text.
+	checksRequired, checksHidden bool
 }
 
 // Count is the number of findings of a level.

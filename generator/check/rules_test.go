@@ -258,10 +258,10 @@ func TestEachRuleFailsAndPasses(t *testing.T) {
 	for _, c := range ruleCases {
 		t.Run(c.rule, func(t *testing.T) {
 			t.Parallel()
-			if f, found := find(audit(changed(t, c.fails), nil, nil, nil), c.rule); !found || f.Level != c.level || f.File != "resgen.yaml" || f.Line == 0 {
+			if f, found := find(checked(changed(t, c.fails), Options{}), c.rule); !found || f.Level != c.level || f.File != "resgen.yaml" || f.Line == 0 {
 				t.Errorf("%s: want a placed %s; got %+v", c.fails, c.level, f)
 			}
-			if f, found := find(audit(changed(t, c.passes), nil, nil, nil), c.rule); found {
+			if f, found := find(checked(changed(t, c.passes), Options{}), c.rule); found {
 				t.Errorf("%s: %s", c.passes, f.Message)
 			}
 		})

@@ -68,15 +68,11 @@ type (
 // SARIF returns the report as a value to encode as JSON. locate turns a place's file into an absolute path.
 // Files are named from the top of the repository around root, which is where code scanning looks for them.
 func (r Report) SARIF(version, root string, locate func(file string) string) any {
-	return r.sarif(version, root, locate, map[string]any{"wellArchitected": r.WellArchitected})
+	return r.SARIFWith(version, root, locate, map[string]any{"wellArchitected": r.WellArchitected})
 }
 
-// SourceSARIF is SARIF for a report whose files are all under root, with other properties for the run.
-func (r Report) SourceSARIF(version, root string, properties map[string]any) any {
-	return r.sarif(version, root, func(file string) string { return filepath.Join(root, file) }, properties)
-}
-
-func (r Report) sarif(version, root string, locate func(file string) string, properties map[string]any) sarifLog {
+// SARIFWith is SARIF with other properties for the run.
+func (r Report) SARIFWith(version, root string, locate func(file string) string, properties map[string]any) any {
 	top := repositoryRoot(root)
 	location := func(p Place) (l sarifLocation) {
 		l.Physical.Artifact.URI = uri(top, locate(p.File))

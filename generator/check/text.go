@@ -9,12 +9,12 @@ import (
 
 // Text prints the findings, the results of the Well-Architected checks, and a summary.
 func (r Report) Text() string {
+	if r.checksHidden {
+		return r.FindingsText() + r.summary() + "\n"
+	}
 	var results strings.Builder
 	table := tabwriter.NewWriter(&results, 0, 0, 2, ' ', 0)
 	for _, v := range r.WellArchitected {
-		if v.hidden {
-			continue
-		}
 		if v.ID == platformRetryCheck { // the first of the Azure checks, which are a table of their own
 			_, _ = fmt.Fprintln(table)
 		}
@@ -55,7 +55,7 @@ func Printable(text string) string {
 	}, text)
 }
 
-// Counted spells a count with its noun: "no errors", "1 error", "2 errors".
+// Counted formats a count with its noun: "no errors", "1 error", "2 errors".
 func Counted(count int, noun string) string {
 	switch count {
 	case 0:

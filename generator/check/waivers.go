@@ -12,58 +12,85 @@ import (
 )
 
 // applyWaivers marks the findings that the manifest accepts, and reports the waivers that do nothing.
-func (a *auditor) applyWaivers() {
+func (ch *checker) applyWaivers() {
 	used, refused := map[string]bool{}, map[string]bool{}
-	for i, f := range a.findings {
-		key, found := a.waiverOfSetting(f)
-		if !found {
-			key, found = a.spec.Waiver(f.Rule, f.Component)
-		}
-		if !found && f.Check != "" {
-			key, found = a.spec.Waiver(f.Check, f.Component)
-		}
-		switch given := a.spec.Waivers[key]; {
+	for i, f := range ch.findings {
+		key, found := ch.waiverOf(f)
+		switch given := ch.spec.Waivers[key]; {
 		case !found || f.Waiver != nil:
 		case f.unwaivable:
 			refused[key] = true
 		default:
 			used[key] = true
-			a.findings[i].Waiver = &Waiver{Reason: strings.TrimSpace(given.Text), Place: placeOf(given.At, "")}
+			ch.findings[i].Waiver = &Waiver{Reason: strings.TrimSpace(given.Text), Place: placeOf(given.At, "")}
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(a.spec.Waivers)) {
-		f := Finding{Rule: bypass.BadWaiver, Level: Warning, Place: placeOf(a.spec.Waivers[key].At, "waive."+key)}
-		switch f.Message = a.waiverProblem(key, refused[key]); {
-		case used[key]:
+	for _, key := range slices.Sorted(maps.Keys(ch.spec.Waivers)) {
+		f := Finding{Rule: bypass.BadWaiver, Level: Warning, Place: placeOf(ch.spec.Waivers[key].At, "waive."+key)}
+		switch f.Message = ch.waiverProblem(key, refused[key]); {
+		case used[key], f.Message == "" && ch.mayBeNeededElsewhere(key):
 			continue
-		case f.Message == "" && (a.hasDeferred() || a.needsProfile(key) || a.environment != ""):
-			continue // a deployment's values, another environment, or a run with --profile, may need it
 		case f.Message == "":
 			f.Rule, f.Level, f.Message = bypass.UnusedWaiver, Note, fmt.Sprintf("%s has nothing to waive; remove it", key)
 		}
-		a.findings = append(a.findings, f)
+		ch.findings = append(ch.findings, f)
 	}
 }
 
-func (a *auditor) waiverProblem(key string, refused bool) string {
+// waiverOf returns the key of the waiver that covers a finding: that of its setting, of its rule or of its Well-Architected check.
+func (ch *checker) waiverOf(f Finding) (key string, found bool) {
+	for key, reason := range ch.spec.Waivers {
+		if f.Rule == profileDeparture && ch.settingWaivedBy(key) == f.Path && spec.IsReason(reason.Text) {
+			return key, true
+		}
+	}
+	if key, found = ch.spec.Waiver(f.Rule, f.Component); found || f.Check == "" {
+		return key, found
+	}
+	return ch.spec.Waiver(f.Check, f.Component)
+}
+
+// mayBeNeededElsewhere reports whether an unused waiver could apply to a deployment's values, another environment or a profile.
+func (ch *checker) mayBeNeededElsewhere(key string) bool {
+	id, _, _ := strings.Cut(key, "/")
+	return slices.ContainsFunc(ch.manifest.All(), func(c *spec.Component) bool { return len(c.Deferred()) > 0 }) ||
+		ch.Environment != "" || ch.Profile == nil && (isRule(id, profileDeparture) || isRule(id, profileLacksKind))
+}
+
+// waiverProblem says why a waiver is invalid. It is empty for a valid one.
+func (ch *checker) waiverProblem(key string, refused bool) string {
 	id, name, narrowed := strings.Cut(key, "/")
 	ids := ruleIDs()
 	switch {
 	case refused:
 		return fmt.Sprintf("%s can't be waived, since resgen or the service would still refuse; fix what it reports", id)
-	case !slices.ContainsFunc(ids, func(known string) bool { return names.Package(known) == names.Package(strings.TrimSpace(id)) }):
+	case !slices.ContainsFunc(ids, func(known string) bool { return isRule(id, known) }):
 		if nearest, ok := names.Nearest(id, ids); ok {
 			return fmt.Sprintf("there is no rule %q to waive; did you mean %q?", id, nearest)
 		}
 		return fmt.Sprintf("there is no rule %q to waive; use the id that ends a finding, in brackets", id)
-	case narrowed && a.spec.Find(name) == nil && a.settingWaivedBy(key) == "":
+	case narrowed && ch.spec.Find(name) == nil && ch.settingWaivedBy(key) == "":
 		return fmt.Sprintf("there is no component %q to waive %s for; name one, or remove the waiver", name, id)
-	case !spec.IsReason(a.spec.Waivers[key].Text):
+	case !spec.IsReason(ch.spec.Waivers[key].Text):
 		return fmt.Sprintf("%s gives no reason, so it waives nothing; say in words why the finding is acceptable", key)
 	}
 	return ""
 }
 
-func (a *auditor) hasDeferred() bool {
-	return slices.ContainsFunc(a.manifest.All(), func(c *spec.Component) bool { return len(c.Deferred()) > 0 })
+// settingWaivedBy returns the path that a key of the form profile-departure/PATH names. It is empty for any other key.
+// Such a waiver leaves the component's other numbers compared.
+func (ch *checker) settingWaivedBy(key string) string {
+	id, path, _ := strings.Cut(key, "/")
+	if !isRule(id, profileDeparture) {
+		return ""
+	}
+	if o, err := ch.spec.LocateOverride(path); err == nil && spec.IsEnvironmentPath(path) {
+		return o.Path()
+	}
+	if c, settingKey, err := ch.spec.Locate(path); err == nil && c.Setting(settingKey) != nil {
+		return c.Path(settingKey)
+	}
+	return ""
 }
+
+func isRule(id, rule string) bool { return names.Package(strings.TrimSpace(id)) == names.Package(rule) }

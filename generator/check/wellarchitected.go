@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,24 +23,25 @@ const (
 )
 
 // wellArchitected adds the checks' findings, and returns the result that each check has if it has no finding.
-func (a *auditor) wellArchitected() []CheckResult {
+func (ch *checker) wellArchitected() []CheckResult {
 	results := []CheckResult{
-		a.breakers().of(breakerCheck, "circuit breakers"),
-		a.retries().of(retryCheck, "bounded retries"),
-		a.bulkheads().of(bulkheadCheck, "bulkheads"),
-		a.degradation().of(degradeCheck, "degradation"),
-		a.leveling().of(levelingCheck, "load leveling"),
+		ch.breakers().named(breakerCheck, "circuit breakers"),
+		ch.retries().named(retryCheck, "bounded retries"),
+		ch.bulkheads().named(bulkheadCheck, "bulkheads"),
+		ch.degradation().named(degradeCheck, "degradation"),
+		ch.leveling().named(levelingCheck, "load leveling"),
 	}
-	results = append(results, a.azureResults()...)
-	for i, f := range a.findings {
-		if slices.ContainsFunc(results, func(v CheckResult) bool { return v.ID == f.Rule }) {
-			a.findings[i].Check = f.Rule
+	results = append(results, ch.azureResults()...)
+	for i, f := range ch.findings {
+		check := cmp.Or(azureCheckOf[f.Rule], f.Rule)
+		if slices.ContainsFunc(results, func(v CheckResult) bool { return v.ID == check }) {
+			ch.findings[i].Check = check
 		}
 	}
 	return results
 }
 
-func (v CheckResult) of(id, title string) CheckResult {
+func (v CheckResult) named(id, title string) CheckResult {
 	v.ID, v.Title = id, title
 	return v
 }
@@ -56,23 +58,23 @@ func passedFor(components []*spec.Component, passed, none string) CheckResult {
 	return CheckResult{Status: Passed, Detail: passed + ": " + strings.Join(listed, ", ")}
 }
 
-func (a *auditor) clientsWhere(wanted func(*spec.Component) bool) []*spec.Component {
-	return slices.DeleteFunc(a.spec.In(catalog.Clients), func(c *spec.Component) bool { return !wanted(c) })
+func where(components []*spec.Component, wanted func(*spec.Component) bool) []*spec.Component {
+	return slices.DeleteFunc(slices.Clone(components), func(c *spec.Component) bool { return !wanted(c) })
 }
 
-func (a *auditor) breakers() CheckResult {
-	guarded := slices.Concat(a.spec.In(catalog.Clients), a.spec.In(catalog.Publishers))
+func (ch *checker) breakers() CheckResult {
+	guarded := slices.Concat(ch.spec.In(catalog.Clients), ch.spec.In(catalog.Publishers))
 	for _, c := range guarded {
 		if c.Setting(setting.KeyBreakerFailures) == nil {
-			a.add(breakerCheck, Warning, c, setting.KeyRetriedBy, "%s has no breaker that resgen can see; configure one in the mesh, and %s", c, waiverHint(breakerCheck, c))
+			ch.add(breakerCheck, Warning, c, setting.KeyRetriedBy, "%s has no breaker that resgen can see; configure one in the mesh, and %s", c, waiverHint(breakerCheck, c))
 		}
 	}
 	return passedFor(guarded, "threshold, open time and probes", "no client or publisher")
 }
 
 // retries has no findings of its own to add, since spec.RetryRange runs among the budget rules.
-func (a *auditor) retries() CheckResult {
-	owners := a.clientsWhere((*spec.Component).OwnsRetries)
+func (ch *checker) retries() CheckResult {
+	owners := where(ch.spec.In(catalog.Clients), (*spec.Component).OwnsRetries)
 	for _, c := range owners {
 		for _, key := range c.Deferred() {
 			if key == setting.KeyMaxRetries || key == setting.KeyBackoffBase {
@@ -84,25 +86,25 @@ func (a *auditor) retries() CheckResult {
 }
 
 // bulkheads needn't look at pools or container limits, which a valid manifest can't leave out.
-func (a *auditor) bulkheads() CheckResult {
-	deployments := slices.DeleteFunc(a.spec.In(catalog.Deploy), func(d *spec.Component) bool { return d.Name == deployrules.Compose })
+func (ch *checker) bulkheads() CheckResult {
+	deployments := where(ch.spec.In(catalog.Deploy), func(d *spec.Component) bool { return d.Name != deployrules.Compose })
 	if len(deployments) == 0 {
 		lacks, remedy := "container limits and no disruption budget", "run `resgen add deploy kubernetes`, or if that is done elsewhere"
-		if len(a.spec.In(catalog.Deploy)) > 0 {
+		if len(ch.spec.In(catalog.Deploy)) > 0 {
 			lacks = "disruption budget"
 		}
-		if a.spec.Project.Kind() == catalog.Adopted { // which can have no deployment
+		if ch.spec.Project.Kind() == catalog.Adopted { // which can have no deployment
 			remedy = "set them in your own deployment, and"
 		}
-		a.add(bulkheadCheck, Warning, a.spec.Project, setting.KeyKind, "pools are bounded, but the manifest has no %s; %s %s",
-			lacks, remedy, waiverHint(bulkheadCheck, a.spec.Project))
+		ch.add(bulkheadCheck, Warning, ch.spec.Project, setting.KeyKind, "pools are bounded, but the manifest has no %s; %s %s",
+			lacks, remedy, waiverHint(bulkheadCheck, ch.spec.Project))
 	}
 	for _, d := range deployments {
 		// Azure has no disruption budget to set, so it needs a second replica instead.
 		unavailable := int(max(d.Budget().Numbers[setting.KeyMaxUnavailable], 1))
 		fleet := d.Fleet()
 		if i := slices.IndexFunc(fleet, func(g deployrules.Group) bool { return g.Min <= unavailable }); i >= 0 {
-			a.add(bulkheadCheck, Warning, d, fleet[i].MinKey, "with %s (%d), a node's maintenance can take every replica at once; make it at least %d, or %s",
+			ch.add(bulkheadCheck, Warning, d, fleet[i].MinKey, "with %s (%d), a node's maintenance can take every replica at once; make it at least %d, or %s",
 				d.Path(fleet[i].MinKey), fleet[i].Min, unavailable+1, waiverHint(bulkheadCheck, d))
 		}
 	}
@@ -110,30 +112,30 @@ func (a *auditor) bulkheads() CheckResult {
 }
 
 // degradation treats a dependency as optional if the API stays ready without it, and a request waits for it.
-func (a *auditor) degradation() CheckResult {
-	optional := a.clientsWhere(func(c *spec.Component) bool {
+func (ch *checker) degradation() CheckResult {
+	optional := where(ch.spec.In(catalog.Clients), func(c *spec.Component) bool {
 		return c.Setting(setting.KeyFallback) != nil && c.Text(setting.KeyReadiness) == "degrade" && c.Text(setting.KeyBackground) != "true" &&
-			a.spec.Project.Text(setting.KeyKind) != "worker" && !a.isStaleStore(c) && (c.Kind().Store || !c.KeepsRateLimits())
+			ch.spec.Project.Text(setting.KeyKind) != "worker" && !ch.isStaleStore(c) && (c.Kind().Store || !c.KeepsRateLimits())
 	})
 	for _, c := range optional {
 		if c.Text(setting.KeyFallback) == "none" {
-			a.add(degradeCheck, Warning, c, setting.KeyFallback, "the API stays ready without %s, but has nothing to answer with in its place; "+
+			ch.add(degradeCheck, Warning, c, setting.KeyFallback, "the API stays ready without %s, but has nothing to answer with in its place; "+
 				"set %s, or if no fallback is possible %s", c.Name, c.Path(setting.KeyFallback), waiverHint(degradeCheck, c))
 		}
 	}
 	return passedFor(optional, "a fallback", "no request waits for an optional client")
 }
 
-// isStaleStore reports a cache that is itself part of another client's fallback.
-func (a *auditor) isStaleStore(cache *spec.Component) bool {
-	return len(a.clientsWhere(func(c *spec.Component) bool { return c.Linked(setting.KeyStaleStore) == cache })) > 0
+// isStaleStore reports whether a cache is itself part of another client's fallback.
+func (ch *checker) isStaleStore(cache *spec.Component) bool {
+	return slices.ContainsFunc(ch.spec.In(catalog.Clients), func(c *spec.Component) bool { return c.Linked(setting.KeyStaleStore) == cache })
 }
 
-func (a *auditor) leveling() CheckResult {
-	queues := slices.Concat(a.spec.In(catalog.Publishers), a.spec.In(catalog.Consumers))
-	if len(queues) == 0 && a.spec.Project.Text(setting.KeyBursty) == "true" {
-		a.add(levelingCheck, Warning, a.spec.Project, setting.KeyBursty, "the load is bursty, and no queue levels it; "+
-			"run `resgen add publisher` and `resgen add consumer`, or %s", waiverHint(levelingCheck, a.spec.Project))
+func (ch *checker) leveling() CheckResult {
+	queues := slices.Concat(ch.spec.In(catalog.Publishers), ch.spec.In(catalog.Consumers))
+	if len(queues) == 0 && ch.spec.Project.Text(setting.KeyBursty) == "true" {
+		ch.add(levelingCheck, Warning, ch.spec.Project, setting.KeyBursty, "the load is bursty, and no queue levels it; "+
+			"run `resgen add publisher` and `resgen add consumer`, or %s", waiverHint(levelingCheck, ch.spec.Project))
 	}
 	return passedFor(queues, "a queue", "not marked bursty")
 }
@@ -143,19 +145,19 @@ func waiverHint(check string, c *spec.Component) string {
 }
 
 // applyPolicy turns failed checks into errors under policy: waf.
-func (a *auditor) applyPolicy() {
-	for i, f := range a.findings {
-		if catalog.FollowsWAF(a.spec.Project) && f.Check != "" && f.Check != degradeCheck && !strings.HasPrefix(f.Check, azureChecks) {
-			a.findings[i].Level = Error
+func (ch *checker) applyPolicy() {
+	for i, f := range ch.findings {
+		if catalog.FollowsWAF(ch.spec.Project) && f.Check != "" && f.Check != degradeCheck && !strings.HasPrefix(f.Check, azureChecks) {
+			ch.findings[i].Level = Error
 		}
 	}
 }
 
 // finalResults marks each check as failed or waived, according to its findings.
-func (a *auditor) finalResults(results []CheckResult) []CheckResult {
+func (ch *checker) finalResults(results []CheckResult) []CheckResult {
 	for i, v := range results {
 		var failures, reasons []string
-		for _, f := range a.findings {
+		for _, f := range ch.findings {
 			switch {
 			case f.Check != v.ID:
 			case f.Waiver == nil:
@@ -164,13 +166,12 @@ func (a *auditor) finalResults(results []CheckResult) []CheckResult {
 				reasons = appendNew(reasons, f.Waiver.Reason)
 			}
 		}
-		results[i].required = catalog.FollowsWAF(a.spec.Project)
-		key, waived := a.spec.Waiver(v.ID, "")
+		key, waived := ch.spec.Waiver(v.ID, "")
 		switch {
 		case len(failures) > 0:
 			results[i].Status, results[i].Detail = Failed, strings.Join(failures, ", ")
 		case v.Status == Undecided && waived:
-			results[i].Status, results[i].Detail = Waived, a.spec.Waivers[key].Text
+			results[i].Status, results[i].Detail = Waived, ch.spec.Waivers[key].Text
 		case v.Status != Undecided && len(reasons) > 0:
 			results[i].Status, results[i].Detail = Waived, strings.Join(reasons, "; ")
 		}
@@ -181,13 +182,10 @@ func (a *auditor) finalResults(results []CheckResult) []CheckResult {
 // WithoutOptionalChecks leaves out the findings of the Well-Architected checks, unless the project's policy requires them.
 // The results stay in the JSON and SARIF forms, where they affect nothing.
 func (r Report) WithoutOptionalChecks() Report {
-	r.Findings, r.Waived, r.WellArchitected = slices.Clone(r.Findings), slices.Clone(r.Waived), slices.Clone(r.WellArchitected)
-	for i, result := range r.WellArchitected {
-		if !result.required {
-			isOwn := func(f Finding) bool { return f.Rule == result.ID }
-			r.Findings, r.Waived = slices.DeleteFunc(r.Findings, isOwn), slices.DeleteFunc(r.Waived, isOwn)
-			r.WellArchitected[i].hidden = true
-		}
+	if !r.checksRequired {
+		isOfCheck := func(f Finding) bool { return f.Rule == f.Check }
+		r.Findings, r.Waived = slices.DeleteFunc(slices.Clone(r.Findings), isOfCheck), slices.DeleteFunc(slices.Clone(r.Waived), isOfCheck)
+		r.checksHidden = true
 	}
 	return r
 }

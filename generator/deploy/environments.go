@@ -51,9 +51,9 @@ func (d deployment) inEnvironments() (all []deployment) {
 	return all
 }
 
-// Outranked lists the variables that a platform's generated files set directly, so that a value for one of them in the
+// FixedVariables lists the variables that a platform's generated files set directly, so that a value for one of them in the
 // user's overrides.env or .env has no effect. On Azure the user's settings come last, so there are none.
-func Outranked(s *spec.Spec, platform string) (variables []string) {
+func FixedVariables(s *spec.Spec, platform string) (variables []string) {
 	d := deployment{service: newService(Project{Spec: s}), config: s.Find(platform)}
 	var direct []variable
 	switch platform {

@@ -102,7 +102,7 @@ func (m *Module) Origins(selector ast.Expr) (origins []Origin) {
 			continue
 		}
 		seen[expr] = true
-		if member := m.Built(expr); member.Name != "" {
+		if member := m.Constructor(expr); member.Name != "" {
 			origins = append(origins, Origin{member, expr})
 		} else if call, ok := expr.(*ast.CallExpr); ok {
 			queue = append(queue, m.Receiver(call.Fun)...)
@@ -111,8 +111,8 @@ func (m *Module) Origins(selector ast.Expr) (origins []Origin) {
 	return origins
 }
 
-// Built returns the imported member in pkg.T, pkg.T{}, new(pkg.T) or pkg.F(), or zero.
-func (m *Module) Built(expr ast.Expr) Member {
+// Constructor returns the imported type or function in pkg.T, pkg.T{}, new(pkg.T) or pkg.F(), or zero.
+func (m *Module) Constructor(expr ast.Expr) Member {
 	switch expr := operand(expr).(type) {
 	case *ast.CompositeLit:
 		return m.Member(expr.Type)
@@ -126,63 +126,65 @@ func (m *Module) Built(expr ast.Expr) Member {
 	}
 }
 
-// Test decides a property for an expression that can't be followed further. It may call holds for a part of the expression.
-type Test func(expr ast.Expr, holds func(ast.Expr) bool) bool
+// Predicate decides a property for an expression that can't be followed further. It may call holds for a part of the expression.
+type Predicate func(expr ast.Expr, holds func(ast.Expr) bool) bool
 
-// Holds reports whether some path through the module certainly gives an expression a value that passes the test.
-// A variable or field must pass for every assignment, since it isn't known which one ran, and a parameter for any one caller.
-func (m *Module) Holds(expr ast.Expr, test Test) bool {
-	return (&proof{Module: m, test: test, visited: map[visit]bool{}}).holds(assignment{expr, 0}, nil)
+// Holds reports whether some path through the module certainly gives an expression a value that satisfies the predicate.
+// A variable or field must satisfy it for every assignment, since it isn't known which one ran, and a parameter for any one caller.
+func (m *Module) Holds(expr ast.Expr, predicate Predicate) bool {
+	return (&search{Module: m, predicate: predicate, visited: map[visit]bool{}}).holds(assignment{expr, 0}, nil)
 }
 
-type proof struct {
+// search is the state of one call of Holds.
+type search struct {
 	*Module
-	test    Test
-	visited map[visit]bool
+	predicate Predicate
+	visited   map[visit]bool
 }
 
+// visit is a value, as it was reached from one call.
 type visit struct {
 	assignment
 	call *ast.CallExpr
 }
 
 // holds takes the calls whose results are being followed, so that their parameters lead back to the same calls.
-func (p *proof) holds(of assignment, calls []*ast.CallExpr) (result bool) {
+func (s *search) holds(of assignment, calls []*ast.CallExpr) (result bool) {
 	expr := operand(of.value)
 	key := visit{assignment: of}
 	if len(calls) > 0 {
 		key.call = calls[len(calls)-1]
 	}
-	if known, ok := p.visited[key]; ok {
+	if known, ok := s.visited[key]; ok {
 		return known
 	}
-	p.visited[key] = false // what a cycle finds
-	defer func() { p.visited[key] = result }()
+	s.visited[key] = false // what a cycle finds
+	defer func() { s.visited[key] = result }()
 	every := func(values []assignment, calls []*ast.CallExpr) bool {
-		return !slices.ContainsFunc(values, func(a assignment) bool { return !p.holds(a, calls) })
+		return !slices.ContainsFunc(values, func(a assignment) bool { return !s.holds(a, calls) })
 	}
 
 	if call, ok := expr.(*ast.CallExpr); ok {
-		if values := p.sources(assignment{call, of.result}); len(values) > 0 {
+		if values := s.sources(assignment{call, of.result}); len(values) > 0 {
 			return every(values, append(slices.Clip(calls), call))
 		}
 	}
 	test := func() bool {
-		return p.test(expr, func(part ast.Expr) bool { return p.holds(assignment{part, 0}, calls) })
+		return s.predicate(expr, func(part ast.Expr) bool { return s.holds(assignment{part, 0}, calls) })
 	}
-	variable, ok := p.Object(expr).(*types.Var)
+	variable, ok := s.Object(expr).(*types.Var)
 	if !ok {
 		return test()
 	}
-	values := p.assignedBefore(variable, expr)
-	arguments := p.Arguments(expr)
+	values := s.assignedBefore(variable, expr)
+	arguments := s.Arguments(expr)
 	switch bound := slices.IndexFunc(arguments, func(a Argument) bool { return a.Call == key.call }); {
 	case !every(values, calls):
 		return false
 	case bound >= 0:
-		return p.holds(assignment{arguments[bound].Value, 0}, calls[:len(calls)-1])
+		return s.holds(assignment{arguments[bound].Value, 0}, calls[:len(calls)-1])
 	case len(arguments) > 0:
-		return slices.ContainsFunc(arguments, func(a Argument) bool { return p.holds(assignment{a.Value, 0}, nil) })
+		return slices.ContainsFunc(arguments, func(a Argument) bool { return s.holds(assignment{a.Value, 0}, nil) })
 	default:
 		return len(values) > 0 && variable.Kind() != types.ParamVar || test()
 	}

@@ -35,16 +35,12 @@ func (m *Module) buildIndex() {
 		assignments: map[types.Object][]assignment{}, declaredTypes: map[types.Object]ast.Expr{},
 		parameters: map[types.Object]parameter{}, traces: map[ast.Expr][]ast.Expr{},
 	}
-	for _, f := range m.Files {
-		for node := range ast.Preorder(f.Syntax) {
-			m.indexNode(node)
-		}
+	for node := range All[ast.Node](m.Trees...) {
+		m.indexNode(node)
 	}
-	for _, f := range m.Files {
-		for call := range All[*ast.CallExpr](f.Syntax) {
-			for _, function := range m.Functions(call.Fun) {
-				m.callers[function] = append(m.callers[function], call)
-			}
+	for call := range All[*ast.CallExpr](m.Trees...) {
+		for _, function := range m.Functions(call.Fun) {
+			m.callers[function] = append(m.callers[function], call)
 		}
 	}
 }
@@ -101,6 +97,7 @@ func (m *Module) indexFunction(node *ast.FuncDecl) {
 	}
 }
 
+// assign records the value of one target of an assignment, given its position and the number of targets.
 func (m *Module) assign(target types.Object, position, targets int, values []ast.Expr) {
 	switch {
 	case target == nil:
@@ -157,7 +154,7 @@ func hasMethodsOf(method *types.Func, wanted *types.Interface) bool {
 	})
 }
 
-// Method returns the method of that name on the module's type that an expression has, or nil.
+// Method returns the named method of an expression's type, or nil unless the module declares it.
 func (m *Module) Method(expr ast.Expr, name string) *ast.FuncDecl {
 	if t := m.Info.TypeOf(expr); t != nil {
 		method, _, _ := types.LookupFieldOrMethod(t, true, nil, name)

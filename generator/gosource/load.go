@@ -8,6 +8,7 @@ package gosource
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"go/ast"
 	"go/build/constraint"
 	"go/parser"
@@ -28,6 +29,8 @@ type Module struct {
 	Path     string
 	Packages []*Package
 	Files    []*File
+	// Trees holds the syntax of each of Files.
+	Trees []ast.Node
 	// Unreadable lists the Go files and the folders that couldn't be read or parsed.
 	Unreadable []Unreadable
 	// NestedModules lists the folders that were skipped because they have a go.mod of their own.
@@ -36,7 +39,7 @@ type Module struct {
 	OtherFiles []string
 	Info       *types.Info
 
-	tree      fs.FS
+	folder    fs.FS
 	positions *token.FileSet
 	byToken   map[*token.File]*File
 	// grpcStubs holds the import paths of the packages that have generated gRPC code.
@@ -75,9 +78,11 @@ type Position struct {
 	Line, Column int
 }
 
-// Load reads the module at the root of tree.
-func Load(tree fs.FS) *Module {
-	m := &Module{tree: tree, positions: token.NewFileSet(), byToken: map[*token.File]*File{}, grpcStubs: map[string]bool{}}
+func (p Position) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
+
+// Load reads the module at the root of a folder.
+func Load(folder fs.FS) *Module {
+	m := &Module{folder: folder, positions: token.NewFileSet(), byToken: map[*token.File]*File{}, grpcStubs: map[string]bool{}}
 	if text, err := m.ReadFile("go.mod"); err == nil {
 		m.Path = modfile.ModulePath(bytes.TrimPrefix(text, []byte("\ufeff")))
 	}
@@ -89,14 +94,14 @@ func Load(tree fs.FS) *Module {
 
 // ReadFile reads a file of the module. It refuses anything but a regular file, since reading a pipe could block.
 func (m *Module) ReadFile(name string) ([]byte, error) {
-	if info, err := fs.Stat(m.tree, name); err == nil && !info.Mode().IsRegular() {
+	if info, err := fs.Stat(m.folder, name); err == nil && !info.Mode().IsRegular() {
 		return nil, errors.New("it isn't a regular file")
 	}
-	return fs.ReadFile(m.tree, name)
+	return fs.ReadFile(m.folder, name)
 }
 
 func (m *Module) readFolder(dir string) {
-	entries, err := fs.ReadDir(m.tree, dir)
+	entries, err := fs.ReadDir(m.folder, dir)
 	if errors.Is(err, fs.ErrPermission) && dir != "." {
 		return // such as a database's volume; the go command can't build from it either
 	}
@@ -133,7 +138,7 @@ func (m *Module) add(f *File, inFolder map[string]*Package) {
 	}
 	f.Package = inFolder[name]
 	f.Package.Files = append(f.Package.Files, f)
-	m.Files = append(m.Files, f)
+	m.Files, m.Trees = append(m.Files, f), append(m.Trees, f.Syntax)
 	m.byToken[m.positions.File(f.Syntax.FileStart)] = f
 }
 
@@ -153,9 +158,9 @@ func (m *Module) parse(name string) *File {
 		return nil
 	}
 	syntax, err := parser.ParseFile(m.positions, name, source, parser.ParseComments|parser.SkipObjectResolution)
-	if mistakes, ok := errors.AsType[scanner.ErrorList](err); ok {
+	if syntaxErrors, ok := errors.AsType[scanner.ErrorList](err); ok {
 		// The parser's message may quote a literal, which may be a secret.
-		m.Unreadable = append(m.Unreadable, Unreadable{File: name, Line: mistakes[0].Pos.Line, Cause: "it isn't valid Go"})
+		m.Unreadable = append(m.Unreadable, Unreadable{File: name, Line: syntaxErrors[0].Pos.Line, Cause: "it isn't valid Go"})
 		return nil
 	}
 	// A file that imports testing is a test helper, whatever it is called.

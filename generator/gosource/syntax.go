@@ -6,12 +6,14 @@ import (
 	"slices"
 )
 
-// All yields the nodes of one type under root.
-func All[T ast.Node](root ast.Node) iter.Seq[T] {
+// All yields the nodes of one type under the roots.
+func All[T ast.Node](roots ...ast.Node) iter.Seq[T] {
 	return func(yield func(T) bool) {
-		for node := range ast.Preorder(root) {
-			if found, ok := node.(T); ok && !yield(found) {
-				return
+		for _, root := range roots {
+			for node := range ast.Preorder(root) {
+				if found, ok := node.(T); ok && !yield(found) {
+					return
+				}
 			}
 		}
 	}

@@ -6,10 +6,11 @@ import (
 	"go/parser"
 	"go/types"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/resgen/resgen/generator/lazyregexp"
 )
 
 // timeSource is as much of package time as the type checker needs to evaluate constants such as 5 * time.Second.
@@ -37,7 +38,7 @@ func (m *Module) checkTypes() {
 			own[path.Join(m.Path, p.Dir)] = p
 		}
 	}
-	timeFile, _ := parser.ParseFile(m.positions, "time.go", timeSource, 0) // a constant, which the tests use
+	timeFile, _ := parser.ParseFile(m.positions, "time.go", timeSource, 0) // the source is a constant, so it can't fail
 	timePackage, _ := new(types.Config).Check("time", m.positions, []*ast.File{timeFile}, nil)
 
 	started := map[*Package]bool{}
@@ -73,8 +74,8 @@ func (m *Module) checkTypes() {
 }
 
 var (
-	majorVersion = regexp.MustCompile(`/v[0-9]+(/|$)`)
-	nameAffixes  = regexp.MustCompile(`^go-|[-.]go$|\.v[0-9]+$`)
+	majorVersion = lazyregexp.New(`/v[0-9]+(/|$)`)
+	nameAffixes  = lazyregexp.New(`^go-|[-.]go$|\.v[0-9]+$`)
 )
 
 func trimMajorVersion(importPath string) string {
