@@ -43,7 +43,7 @@ func newAppService(d deployment, mayBePrivate bool) *appService {
 	a.values["instances"], a.values["failedChecks"] = int(d.number(setting.KeyReplicas)), int(d.number(setting.KeyProbeFailures))
 
 	a.addWorkspace()
-	a.complete(texts, map[string]string{})
+	a.addResources(texts, map[string]string{})
 	a.addParameter(parameter{
 		Name: "appSubnetId", Optional: len(a.Modules) == 0,
 		Help: "The resource id of a subnet that is delegated to Microsoft.Web/serverFarms, from which the service reaches your network.",

@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -18,7 +17,7 @@ const maxAppNameLength = 32
 // azure is the template data that the Azure platforms share. Bicep and Terraform are both rendered from it.
 type azure struct {
 	deployment
-	environment
+	extraEnv
 	Title     string
 	Terraform bool
 	// Parameters are what the user supplies besides Settings.
@@ -37,12 +36,12 @@ type azure struct {
 	varying map[string]bool
 }
 
-// azurePlatform is the template data of one platform.
+// azurePlatform is the data of one platform's main.bicep or main.tf.
 type azurePlatform interface{ shared() *azure }
 
 func (a *azure) shared() *azure { return a }
 
-// parameter is an input of main.bicep, or of the Terraform module. Name is in Bicep's spelling.
+// parameter is an input of main.bicep, or of the Terraform module. Name is in Bicep's camel case.
 type parameter struct {
 	Name, Help string
 	// Variable is the environment variable that main.bicepparam reads it from.
@@ -61,9 +60,11 @@ type azureModule struct {
 	ScalerPrincipal string
 }
 
+func isTerraform(c *spec.Component) bool { return c.Text(setting.KeyFormat) == deployrules.Terraform }
+
 func newAzure(d deployment, title string) *azure {
 	a := &azure{
-		deployment: d, Title: title, Terraform: d.Setting(setting.KeyFormat) == deployrules.Terraform, varying: map[string]bool{},
+		deployment: d, Title: title, Terraform: isTerraform(d.config), varying: map[string]bool{},
 		values: map[string]any{"image": d.Setting(setting.KeyImage), "external": d.Setting(setting.KeyIngress) == "external"},
 	}
 	a.addParameter(parameter{Name: "registryId", Optional: true, Help: "The resource id of an Azure container registry to pull from. Leave it empty for a public image."})
@@ -73,27 +74,28 @@ func newAzure(d deployment, title string) *azure {
 	return a
 }
 
-// complete adds the dependencies, the gateway and the alerts. The platform's variables come as text, and as expressions.
-func (a *azure) complete(texts, expressions map[string]string) {
+// addResources adds the dependencies, the gateway and the alerts. It takes the variables that the platform sets, in
+// two maps: plain text, and expressions in the format's own syntax.
+func (a *azure) addResources(texts, expressions map[string]string) {
 	for name, text := range texts {
 		if _, computed := expressions[name]; !computed {
 			expressions[name] = a.Literal(text)
 		}
 	}
 	for _, c := range a.components {
-		if factsOf(c).Azure != nil {
+		if deployInfo(c).Azure != nil {
 			m := a.addModule(c)
 			expressions[c.Variable(setting.KeyURL)] = a.Output(m.Symbol, "address")
 			expressions["AZURE_CLIENT_ID"] = a.either("identity.properties.clientId", "azurerm_user_assigned_identity.service.client_id")
 		}
 	}
-	a.environment = a.deployment.environment(expressions)
+	a.extraEnv = a.listExtraEnv(expressions)
 	a.RequiredSettings = slices.Clone(a.Settings)
 	a.addGateway()
 	a.addQueueAlerts()
 }
 
-// addVault comes last, since any secret makes the vault required.
+// addVault must be called last, since any secret makes the vault required.
 func (a *azure) addVault() {
 	a.addParameter(parameter{Name: "keyVaultId", Optional: len(a.Secrets) == 0, Help: "The resource id of the Key Vault that holds the secrets. It must use Azure RBAC."})
 }
@@ -128,7 +130,7 @@ func (a *azure) addModule(c *spec.Component) azureModule {
 		return all
 	}
 	m := azureModule{
-		AzureResource: factsOf(c).Azure(users(catalog.Consumers), users(catalog.Publishers)),
+		AzureResource: deployInfo(c).Azure(users(catalog.Consumers), users(catalog.Publishers)),
 		Symbol:        moduleSymbol(c), Label: dnsLabel(c.Name, maxAppNameLength/2), Arguments: map[string]string{},
 	}
 	a.addZone(m.Zone)
@@ -154,36 +156,35 @@ func (w *writer) azure(d deployment, build func(deployment) azurePlatform) {
 	data := build(d)
 	a := data.shared()
 	for _, each := range d.inEnvironments() {
-		environment := build(each)
-		w.azureOverrides(a, environment.shared())
+		environment := build(each).shared()
+		w.azureOverrides(a, environment)
 		w.azureUserFiles(environment)
 	}
 	slices.Sort(a.moduleFiles)
-	for _, module := range slices.Compact(a.moduleFiles) {
-		if a.Terraform {
-			w.terraform(path.Join(a.Folder(), "service/modules", module, "main.tf"), Resgen, "azure/terraform/"+module+".tf", data)
-		} else {
-			w.add(a.Folder()+"/modules/"+module+".bicep", Resgen, "azure/bicep/"+module+".bicep", data)
-		}
-	}
+	modules := slices.Compact(a.moduleFiles)
 	if a.Terraform {
-		w.terraform(a.Folder()+"/service/main.tf", Resgen, d.config.Name+"/main.tf", data)
-		w.terraform(a.Folder()+"/service/variables.tf", Resgen, "azure/variables.tf", data)
+		for _, module := range modules {
+			w.add(a.Folder()+"/service/modules/"+module+"/main.tf", Resgen, "azure/terraform/"+module+".tf", a)
+		}
+		w.add(a.Folder()+"/service/main.tf", Resgen, d.config.Name+"/main.tf", data)
+		w.add(a.Folder()+"/service/variables.tf", Resgen, "azure/variables.tf", a)
 	} else {
+		for _, module := range modules {
+			w.add(a.Folder()+"/modules/"+module+".bicep", Resgen, "azure/bicep/"+module+".bicep", a)
+		}
 		w.add(a.Folder()+"/main.bicep", Resgen, d.config.Name+"/main.bicep", data)
 	}
-	w.azureUserFiles(data)
+	w.azureUserFiles(a)
 }
 
 // azureUserFiles writes the files that are the user's, and the README that explains them.
-func (w *writer) azureUserFiles(data azurePlatform) {
-	a := data.shared()
-	w.add(a.Folder()+"/README.md", Resgen, "azure/README.md", data)
+func (w *writer) azureUserFiles(a *azure) {
+	w.add(a.Folder()+"/README.md", Resgen, "azure/README.md", a)
 	if a.Terraform {
-		w.terraform(a.Folder()+"/main.tf", User, "azure/root.tf", data)
-		w.add(a.Folder()+"/.gitignore", Shared, "azure/gitignore", data)
+		w.add(a.Folder()+"/main.tf", User, "azure/root.tf", a)
+		w.add(a.Folder()+"/.gitignore", Shared, "azure/gitignore", a)
 	} else {
-		w.add(a.Folder()+"/main.bicepparam", User, "azure/main.bicepparam", data)
+		w.add(a.Folder()+"/main.bicepparam", User, "azure/main.bicepparam", a)
 	}
 }
 
@@ -197,8 +198,8 @@ func (a *azure) either(bicep, terraform string) string {
 	return bicep
 }
 
-// Spell writes a name in the format's own case.
-func (a *azure) Spell(name string) string { return a.either(name, snakeCase(name)) }
+// Identifier converts a name from Bicep's camel case to the format's own.
+func (a *azure) Identifier(name string) string { return a.either(name, snakeCase(name)) }
 
 // Literal writes a value in the format's own syntax.
 func (a *azure) Literal(value any) string { return a.either(bicepLiteral(value), hclLiteral(value)) }

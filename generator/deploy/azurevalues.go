@@ -43,8 +43,8 @@ func (m azureModule) ListKey(list string) string { return m.Symbol + names.Field
 // HasEnvironments reports whether the files need the parameter "overrides".
 func (a *azure) HasEnvironments() bool { return len(a.environments) > 0 }
 
-// Or goes before a literal, and lets an environment replace it. It is empty if none does. In Terraform, End goes after it.
-func (a *azure) Or(key string) (string, error) {
+// OverrideOr goes before a literal, and lets an environment replace it. It is empty if none does.
+func (a *azure) OverrideOr(key string) (string, error) {
 	if _, known := a.values[key]; !known {
 		return "", fmt.Errorf("%s is not among the derived values", key)
 	}
@@ -54,19 +54,19 @@ func (a *azure) Or(key string) (string, error) {
 	return a.either("overrides.?"+key+" ?? ", "try(var.overrides."+key+", "), nil
 }
 
-// End closes Or.
-func (a *azure) End(key string) string {
+// EndOverride goes after the literal, and closes the call that OverrideOr opens in Terraform.
+func (a *azure) EndOverride(key string) string {
 	if a.varying[key] {
 		return a.either("", ")")
 	}
 	return ""
 }
 
-// Base is a value as the base has it.
-func (a *azure) Base(key string) any { return a.values[key] }
+// BaseValue returns a value without any environment's override.
+func (a *azure) BaseValue(key string) any { return a.values[key] }
 
 // Value writes a value on one line, and lets an environment replace it.
 func (a *azure) Value(key string) (string, error) {
-	or, err := a.Or(key)
-	return or + a.Literal(a.values[key]) + a.End(key), err
+	override, err := a.OverrideOr(key)
+	return override + a.Literal(a.values[key]) + a.EndOverride(key), err
 }

@@ -17,7 +17,7 @@ const (
 // compose is the data of the Compose templates.
 type compose struct {
 	deployment
-	environment
+	extraEnv
 	Containers []container
 	// Required are the variables that the user must put in .env.
 	Required []variable
@@ -31,11 +31,11 @@ type container struct {
 func newCompose(d deployment) *compose {
 	data, env := &compose{deployment: d}, d.platformEnv(daprService)
 	for _, c := range d.components {
-		if factsOf(c).Container != nil {
+		if deployInfo(c).Container != nil {
 			data.addContainer(c, env)
 		}
 	}
-	data.environment = d.environment(env)
+	data.extraEnv = d.listExtraEnv(env)
 	data.Required = slices.Concat(data.Required, data.Secrets, data.Settings)
 	return data
 }
@@ -44,19 +44,15 @@ func newCompose(d deployment) *compose {
 // requires from .env, since Compose interpolates each file first.
 func (w *writer) compose(base deployment) {
 	for _, d := range append([]deployment{base}, base.inEnvironments()...) {
-		w.composeProject(d)
-	}
-}
-
-func (w *writer) composeProject(d deployment) {
-	data := newCompose(d)
-	w.add(d.Folder()+"/compose.yaml", Resgen, "compose/compose.yaml", data)
-	w.add(d.Folder()+"/README.md", Resgen, "compose/README.md", data)
-	w.add(d.Folder()+"/compose.override.yaml", User, "compose/compose.override.yaml", data)
-	w.add(d.Folder()+"/.env", User, "compose/env", data)
-	if len(d.MountedFiles()) > 0 {
-		// The user owns this file, so that it keeps their secrets out of git even after the mount is turned off.
-		w.add(d.Folder()+composeFilesFolder+"/.gitignore", User, "compose/files.gitignore", data)
+		data := newCompose(d)
+		w.add(d.Folder()+"/compose.yaml", Resgen, "compose/compose.yaml", data)
+		w.add(d.Folder()+"/README.md", Resgen, "compose/README.md", data)
+		w.add(d.Folder()+"/compose.override.yaml", User, "compose/compose.override.yaml", data)
+		w.add(d.Folder()+"/.env", User, "compose/env", data)
+		if len(d.MountedFiles()) > 0 {
+			// The user owns this file, so that it keeps their secrets out of git even after the mount is turned off.
+			w.add(d.Folder()+composeFilesFolder+"/.gitignore", User, "compose/files.gitignore", data)
+		}
 	}
 }
 
@@ -68,7 +64,7 @@ func (c *compose) addContainer(dependency *spec.Component, env map[string]string
 		Name: dependency.Prefix() + "CONTAINER_PASSWORD", Secret: true,
 		Help: "a new password for " + name + ", of letters and digits only, since it goes in a URL",
 	}
-	server := factsOf(dependency).Container(name, c.Reference(password))
+	server := deployInfo(dependency).Container(name, c.Reference(password))
 	c.Containers = append(c.Containers, container{server, name})
 	if strings.Contains(server.URL, c.Reference(password)) {
 		c.Required = append(c.Required, password)

@@ -39,7 +39,7 @@ func (w *writer) containerApps(d deployment) {
 	w.azure(d, newContainerApps)
 	if d.Setting(setting.KeyScrapeMetrics) == "true" {
 		folder := d.Folder()
-		if d.Setting(setting.KeyFormat) == deployrules.Terraform {
+		if isTerraform(d.config) {
 			folder += "/service"
 		}
 		w.add(folder+"/scraper.sh", Resgen, "containerapps/scraper.sh", d)
@@ -63,7 +63,7 @@ func newContainerApps(d deployment) azurePlatform {
 	for _, file := range d.MountedFiles() {
 		delete(texts, file.Name) // it is set together with its secret
 	}
-	a.complete(texts, a.addPolicies())
+	a.addResources(texts, a.addPolicies())
 	a.Secrets = append(a.Secrets, d.MountedFiles()...)
 	a.addRules()
 	a.addScraper()
@@ -93,7 +93,7 @@ func (a *containerApps) addRules() {
 		rule := appRule{scaleRule: each, Computed: map[string]string{}, Auth: map[string]string{}}
 		if rule.ByClientSecret {
 			a.signInByClientSecret(&rule)
-		} else if factsOf(rule.broker).Azure != nil {
+		} else if deployInfo(rule.broker).Azure != nil {
 			rule.Computed["namespace"], rule.UsesIdentity, a.HasScalerIdentity = a.Output(moduleSymbol(rule.broker), "name"), true, true
 		}
 		maps.Copy(rule.Secrets, rule.AccessKeys)

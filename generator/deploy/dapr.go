@@ -35,7 +35,7 @@ func (s *service) DaprTargets() (targets []daprTarget) {
 		duration := func(key string) string { return setting.FormatDuration(number(c, key)) }
 		t := daprTarget{
 			Policy: names.Kebab(c.Name), AppID: c.Text(setting.KeyDaprAppID), Timeout: duration(setting.KeyAttemptTimeout),
-			Retries: int(number(c, setting.KeyMaxRetries)), MaxInterval: duration(setting.KeyBackoffMax), DaprProtocol: factsOf(c).Dapr,
+			Retries: int(number(c, setting.KeyMaxRetries)), MaxInterval: duration(setting.KeyBackoffMax), DaprProtocol: deployInfo(c).Dapr,
 			Failures: int(number(c, setting.KeyBreakerFailures)), Probes: int(number(c, setting.KeyBreakerProbes)), Open: duration(setting.KeyBreakerOpen),
 		}
 		if duration(setting.KeyBackoffBase) == t.MaxInterval || time.Duration(number(c, setting.KeyBackoffMax)) < daprFirstDelay {

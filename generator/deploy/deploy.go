@@ -9,8 +9,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"go/version"
 	"path"
 	"slices"
+	"strings"
 	"text/template"
 
 	"github.com/resgen/resgen/generator/catalog"
@@ -21,7 +23,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Project is a valid spec, together with the facts that the Go renderer supplies.
+// Project is a valid spec, together with the values that the Go renderer supplies.
 type Project struct {
 	Spec *spec.Spec
 	// Header marks the files that resgen owns.
@@ -64,7 +66,8 @@ func Files(p Project) ([]File, error) {
 		platforms[c.Name](w, deployment{service: s, config: c})
 	}
 	if len(deployments) > 0 {
-		w.dockerfile(s)
+		w.add("Dockerfile", Resgen, "Dockerfile", s)
+		w.add(".dockerignore", Shared, "dockerignore", s.secretPaths())
 	}
 	for _, each := range append([]*service{s}, s.environments...) {
 		if len(each.DaprTargets()) > 0 {
@@ -77,29 +80,29 @@ func Files(p Project) ([]File, error) {
 	return w.files, errors.Join(w.errs...)
 }
 
-func (w *writer) dockerfile(s *service) {
+// GoVersion is the tag of the image that builds the service. It has no patch number, so that it follows the patch releases.
+func (s *service) GoVersion() (string, error) {
 	table, err := gomod.Pinned()
 	if err != nil {
-		w.errs = append(w.errs, err)
-		return
+		return "", err
 	}
-	compose := s.Spec.Find(deployrules.Compose)
-	hasCompose := compose != nil && compose.Section == catalog.Deploy
-	w.add("Dockerfile", Resgen, "Dockerfile", struct {
-		*service
-		GoVersion  string
-		HasCompose bool // Compose checks health with a command inside the container
-	}{s, languageVersion(table.Go), hasCompose})
-	var secretFolders []string
-	if hasCompose && compose.Text(catalog.MountedFiles) != "" {
+	return strings.TrimPrefix(version.Lang("go"+table.Go), "go"), nil
+}
+
+// HasCompose reports whether the image needs a client for Compose's health check, which runs inside the container.
+func (s *service) HasCompose() bool { return s.Spec.DeploysTo(deployrules.Compose) }
+
+// secretPaths lists what must stay out of the image's build context, besides the .env files.
+func (s *service) secretPaths() (paths []string) {
+	if s.HasCompose() && s.Spec.Find(deployrules.Compose).Text(catalog.MountedFiles) != "" {
 		for _, environment := range append([]string{""}, s.Spec.EnvironmentNames()...) {
-			secretFolders = append(secretFolders, Folder(environment, deployrules.Compose)+composeFilesFolder)
+			paths = append(paths, Folder(environment, deployrules.Compose)+composeFilesFolder)
 		}
 	}
-	if slices.ContainsFunc(s.Spec.In(catalog.Deploy), func(c *spec.Component) bool { return c.Text(setting.KeyFormat) == deployrules.Terraform }) {
-		secretFolders = append(secretFolders, "**/.terraform", "**/*.tfstate*")
+	if slices.ContainsFunc(s.Spec.In(catalog.Deploy), isTerraform) {
+		paths = append(paths, "**/.terraform", "**/*.tfstate*")
 	}
-	w.add(".dockerignore", Shared, "dockerignore", secretFolders)
+	return paths
 }
 
 // writer collects files. A failing template is a bug in resgen, so its error is recorded and rendering continues.
@@ -111,6 +114,7 @@ type writer struct {
 // partials holds the definitions that the templates of a name share.
 var partials = map[string]string{"main.bicep.tmpl": "deploy/azure/shared.bicep.tmpl", "main.tf.tmpl": "deploy/azure/shared.tf.tmpl"}
 
+// add renders a template of templates/deploy, whose name is given without .tmpl.
 func (w *writer) add(file string, owner Owner, name string, data any) {
 	name = path.Join("deploy", name+".tmpl")
 	sources := []string{name}
@@ -126,5 +130,9 @@ func (w *writer) add(file string, owner Owner, name string, data any) {
 		w.errs = append(w.errs, fmt.Errorf("rendering %s: %w", file, err))
 		return
 	}
-	w.files = append(w.files, File{Path: file, Data: text.Bytes(), Owner: owner})
+	content := text.Bytes()
+	if path.Ext(file) == ".tf" {
+		content = []byte(alignArguments(text.String()))
+	}
+	w.files = append(w.files, File{Path: file, Data: content, Owner: owner})
 }

@@ -30,11 +30,6 @@ func (s *service) Environment() string { return s.Spec.Environment() }
 // EnvFile is the generated file with the values of the service's variables.
 func (s *service) EnvFile() string { return spec.EnvFile(s.Environment()) }
 
-// Overrides lists the variables that the environment overrides. One that it leaves to deploy time is blank.
-func (s *service) Overrides() []variable {
-	return slices.DeleteFunc(s.variables(), func(v variable) bool { return !v.overridden })
-}
-
 // Folder holds the deployment's files.
 func (d deployment) Folder() string { return Folder(d.Environment(), d.config.Name) }
 
@@ -51,14 +46,18 @@ func (d deployment) inEnvironments() (all []deployment) {
 	return all
 }
 
+func deploymentOn(s *spec.Spec, platform string) deployment {
+	return deployment{service: newService(Project{Spec: s}), config: s.Find(platform)}
+}
+
 // FixedVariables lists the variables that a platform's generated files set directly, so that a value for one of them in the
 // user's overrides.env or .env has no effect. On Azure the user's settings come last, so there are none.
 func FixedVariables(s *spec.Spec, platform string) (variables []string) {
-	d := deployment{service: newService(Project{Spec: s}), config: s.Find(platform)}
+	d := deploymentOn(s, platform)
 	var direct []variable
 	switch platform {
 	case deployrules.Kubernetes:
-		env := d.environment(d.platformEnv("localhost"))
+		env := d.listExtraEnv(d.platformEnv("localhost"))
 		direct = slices.Concat(env.Platform, env.Secrets)
 		if len(d.config.Fleet()) > 1 {
 			direct = append(direct, variable{Name: "ROLE"})
@@ -79,7 +78,7 @@ func Disagreement(s *spec.Spec, platform string, manifest, deployed *spec.Compon
 	if manifest.Text(key) == deployed.Text(key) || !catalog.WrittenInto(platform, s.Find(platform), manifest.Section.Key, manifest, key) {
 		return "", false
 	}
-	d := deployment{service: newService(Project{Spec: s}), config: s.Find(platform)}
+	d := deploymentOn(s, platform)
 	if platform == deployrules.AppService && (key == setting.KeyCheckTimeout || key == setting.KeyAdminPort && d.HasAPI) {
 		return "", false // its health check has no timeout to set, and goes to the API's port
 	}

@@ -3,7 +3,6 @@ package deploy
 import (
 	"crypto/sha256"
 	"fmt"
-	"go/version"
 	"math"
 	"reflect"
 	"slices"
@@ -76,22 +75,8 @@ func quantity(bytes float64, units ...string) string {
 	return strconv.FormatInt(size, 10) + units[unit]
 }
 
-func kubernetesBytes(bytes float64) string { return quantity(bytes, "", "Ki", "Mi", "Gi") }
-
-func kubernetesCores(cores float64) string {
-	if cores == math.Trunc(cores) {
-		return decimal(cores)
-	}
-	return fmt.Sprintf("%.0fm", cores*1000)
-}
-
 func decimal(number float64) string { return strconv.FormatFloat(number, 'f', -1, 64) }
 
 func seconds(nanoseconds float64) float64 { return nanoseconds / float64(time.Second) }
 
 func roundUp(number float64) int { return int(math.Ceil(number)) }
-
-// languageVersion returns 1.26 for 1.26.0. As an image tag, that follows the patch releases.
-func languageVersion(release string) string {
-	return strings.TrimPrefix(version.Lang("go"+release), "go")
-}

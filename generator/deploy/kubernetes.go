@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -12,7 +13,7 @@ import (
 // kubernetes is the data of the Kubernetes templates.
 type kubernetes struct {
 	deployment
-	environment
+	extraEnv
 	Probes          map[string]probe // by the container's field
 	Triggers        []kedaTrigger
 	Authentications []kedaAuthentication
@@ -65,7 +66,7 @@ func (w *writer) kubernetesUserFiles(k *kubernetes) {
 func (w *writer) kubernetesResources(d deployment) *kubernetes {
 	startup, liveness, readiness := d.probes(math.MaxInt32)
 	k := &kubernetes{
-		deployment: d, environment: d.environment(d.platformEnv("localhost")),
+		deployment: d, extraEnv: d.listExtraEnv(d.platformEnv("localhost")),
 		Probes: map[string]probe{"startupProbe": startup, "livenessProbe": liveness, "readinessProbe": readiness},
 	}
 	k.addTriggers()
@@ -105,7 +106,7 @@ func (w *writer) kubernetesResources(d deployment) *kubernetes {
 func (k *kubernetes) addTriggers() {
 	for _, rule := range k.scaleRules() {
 		t := kedaTrigger{scaleRule: rule}
-		identity := factsOf(rule.broker).Identity
+		identity := deployInfo(rule.broker).Identity
 		if rule.ByClientSecret {
 			identity = ""
 		}
@@ -119,11 +120,19 @@ func (k *kubernetes) addTriggers() {
 	}
 }
 
-// Cores and Bytes format a setting as a Kubernetes quantity.
-func (k *kubernetes) Cores(key string) string { return kubernetesCores(k.number(key)) }
-func (k *kubernetes) Bytes(key string) string { return kubernetesBytes(k.number(key)) }
+// Cores formats a setting as a Kubernetes quantity.
+func (k *kubernetes) Cores(key string) string {
+	cores := k.number(key)
+	if cores == math.Trunc(cores) {
+		return decimal(cores)
+	}
+	return fmt.Sprintf("%.0fm", cores*1000)
+}
+
+// Bytes formats a setting as a Kubernetes quantity.
+func (k *kubernetes) Bytes(key string) string { return quantity(k.number(key), "", "Ki", "Mi", "Gi") }
 
 // SignsInToAzure reports whether the pods need Azure's workload identity.
 func (k *kubernetes) SignsInToAzure() bool {
-	return slices.ContainsFunc(k.components, func(c *spec.Component) bool { return factsOf(c).Identity == catalog.AzureIdentity })
+	return slices.ContainsFunc(k.components, func(c *spec.Component) bool { return deployInfo(c).Identity == catalog.AzureIdentity })
 }

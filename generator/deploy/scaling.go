@@ -24,7 +24,7 @@ func (d deployment) scaleRules() (rules []scaleRule) {
 	}
 	for _, c := range d.Spec.Sorted(catalog.Consumers) {
 		broker := c.Linked(setting.KeyBroker)
-		if trigger := factsOf(broker).Trigger; trigger != nil {
+		if trigger := deployInfo(broker).Trigger; trigger != nil {
 			queue := catalog.ScaledQueue{
 				Service: d.Binary, Consumer: c.Name, Settings: c, BrokerPrefix: broker.Prefix(),
 				Backlog: d.Setting(setting.KeyTargetBacklog), Namespace: d.Setting(setting.KeyServiceBusNamespace),

@@ -1,9 +1,6 @@
 package deploy
 
 import (
-	"cmp"
-	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -58,76 +55,13 @@ func newService(p Project) *service {
 	return s
 }
 
-// variable is an environment variable of the process.
-type variable struct {
-	Name, Value, Help string
-	Secret            bool
-	// missing is set if service.env has no value for it, and the process can't start without one.
-	missing bool
-	// overridden is set if the value is an environment's own.
-	overridden bool
-}
-
-func (s *service) variables() (all []variable) {
-	for _, c := range s.components {
-		for _, each := range c.Settings() {
-			if !c.Reads(each) {
-				continue
-			}
-			v := variable{Name: c.Variable(each.Key), Value: c.Text(each.Key), Help: each.Help, Secret: each.Type == setting.Secret}
-			v.overridden = c.IsOverridden(each.Key)
-			// A setting that depends on another number isn't required while that number is zero or left to deploy time.
-			required := each.NeededWhen == "" || !slices.Contains([]string{"", "0", catalog.Deferred}, c.Text(each.NeededWhen))
-			v.missing = required && (v.Value == catalog.Deferred || each.Place == catalog.Environment && !each.Optional)
-			if v.Value == catalog.Deferred {
-				v.Value = ""
-			}
-			all = append(all, v)
-		}
-	}
-	return all
-}
-
-// Values lists the variables that have a value in service.env.
-func (s *service) Values() []variable {
-	return slices.DeleteFunc(s.variables(), func(v variable) bool { return v.Value == "" })
-}
-
-// environment lists what a platform must add to the values in service.env.
-type environment struct {
-	// Platform holds the variables that follow from the platform's own files, such as the path of a volume.
-	Platform []variable
-	// Settings and Secrets are those that only the user can give.
-	Settings, Secrets []variable
-}
-
-func (s *service) environment(known map[string]string) environment {
-	var env environment
-	for _, name := range slices.Sorted(maps.Keys(known)) {
-		env.Platform = append(env.Platform, variable{Name: name, Value: known[name]})
-	}
-	for _, v := range s.variables() {
-		switch _, isKnown := known[v.Name]; {
-		case isKnown || !v.missing:
-		case v.Secret:
-			env.Secrets = append(env.Secrets, v)
-		default:
-			env.Settings = append(env.Settings, v)
-		}
-	}
-	return env
-}
-
-// factsOf returns what a component's kind adds to a deployment.
-func factsOf(c *spec.Component) catalog.Deployment {
+// deployInfo returns what a component's kind adds to a deployment.
+func deployInfo(c *spec.Component) catalog.Deployment {
 	if c.Kind() == nil {
 		return catalog.Deployment{}
 	}
 	return c.Kind().Deploy
 }
-
-// IngressPort is for a platform that routes to one port, whose rules allow only one protocol.
-func (s *service) IngressPort() string { return cmp.Or(s.Port, s.GRPCPort) }
 
 // SharedRuntime reports whether the project imports the runtime as a module, instead of holding a copy.
 func (s *service) SharedRuntime() bool { return s.Spec.Project.Text(setting.KeyRuntime) != "" }
@@ -135,9 +69,9 @@ func (s *service) SharedRuntime() bool { return s.Spec.Project.Text(setting.KeyR
 // ServesMetrics reports whether the admin port has /metrics.
 func (s *service) ServesMetrics() bool { return catalog.ServesMetrics(s.Spec.Process) }
 
-// NeedsVolume reports whether the service needs a volume.
+// NeedsVolume reports whether a store keeps its data in a file.
 func (s *service) NeedsVolume() bool {
-	return slices.ContainsFunc(s.components, func(c *spec.Component) bool { return factsOf(c).File })
+	return slices.ContainsFunc(s.components, func(c *spec.Component) bool { return deployInfo(c).File })
 }
 
 // usersOf lists a section's components that use a broker.
@@ -158,41 +92,7 @@ func (d deployment) Setting(key string) string { return d.config.Text(key) }
 
 func (d deployment) number(key string) float64 { return number(d.config, key) }
 
-// platformEnv returns the variables that every platform sets itself, given the host of Dapr's sidecar.
-func (d deployment) platformEnv(sidecar string) map[string]string {
-	// Go's guide to the garbage collector advises leaving 5 to 10% for memory that the runtime doesn't see.
-	nineTenths := math.Floor(d.number(setting.KeyMemoryLimit)*9/10/(1<<20)) * (1 << 20)
-	known := map[string]string{"GOMEMLIMIT": quantity(cmp.Or(d.number(setting.KeyGoMemoryLimit), nineTenths), "B", "KiB", "MiB", "GiB")}
-	for _, c := range d.components {
-		if factsOf(c).File {
-			known[c.Variable(setting.KeyURL)] = dataFolder + "/" + strings.ToLower(c.Name) + ".db"
-		}
-		if behindDapr(c) {
-			known[c.Variable(setting.KeyURL)] = fmt.Sprintf("http://%s:%d", sidecar, factsOf(c).Dapr.Port)
-		}
-	}
-	for _, file := range d.MountedFiles() {
-		known[file.Name] = file.Value
-	}
-	return known
-}
-
-// MountedFiles lists the variables in mounted-files, each with the path of its file as its value.
-func (d deployment) MountedFiles() (files []variable) {
-	for _, name := range catalog.MountedFileVariables(d.Setting(catalog.MountedFiles)) {
-		file := variable{Name: name, Help: "a file that your own code reads"}
-		for _, v := range d.variables() {
-			if v.Name == name {
-				file.Help = v.Help
-			}
-		}
-		file.Value = filesFolder + "/" + secretName(name)
-		files = append(files, file)
-	}
-	return files
-}
-
-// GraceSeconds is never less than kill-deadline.
+// GraceSeconds is kill-deadline, rounded up.
 func (d deployment) GraceSeconds() int {
 	return roundUp(seconds(number(d.Spec.Process, setting.KeyKillDeadline)))
 }

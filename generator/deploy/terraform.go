@@ -13,19 +13,10 @@ func hclLiteral(value any) string {
 	return literal(value, " = ", func(text string) string { return `"` + hclEscapes.Replace(text) + `"` })
 }
 
-// terraform is add for a Terraform file, which it lays out as `terraform fmt` would.
-func (w *writer) terraform(file string, owner Owner, name string, data any) {
-	first := len(w.files)
-	w.add(file, owner, name, data)
-	for i := first; i < len(w.files); i++ {
-		w.files[i].Data = []byte(alignArguments(string(w.files[i].Data)))
-	}
-}
-
 // oneLineArgument matches an argument whose value doesn't continue on the next line.
 var oneLineArgument = lazyregexp.New(`^( *[\w"$-]+) += (.*[^\[{(])$`)
 
-// alignArguments lines up the equals signs of consecutive arguments.
+// alignArguments lines up the equals signs of consecutive arguments, as `terraform fmt` would.
 func alignArguments(text string) string {
 	lines := strings.Split(text, "\n")
 	for start := 0; start < len(lines); start++ {

@@ -6,8 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"strconv"
-	"strings"
+	"time"
 
 	"github.com/resgen/resgen/generator/catalog"
 	"github.com/resgen/resgen/generator/spec"
@@ -27,12 +26,12 @@ func Files(s *spec.Spec, header string) (map[string][]byte, error) {
 	if !catalog.HasAlerts(s.Process) {
 		return nil, nil
 	}
-	base := describe(s)
+	base := newService(s)
 	runbook, err := base.runbook(header)
 	files, errs := map[string][]byte{runbookFile: runbook}, []error{err}
 	services := []service{base}
 	for _, name := range s.EnvironmentNames() {
-		services = append(services, describe(s.InEnvironment(name)))
+		services = append(services, newService(s.InEnvironment(name)))
 	}
 	for i, each := range services {
 		files[each.file("alerts", "yaml")] = each.rulesFile(header)
@@ -59,21 +58,23 @@ func brokerKind(c *spec.Component) string {
 	return c.Linked(setting.KeyBroker).Kind().Name
 }
 
-// service is the base spec, or an environment's, sorted into what the files tell apart.
+// service is the base spec, or an environment's, with its components grouped as the alerts and graphs need them.
 type service struct {
 	*spec.Spec
 	selector string
 	hasAPI   bool
+	window   time.Duration // alert-window
 
 	dependencies, breakers, consumers, outboxes, jobs, sagas []*spec.Component
 }
 
-func describe(s *spec.Spec) service {
+func newService(s *spec.Spec) service {
 	dependencies := slices.Concat(s.Sorted(catalog.Clients), s.Sorted(catalog.Publishers))
 	return service{
 		Spec:         s,
 		selector:     cmp.Or(s.Process.Text(setting.KeyAlertSelector), is("job", s.Name())),
 		hasAPI:       s.Process.Setting(setting.KeyAvailabilityTarget) != nil,
+		window:       duration(s.Process, setting.KeyAlertWindow),
 		dependencies: dependencies,
 		breakers:     where(dependencies, func(c *spec.Component) bool { return c.Setting(setting.KeyBreakerOpen) != nil }),
 		consumers:    slices.Concat(s.Sorted(catalog.Consumers), s.Sorted(catalog.Webhooks)),
@@ -94,9 +95,7 @@ func (s service) file(name, extension string) string {
 	return Folder + "/" + name + "." + extension
 }
 
-// series selects one of the service's metrics.
-func (s service) series(metric string, matchers ...string) string {
-	return metric + "{" + strings.Join(append([]string{s.selector}, matchers...), ",") + "}"
+// uses reports whether the manifest turns on a policy, whose metrics exist only then.
+func (s service) uses(policy func(catalog.Answers) bool) bool {
+	return slices.ContainsFunc(s.All(), func(c *spec.Component) bool { return policy(c) })
 }
-
-func is(label, value string) string { return label + "=" + strconv.Quote(value) }

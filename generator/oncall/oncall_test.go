@@ -143,7 +143,7 @@ func TestASelectorStaysText(t *testing.T) {
 
 func TestDurationsAreWrittenAsPrometheusReadsThem(t *testing.T) {
 	for d, want := range map[time.Duration]string{1500 * time.Millisecond: "1s500ms", 90 * time.Minute: "1h30m", 720 * time.Hour: "720h", 1: "1ms"} {
-		if got := span(d); got != want {
+		if got := promDuration(d); got != want {
 			t.Errorf("%v is %s, want %s", d, got, want)
 		}
 	}

@@ -1,9 +1,7 @@
 package oncall
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/resgen/resgen/generator/catalog"
 	"github.com/resgen/resgen/generator/spec"
@@ -37,29 +35,23 @@ const (
 // rateInterval is Grafana's range for a rate: at least four scrapes, and more when the graph is zoomed out.
 const rateInterval = "$__rate_interval"
 
-func grouped(by []string) string {
-	if len(by) == 0 {
-		return ""
-	}
-	return " by (" + strings.Join(by, ", ") + ") "
-}
-
 func (s service) rate(title, metric string, by ...string) graph {
-	return graph{title, perSecond, by, fmt.Sprintf("sum%s(rate(%s[%s]))", grouped(by), s.series(metric), rateInterval)}
+	return graph{title, perSecond, by, sumOfRates(s.series(metric), rateInterval, by...)}
 }
 
 func (s service) p99(title, histogram string, by ...string) graph {
-	return graph{title + ", 99th percentile", seconds, by, fmt.Sprintf("histogram_quantile(0.99, sum%s(rate(%s[%s])))",
-		grouped(append([]string{"le"}, by...)), s.series(histogram+"_bucket"), rateInterval)}
+	buckets := sumOfRates(s.series(histogram+"_bucket"), rateInterval, append([]string{"le"}, by...)...)
+	return graph{title + ", 99th percentile", seconds, by, "histogram_quantile(0.99, " + buckets + ")"}
 }
 
-// highest is for a gauge that every replica reads from the same broker or store, and total for one that each has its own of.
+// highest is for a gauge that every replica reads from the same broker or store.
 func (s service) highest(title string, in unit, metric string, by ...string) graph {
-	return graph{title, in, by, fmt.Sprintf("max%s(%s)", grouped(by), s.series(metric))}
+	return graph{title, in, by, aggregate("max", s.series(metric), by...)}
 }
 
+// total is for a gauge whose value is each replica's own.
 func (s service) total(title, series string, by ...string) graph {
-	return graph{title, count, by, fmt.Sprintf("sum%s(%s)", grouped(by), series)}
+	return graph{title, count, by, aggregate("sum", series, by...)}
 }
 
 func when(condition bool, graphs ...graph) []graph {
@@ -112,7 +104,7 @@ func (s service) apiGraphs() []graph {
 	servesHTTP := s.hasAPI && catalog.ServesHTTP(s.Process)
 	return slices.Concat(
 		when(servesHTTP, s.rate("Requests", "http_server_request_duration_seconds_count", "http_response_status_code")),
-		when(s.hasAPI, graph{"Requests that fail", share, nil, s.failedShare(rateInterval)}),
+		when(s.hasAPI, graph{"Requests that fail", share, nil, s.errorRatio(rateInterval)}),
 		when(servesHTTP,
 			s.p99("Latency", "http_server_request_duration_seconds", "http_route"),
 			s.total("Requests in flight", s.series("http_server_active_requests"))),
@@ -150,5 +142,18 @@ func (s service) consumerGraphs() []graph {
 			s.rate("Duplicates", "resilience_duplicates_total", "consumer"),
 		},
 		when(catalog.HasAdminAPI(s.Process), s.total("Replicas paused by an operator", s.series("resilience_consumer_paused"), "consumer")),
+	)
+}
+
+func hedges(a catalog.Answers) bool { return a.Named(setting.KeyHedgeDelay) }
+
+func (s service) policyGraphs() []graph {
+	return slices.Concat(
+		when(s.uses(catalog.HasAdaptiveLimit),
+			s.total("Adaptive limit", s.series("resilience_adaptive_limit"), "limiter"),
+			s.rate("Shed by the adaptive limit", "resilience_adaptive_shed_total", "limiter", "priority"),
+			s.rate("Abandoned by callers", "resilience_adaptive_abandoned_total", "limiter")),
+		when(s.uses(catalog.SharesRateLimit), s.rate("Permits of shared rate limits", "resilience_rate_limit_permits_total", "component", "outcome")),
+		when(s.uses(hedges), s.rate("Hedges", "resilience_hedges_total", "dependency", "outcome")),
 	)
 }

@@ -29,7 +29,10 @@ type rule struct {
 	wait          time.Duration // Prometheus's "for"
 }
 
-const uptime = "resilience_uptime_seconds"
+const (
+	uptime   = "resilience_uptime_seconds"
+	requests = "resilience_requests_total"
+)
 
 // labelOf is the label that holds a component's name in its gauges.
 var labelOf = map[*catalog.Section]string{
@@ -37,11 +40,8 @@ var labelOf = map[*catalog.Section]string{
 }
 
 func (s service) rules() []rule {
-	return slices.Concat(s.presenceRules(), s.apiRules(), s.dependencyRules(), s.policyRules(),
-		s.consumerRules(), s.outboxRules(), s.jobRules(), s.sagaRules())
+	return slices.Concat(s.absenceRules(), s.apiRules(), s.dependencyRules(), s.policyRules(), s.consumerRules(), s.backgroundRules())
 }
-
-func (s service) window() time.Duration { return duration(s.Process, setting.KeyAlertWindow) }
 
 func duration(c *spec.Component, key string) time.Duration {
 	return time.Duration(c.Budget().Numbers[key])
@@ -54,28 +54,28 @@ func (s service) gauge(metric string, c *spec.Component) string {
 	return s.series(metric, is(labelOf[c.Section], c.Name))
 }
 
-// presenceRules fire where the others can't, because a series that they compare is missing.
-func (s service) presenceRules() []rule {
+// absenceRules fire when a series is missing, which keeps the other rules from firing.
+func (s service) absenceRules() []rule {
 	rules := []rule{{
-		name: "ServiceDown", severity: page, expr: fmt.Sprintf("absent(%s)", s.series(uptime)), wait: s.window(),
+		name: "ServiceDown", severity: page, expr: fmt.Sprintf("absent(%s)", s.series(uptime)), wait: s.window,
 		summary: "No replica reports metrics",
 	}}
 	var missing []string
 	for _, c := range slices.Concat(s.consumers, s.outboxes, s.jobs, s.sagas) {
-		missing = append(missing, fmt.Sprintf("absent(%s)", s.gauge(watchedGauge(c), c)))
+		missing = append(missing, fmt.Sprintf("absent(%s)", s.gauge(lagGauge(c), c)))
 	}
 	if len(missing) == 0 {
 		return rules
 	}
 	return append(rules, rule{
-		name: "GaugeMissing", severity: page, wait: s.window(),
+		name: "GaugeMissing", severity: page, wait: s.window,
 		expr:    fmt.Sprintf("(\n  %s\n)\nand on () %s", strings.Join(missing, "\n  or "), s.series(uptime)),
 		summary: "No replica can read the state of {{ or $labels.consumer $labels.publisher $labels.job_name $labels.saga }}",
 	})
 }
 
-// watchedGauge is the metric that shows whether a component's work is late.
-func watchedGauge(c *spec.Component) string {
+// lagGauge is the metric that shows whether a component's work is late.
+func lagGauge(c *spec.Component) string {
 	switch {
 	case c.Section == catalog.Publishers:
 		return "resilience_outbox_age_seconds"
@@ -89,9 +89,8 @@ func watchedGauge(c *spec.Component) string {
 	return "resilience_queue_depth"
 }
 
-func (s service) failedShare(over string) string {
-	return fmt.Sprintf("sum(rate(%s[%[3]s])) / sum(rate(%[2]s[%[3]s]))",
-		s.series("resilience_requests_total", is("outcome", "failed")), s.series("resilience_requests_total"), over)
+func (s service) errorRatio(window string) string {
+	return sumOfRates(s.series(requests, is("outcome", "failed")), window) + " / " + sumOfRates(s.series(requests), window)
 }
 
 func (s service) apiRules() []rule {
@@ -99,31 +98,31 @@ func (s service) apiRules() []rule {
 		return nil
 	}
 	target, period := fraction(s.Process, setting.KeyAvailabilityTarget), duration(s.Process, setting.KeyAvailabilityPeriod)
-	burns := map[bool][]string{}
+	burns := map[bool][]string{} // by whether they page
 	for _, burn := range catalog.BurnRates {
 		// The long window shows that much of the budget is gone, and the short one that it is still going.
 		long := time.Duration(float64(period) / burn.Windows)
 		limit := fmt.Sprintf("%s * (1 - %s)", decimal(burn.Rate), target)
 		burns[burn.Pages] = append(burns[burn.Pages], fmt.Sprintf("(\n  %s > %[3]s\n  and\n  %[2]s > %[3]s\n)",
-			s.failedShare(span(long)), s.failedShare(span(max(long/catalog.ShortWindows, s.window()))), limit))
+			s.errorRatio(promDuration(long)), s.errorRatio(promDuration(max(long/catalog.ShortWindows, s.window))), limit))
 	}
 	failing := "{{ $value | humanizePercentage }} of requests fail, against an availability-target of " + target
 	return []rule{
 		{name: "ErrorBudgetFastBurn", severity: page, expr: strings.Join(burns[true], " or "), summary: failing},
 		{name: "ErrorBudgetSlowBurn", severity: ticket, expr: strings.Join(burns[false], " or "), summary: failing},
 		{
-			name: "RequestsShed", severity: ticket, wait: s.window(), summary: "{{ $value | humanizePercentage }} of requests are shed",
-			expr: fmt.Sprintf("sum(rate(%s[%[3]s]))\n/ sum(rate(%[2]s[%[3]s])) > %[4]s", s.series("resilience_requests_shed_total"),
-				s.series("resilience_requests_total"), span(s.window()), fraction(s.Process, setting.KeyAlertShedRatio)),
+			name: "RequestsShed", severity: ticket, wait: s.window, summary: "{{ $value | humanizePercentage }} of requests are shed",
+			expr: fmt.Sprintf("%s\n/ %s > %s", sumOfRates(s.series("resilience_requests_shed_total"), promDuration(s.window)),
+				sumOfRates(s.series(requests), promDuration(s.window)), fraction(s.Process, setting.KeyAlertShedRatio)),
 		},
 	}
 }
 
-// notShedding matches the refusals that have an alert of their own, or that an operator asked for, or that spare only a retry.
+// notShedding matches the rejections that have an alert of their own, that an operator asked for, or that only skip a retry.
 const notShedding = "breaker_open|kill_switch|retry_budget|rate_limit_store"
 
 func (s service) dependencyRules() (rules []rule) {
-	window := span(s.window())
+	window := promDuration(s.window)
 	if len(s.breakers) > 0 {
 		var longestOpen time.Duration
 		for _, c := range s.breakers {
@@ -132,22 +131,40 @@ func (s service) dependencyRules() (rules []rule) {
 		// An average also finds a breaker that closes now and then. The second part leaves out one that nobody calls,
 		// which reads open until a call probes it, however long ago its dependency recovered.
 		rules = append(rules, rule{
-			name: "BreakerOpen", severity: ticket, wait: s.window(),
+			name: "BreakerOpen", severity: ticket, wait: s.window,
 			summary: "The breaker of {{ $labels.dependency }} is open most of the time (replicas: {{ $value }})",
 			expr: fmt.Sprintf("count by (dependency) (avg_over_time(%s[%s]) < 0.5)\nand on (dependency) (\n  increase(%s[%s]) > 0\n  or increase(%s[%[2]s]) > 0\n)",
 				s.series("resilience_breaker_state", is("state", "closed")), window,
-				s.series("resilience_breaker_openings_total"), span(s.window()+longestOpen),
+				s.series("resilience_breaker_openings_total"), promDuration(s.window+longestOpen),
 				s.series("resilience_rejections_total", is("reason", "breaker_open"))),
 		})
 	}
 	if len(s.dependencies) > 0 {
-		shed := fmt.Sprintf("sum by (dependency) (rate(%s[%s]))", s.series("resilience_rejections_total", `reason!~"`+notShedding+`"`), window)
-		made := fmt.Sprintf("sum by (dependency) (rate(%s[%s]))", s.series("resilience_attempts_total"), window)
+		shed := sumOfRates(s.series("resilience_rejections_total", `reason!~"`+notShedding+`"`), window, "dependency")
+		made := sumOfRates(s.series("resilience_attempts_total"), window, "dependency")
 		rules = append(rules, rule{
-			name: "CallsShed", severity: ticket, wait: s.window(),
+			name: "CallsShed", severity: ticket, wait: s.window,
 			summary: "{{ $value | humanizePercentage }} of calls to {{ $labels.dependency }} are shed",
 			// Attempts have no series until one has ended, and then every call was shed.
 			expr: fmt.Sprintf("%s\n/ (\n  %[1]s\n  + %[2]s\n  or %[1]s\n) > %[3]s", shed, made, fraction(s.Process, setting.KeyAlertShedRatio)),
+		})
+	}
+	return rules
+}
+
+func (s service) policyRules() (rules []rule) {
+	if s.uses(catalog.HasAdaptiveLimit) {
+		rules = append(rules, rule{
+			name: "OverloadCollapse", severity: page, wait: s.window,
+			summary: "Most of the work that {{ $labels.limiter }} admits is wasted (replicas: {{ $value }})",
+			expr:    fmt.Sprintf("count by (limiter) (avg_over_time(%s[%s]) > 0.5)", s.series("resilience_adaptive_collapsed"), promDuration(s.window)),
+		})
+	}
+	if s.uses(catalog.SharesRateLimit) {
+		rules = append(rules, rule{
+			name: "RateLimitStoreDown", severity: ticket, wait: s.window, summary: "The shared rate limit can't reach {{ $labels.store }}",
+			// The wait is as long as the range, so one failure has left the range before the wait ends.
+			expr: sumOfRates(s.series("resilience_rate_limit_permits_total", `outcome=~"store_down|fallback"`), promDuration(s.window), "store") + " > 0",
 		})
 	}
 	return rules
@@ -162,7 +179,7 @@ func (s service) consumerRules() (rules []rule) {
 	rules = append(rules, rule{
 		name: "DeadLetters", severity: ticket, summary: "{{ $labels.consumer }} has dead-lettered messages",
 		expr: fmt.Sprintf("sum by (consumer) (\n  %s > 0 and ignoring (consumer) %s < %s\n  or increase(%[1]s[%[4]s]) > 0\n)",
-			dead, s.series(uptime), decimal(s.window().Seconds()), span(s.window())),
+			dead, s.series(uptime), decimal(s.window.Seconds()), promDuration(s.window)),
 	})
 	for _, c := range s.consumers {
 		late := s.ageRule("OldestMessageTooOld", c, setting.KeyAlertAge, "The oldest message of %s has waited {{ $value | humanizeDuration }}")
@@ -177,7 +194,7 @@ func (s service) consumerRules() (rules []rule) {
 // stillWaiting is for a broker that can't show its oldest message. If more messages were waiting alert-age ago than
 // have left since, one of them is still there. A queue that has been empty meanwhile was purged, or its messages expired.
 func (s service) stillWaiting(c *spec.Component) string {
-	age, depth := span(duration(c, setting.KeyAlertAge)), s.gauge("resilience_queue_depth", c)
+	age, depth := promDuration(duration(c, setting.KeyAlertAge)), s.gauge("resilience_queue_depth", c)
 	left := s.series("messaging_client_consumed_messages_total", is("consumer", c.Name), `settlement=~"acknowledged|dead_lettered"`)
 	return fmt.Sprintf("max(%s offset %s)\n- (sum(increase(%s[%[2]s])) or vector(0)) > 0\nand min(min_over_time(%[1]s[%[2]s])) > 0", depth, age, left)
 }
@@ -185,18 +202,15 @@ func (s service) stillWaiting(c *spec.Component) string {
 func (s service) ageRule(name string, c *spec.Component, key, summary string) rule {
 	return rule{
 		name: name, severity: page, subject: c, summary: fmt.Sprintf(summary, c.Name),
-		expr: fmt.Sprintf("max(%s) > %s", s.gauge(watchedGauge(c), c), decimal(duration(c, key).Seconds())),
+		expr: fmt.Sprintf("max(%s) > %s", s.gauge(lagGauge(c), c), decimal(duration(c, key).Seconds())),
 	}
 }
 
-func (s service) outboxRules() (rules []rule) {
+// backgroundRules are for the outboxes, jobs and sagas.
+func (s service) backgroundRules() (rules []rule) {
 	for _, c := range s.outboxes {
 		rules = append(rules, s.ageRule("OutboxLag", c, setting.KeyAlertAge, "The oldest message in the outbox %s has waited {{ $value | humanizeDuration }}"))
 	}
-	return rules
-}
-
-func (s service) jobRules() (rules []rule) {
 	for _, c := range s.jobs {
 		rules = append(rules,
 			s.ageRule("JobMissed", c, setting.KeyAlertOverdue, "%s was due {{ $value | humanizeDuration }} ago, and has not succeeded since"),
@@ -205,18 +219,14 @@ func (s service) jobRules() (rules []rule) {
 				expr: fmt.Sprintf("max(%s) > 0", s.gauge("resilience_job_never_succeeded", c)), summary: c.Name + " has been due, and has never succeeded",
 			})
 	}
-	return rules
-}
-
-func (s service) sagaRules() (rules []rule) {
 	for _, c := range s.sagas {
 		rules = append(rules, s.ageRule("SagaStuck", c, setting.KeyAlertAge, "The oldest unfinished %s started {{ $value | humanizeDuration }} ago"))
 	}
-	if len(s.sagas) == 0 {
-		return nil
+	if len(s.sagas) > 0 {
+		rules = append(rules, rule{
+			name: "SagaParked", severity: ticket, expr: fmt.Sprintf("max by (saga) (%s) > 0", s.series("resilience_sagas_parked")),
+			summary: "{{ $labels.saga }} has sagas that wait for an operator (parked: {{ $value }})",
+		})
 	}
-	return append(rules, rule{
-		name: "SagaParked", severity: ticket, expr: fmt.Sprintf("max by (saga) (%s) > 0", s.series("resilience_sagas_parked")),
-		summary: "{{ $labels.saga }} has sagas that wait for an operator (parked: {{ $value }})",
-	})
+	return rules
 }

@@ -7,6 +7,7 @@ import (
 	"text/template"
 
 	"github.com/resgen/resgen/generator/catalog"
+	"github.com/resgen/resgen/generator/catalog/deployrules"
 	"github.com/resgen/resgen/generator/spec"
 	"github.com/resgen/resgen/templates"
 	"github.com/resgen/resgen/templates/base/setting"
@@ -69,12 +70,11 @@ func components(all []*spec.Component) (described []component) {
 }
 
 func (s service) runbook(header string) ([]byte, error) {
-	deploysTo := func(kind string) bool { c := s.Find(kind); return c != nil && c.Section == catalog.Deploy }
 	data := runbookData{
 		Header: header, Service: s.Name(), HasAPI: s.hasAPI, ServesHTTP: catalog.ServesHTTP(s.Process), ServesGRPC: catalog.ServesGRPC(s.Process),
 		IsAdopted:   s.Project.Kind() == catalog.Adopted,
 		HasAdminAPI: catalog.HasAdminAPI(s.Process), HasPprof: catalog.HasPprof(s.Process), PushesMetrics: catalog.PushesMetrics(s.Process),
-		OnKubernetes: deploysTo("kubernetes"), OnCompose: deploysTo("compose"), HasAdaptiveAPI: catalog.HasAdaptiveLimit(s.Process),
+		OnKubernetes: s.DeploysTo(deployrules.Kubernetes), OnCompose: s.DeploysTo(deployrules.Compose), HasAdaptiveAPI: catalog.HasAdaptiveLimit(s.Process),
 		Dependencies: components(s.dependencies), Breakers: components(s.breakers), Consumers: components(s.consumers),
 		Outboxes: components(s.outboxes), Jobs: components(s.jobs), Sagas: components(s.sagas),
 	}

@@ -32,17 +32,17 @@ type Document struct {
 	operations []declared
 }
 
-// declared is an operation as the document has it.
+// declared is an operation as the document has it, before its retry safety is decided.
 type declared struct {
-	name, id, method, path, summary string
-	deprecated                      bool
-	headers                         []header
+	Operation
+	id      string
+	headers []header
 }
 
 type header struct {
 	name string
-	// unfit says why the header can't hold a UUID, which is what the client's keys are. It is empty if it can.
-	unfit string
+	// whyNoUUID says why the header can't hold one of the client's keys, which are UUIDs. It is empty if it can.
+	whyNoUUID string
 }
 
 // Parse reads a document in YAML or JSON. Its errors complete a sentence that starts with the file's name.
@@ -131,10 +131,10 @@ func recoverAsError(err *error) {
 }
 
 func oneLine(err error) string {
-	const most = 400
+	const maxLength = 400
 	text := []rune(Printable(fmt.Sprint(err)))
-	if len(text) > most {
-		return string(text[:most]) + "..."
+	if len(text) > maxLength {
+		return string(text[:maxLength]) + "..."
 	}
 	return string(text)
 }
@@ -161,10 +161,10 @@ func listOperations(root *openapi3.T) (all []declared) {
 				name = base + strconv.Itoa(n)
 			}
 			taken[fold(name)] = true
-			found := declared{name: name, id: o.OperationID, method: method, path: path, summary: Printable(o.Summary), deprecated: o.Deprecated}
+			found := declared{id: o.OperationID, Operation: Operation{Name: name, Method: method, Path: path, Summary: Printable(o.Summary), Deprecated: o.Deprecated}}
 			for _, p := range parametersOf(paths[path], o) {
 				if p.Value.In == openapi3.ParameterInHeader {
-					found.headers = append(found.headers, header{name: p.Value.Name, unfit: whyNoUUID(p.Value.Schema)})
+					found.headers = append(found.headers, header{name: p.Value.Name, whyNoUUID: whyNoUUID(p.Value.Schema)})
 				}
 			}
 			all = append(all, found)

@@ -21,8 +21,8 @@ const (
 	Never      Safety = "never"
 )
 
-// keyHeaders are the names that mean an idempotency key in any document. The first is the IETF draft's.
-var keyHeaders = []string{"Idempotency-Key", "X-Idempotency-Key"}
+// standardKeyHeader is the IETF draft's. With or without the prefix X-, it means an idempotency key in any document.
+const standardKeyHeader = "Idempotency-Key"
 
 // Choices are the manifest's settings about a document. Any may be empty.
 type Choices struct {
@@ -50,9 +50,10 @@ type Operation struct {
 func (d *Document) Table(c Choices) (table []Operation) {
 	overrides, _ := parseOverrides(c.Overrides)
 	for _, o := range d.chosen(c) {
-		row := o.byDocument(c)
+		row := o.Operation
+		row.Safety, row.Reason = o.defaultSafety(c)
 		for _, override := range slices.Backward(overrides) {
-			if override.isMethod() && override.target == o.method || !override.isMethod() && d.find(override.target).name == o.name {
+			if d.applies(override, o) {
 				row.Safety, row.Reason = override.safety, "retry-safety says so"
 				if !override.isMethod() {
 					break // an operation's own override wins over its method's
@@ -60,65 +61,57 @@ func (d *Document) Table(c Choices) (table []Operation) {
 			}
 		}
 		if row.Safety == Key {
-			declared, _ := o.keyHeader(c)
-			row.KeyHeader = cmp.Or(declared.name, c.KeyHeader, keyHeaders[0])
+			row.KeyHeader = cmp.Or(o.keyHeader(c).name, c.KeyHeader, standardKeyHeader)
 		}
 		table = append(table, row)
 	}
 	return table
 }
 
-// byDocument follows RFC 9110, section 9.2, and the operation's own headers. Its neighbours' headers say nothing about it.
-func (o declared) byDocument(c Choices) Operation {
-	row := Operation{Name: o.name, Method: o.method, Path: o.path, Summary: o.summary, Deprecated: o.deprecated}
-	switch key, hasKey := o.keyHeader(c); {
-	case slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace}, o.method):
-		row.Safety, row.Reason = Idempotent, "its method only reads"
-	case hasKey && key.unfit == "":
-		row.Safety, row.Reason = Key, "it declares "+key.name
-	case o.method == http.MethodPut || o.method == http.MethodDelete:
-		row.Safety, row.Reason = Idempotent, "its method is idempotent"
-	case hasKey:
-		row.Safety, row.Reason = Never, fmt.Sprintf("keys are UUIDs, and its %s %s", key.name, key.unfit)
-	default:
-		row.Safety, row.Reason = Never, "it declares no idempotency header"
+// defaultSafety follows RFC 9110, section 9.2, and the operation's own headers. Other operations' headers say nothing about it.
+func (o declared) defaultSafety(c Choices) (safety Safety, reason string) {
+	switch key := o.keyHeader(c); {
+	case slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace}, o.Method):
+		return Idempotent, "its method only reads"
+	case key.name != "" && key.whyNoUUID == "":
+		return Key, "it declares " + key.name
+	case o.Method == http.MethodPut || o.Method == http.MethodDelete:
+		return Idempotent, "its method is idempotent"
+	case key.name != "":
+		return Never, fmt.Sprintf("keys are UUIDs, and its %s %s", key.name, key.whyNoUUID)
 	}
-	return row
+	return Never, "it declares no idempotency header"
 }
 
-func (o declared) keyHeader(c Choices) (header, bool) {
-	for _, name := range slices.Concat([]string{c.KeyHeader}, keyHeaders) {
-		if h, found := o.header(name); found {
-			return h, true
-		}
-	}
-	return header{}, false
+func (o declared) keyHeader(c Choices) header {
+	return cmp.Or(o.header(c.KeyHeader), o.header(standardKeyHeader), o.header("X-"+standardKeyHeader))
 }
 
-func (o declared) header(name string) (header, bool) {
+// header is zero if the operation doesn't declare that one.
+func (o declared) header(name string) header {
 	for _, h := range o.headers {
 		if name != "" && strings.EqualFold(h.name, name) {
-			return h, true
+			return h
 		}
 	}
-	return header{}, false
+	return header{}
 }
 
 func (d *Document) chosen(c Choices) []declared {
 	wanted := map[string]bool{}
 	for _, name := range items(c.Operations) {
-		wanted[d.find(name).name] = true
+		wanted[d.find(name).Name] = true
 	}
-	return slices.DeleteFunc(slices.Clone(d.operations), func(o declared) bool { return len(wanted) > 0 && !wanted[o.name] })
+	return slices.DeleteFunc(slices.Clone(d.operations), func(o declared) bool { return len(wanted) > 0 && !wanted[o.Name] })
 }
 
 // find takes an operationId or a Go name. Its result has no name if there is no such operation.
 func (d *Document) find(name string) declared {
 	folded := fold(name)
 	for _, matches := range []func(declared) bool{
-		func(o declared) bool { return o.name == name },
+		func(o declared) bool { return o.Name == name },
 		func(o declared) bool { return o.id == name },
-		func(o declared) bool { return strings.EqualFold(o.name, folded) },
+		func(o declared) bool { return strings.EqualFold(o.Name, folded) },
 	} {
 		if i := slices.IndexFunc(d.operations, matches); i >= 0 {
 			return d.operations[i]
@@ -146,6 +139,13 @@ func (o override) isMethod() bool {
 	return slices.Contains([]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, o.target)
 }
 
+func (d *Document) applies(override override, o declared) bool {
+	if override.isMethod() {
+		return o.Method == override.target
+	}
+	return o.Name == d.find(override.target).Name
+}
+
 // parseOverrides reads the setting retry-safety.
 func parseOverrides(list string) (overrides []override, err error) {
 	for _, item := range items(list) {
@@ -170,12 +170,12 @@ func (d *Document) CheckOperations(c Choices) error {
 }
 
 func (d *Document) checkName(name string) error {
-	if d.find(name).name != "" {
+	if d.find(name).Name != "" {
 		return nil
 	}
 	var known []string
 	for _, o := range d.operations {
-		known = append(known, o.name)
+		known = append(known, o.Name)
 	}
 	hint := "give its operationId, or its name in the table that resgen prints"
 	if nearest, found := names.Nearest(name, known); found {
@@ -189,16 +189,15 @@ func (d *Document) CheckOverrides(c Choices) error {
 	overrides, err := parseOverrides(c.Overrides)
 	chosen, seen := d.chosen(c), map[string]bool{}
 	for _, override := range overrides {
-		target, applies := override.target, func(o declared) bool { return o.method == override.target }
+		target := override.target
 		if !override.isMethod() {
 			if err := d.checkName(target); err != nil {
 				return err
 			}
-			target = d.find(target).name
-			applies = func(o declared) bool { return o.name == target }
+			target = d.find(target).Name
 		}
 		switch {
-		case !slices.ContainsFunc(chosen, applies):
+		case !slices.ContainsFunc(chosen, func(o declared) bool { return d.applies(override, o) }):
 			return fmt.Errorf("%s is not among the client's operations; add it to the setting operations, or remove its override", target)
 		case seen[target]:
 			return fmt.Errorf("%s has two overrides; keep one of them", target)
@@ -210,7 +209,7 @@ func (d *Document) CheckOverrides(c Choices) error {
 
 // CheckKeyHeader reports a header that no operation would send.
 func (d *Document) CheckKeyHeader(c Choices) error {
-	isDeclared := slices.ContainsFunc(d.operations, func(o declared) bool { _, found := o.header(c.KeyHeader); return found })
+	isDeclared := slices.ContainsFunc(d.operations, func(o declared) bool { return o.header(c.KeyHeader).name != "" })
 	if isDeclared || slices.ContainsFunc(d.Table(c), func(row Operation) bool { return row.KeyHeader == c.KeyHeader }) {
 		return nil
 	}
@@ -227,7 +226,7 @@ var suggestsKey = regexp.MustCompile(`(?i)^[\w-]*(idempoten|request-?id|request-
 // They decide nothing, since a request id is as often only for tracing.
 func (d *Document) LikelyKeyHeaders(c Choices) (likely []string) {
 	for _, o := range d.chosen(c) {
-		if _, hasKey := o.keyHeader(c); hasKey || o.byDocument(c).Safety != Never {
+		if safety, _ := o.defaultSafety(c); safety != Never || o.keyHeader(c).name != "" {
 			continue
 		}
 		for _, h := range o.headers {

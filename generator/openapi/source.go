@@ -1,7 +1,6 @@
 package openapi
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"go/ast"
@@ -11,13 +10,14 @@ import (
 	"go/types"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/resgen/resgen/generator/lazyregexp"
 )
 
-// yamlPackage stands in for the older major version that oapi-codegen imports, so that resgen pins only one.
+// yamlPackage replaces the older major version that oapi-codegen imports, so that resgen pins only one.
 const yamlPackage = "go.yaml.in/yaml/v4"
 
 // source is oapi-codegen's output.
@@ -50,25 +50,28 @@ func withoutTransport(text, packageName string, table []Operation) (*Client, err
 		}
 	}
 	clause := "package " + packageName + "\n"
-	kept, err := parseSource(clause + body.String())
+	imports := importsByName(whole.file)
+	kept, err := parseSource(clause + importDeclaration(imports) + body.String())
 	if err != nil {
 		return nil, err
 	}
-	used, err := kept.check(importsByName(whole.file))
+	used, err := kept.check(imports)
 	if err != nil {
 		return nil, err
 	}
+	formatted, err := format.Source([]byte(clause + importDeclaration(used) + body.String()))
+	return &Client{Source: formatted, Imports: used, Calls: whole.calls(table, packageName)}, err
+}
 
-	client := &Client{Calls: whole.calls(table, packageName), Imports: used}
-	var imports strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(used)) {
-		if name != packageNameOf(used[name]) {
-			imports.WriteString(name + " ")
+func importDeclaration(imports map[string]string) string {
+	var lines strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(imports)) {
+		if name != packageNameOf(imports[name]) {
+			lines.WriteString(name + " ")
 		}
-		imports.WriteString(strconv.Quote(used[name]) + "\n")
+		lines.WriteString(strconv.Quote(imports[name]) + "\n")
 	}
-	client.Source, err = format.Source([]byte(clause + "\nimport (\n" + imports.String() + ")\n" + body.String()))
-	return client, err
+	return "\nimport (\n" + lines.String() + ")\n"
 }
 
 // startOfKept returns where a declaration's comment starts, unless it is an import or belongs to oapi-codegen's client.
@@ -131,7 +134,7 @@ func importsByName(file *ast.File) map[string]string {
 	return imports
 }
 
-// emptyPackages stands in for the imports, whose source isn't at hand.
+// emptyPackages imports every package as an empty one, since their source isn't available.
 type emptyPackages struct{}
 
 func (emptyPackages) Import(importPath string) (*types.Package, error) {
@@ -140,22 +143,14 @@ func (emptyPackages) Import(importPath string) (*types.Package, error) {
 	return empty, nil
 }
 
-// isMistake picks the errors that the empty packages can't have caused.
-var isMistake = regexp.MustCompile(`redeclared|already declared|invalid recursive|with the same name|duplicate (case|field)|^undefined: \w+$`)
+// isRealError matches the errors that the empty packages can't have caused.
+var isRealError = lazyregexp.New(`redeclared|already declared|invalid recursive|with the same name|duplicate (case|field)|^undefined: \w+$`)
 
 // check type-checks the file as far as it can be without its imports, and returns those that it uses, by name.
 // So a document that gives Go with a name twice, or with a missing type, is refused before it breaks a build.
 func (s source) check(imports map[string]string) (used map[string]string, problem error) {
-	declaration := &ast.GenDecl{Tok: token.IMPORT}
-	for _, name := range slices.Sorted(maps.Keys(imports)) {
-		declaration.Specs = append(declaration.Specs, &ast.ImportSpec{
-			Name: ast.NewIdent(name), Path: &ast.BasicLit{Kind: token.STRING, Value: strconv.Quote(imports[name])},
-		})
-	}
-	s.file.Decls = slices.Insert(s.file.Decls, 0, ast.Decl(declaration))
-
 	config := types.Config{Importer: emptyPackages{}, Error: func(err error) {
-		if found, _ := errors.AsType[types.Error](err); problem == nil && isMistake.MatchString(found.Msg) {
+		if found, _ := errors.AsType[types.Error](err); problem == nil && isRealError.MatchString(found.Msg) {
 			line := strings.Split(s.text, "\n")[max(0, s.files.Position(found.Pos).Line-1)]
 			problem = fmt.Errorf("%s, in %q", found.Msg, strings.TrimSpace(line))
 		}
@@ -213,7 +208,7 @@ func (s source) calls(table []Operation, packageName string) map[string][]Call {
 
 // qualified writes a type with the package's name before each of the package's own types.
 func (s source) qualified(expression ast.Expr, packageName string, declaredTypes map[string]bool) string {
-	var text bytes.Buffer
+	var text strings.Builder
 	written := expression.Pos()
 	var visit func(ast.Node) bool
 	visit = func(node ast.Node) bool {

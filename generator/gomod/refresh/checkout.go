@@ -6,7 +6,6 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -54,10 +53,7 @@ func openCheckout(root string) (*checkout, error) {
 
 // imports lists the third-party packages that a generated project can import.
 func (c *checkout) imports() ([]string, error) {
-	found := map[string]bool{}
-	for _, path := range generatedImports {
-		found[path] = true
-	}
+	found := slices.Clone(generatedImports)
 	err := filepath.WalkDir(filepath.Join(c.root, "templates"), func(file string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && entry.Name() == "testdata" {
 			return fs.SkipDir
@@ -69,7 +65,7 @@ func (c *checkout) imports() ([]string, error) {
 		for _, path := range paths {
 			first, _, _ := strings.Cut(path, "/")
 			if strings.Contains(first, ".") && !strings.HasPrefix(path, c.mod.Module.Mod.Path+"/") {
-				found[path] = true
+				found = append(found, path)
 			}
 		}
 		if errors.Is(err, fs.ErrNotExist) {
@@ -77,7 +73,8 @@ func (c *checkout) imports() ([]string, error) {
 		}
 		return err
 	})
-	return slices.Sorted(maps.Keys(found)), err
+	slices.Sort(found)
+	return slices.Compact(found), err
 }
 
 func (c *checkout) importsOf(file string) ([]string, error) {

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -25,14 +24,14 @@ const tablePath = "generator/gomod/table.json"
 func main() {
 	all := flag.Bool("all", false, "resolve every package again")
 	flag.Parse()
-	if err := refresh(".", *all); err != nil {
+	if err := refresh(*all); err != nil {
 		fmt.Fprintln(os.Stderr, "refresh:", err)
 		os.Exit(1)
 	}
 }
 
-func refresh(root string, all bool) error {
-	repo, err := openCheckout(root)
+func refresh(all bool) error {
+	repo, err := openCheckout(".")
 	if err != nil {
 		return err
 	}
@@ -60,7 +59,7 @@ func refresh(root string, all bool) error {
 		})
 	}
 	failure := group.Wait()
-	if err := save(filepath.Join(root, tablePath), merge(repo.mod.Go.Version, imports, parts)); err != nil {
+	if err := save(merge(repo.mod.Go.Version, imports, parts)); err != nil {
 		return err
 	}
 	return failure
@@ -85,16 +84,16 @@ func merge(goVersion string, imports []string, parts []*gomod.Table) *gomod.Tabl
 }
 
 // save replaces the file atomically, since a build may be embedding it.
-func save(path string, table *gomod.Table) error {
+func save(table *gomod.Table) error {
 	data, err := json.MarshalIndent(table, "", "\t")
 	if err != nil {
 		return err
 	}
-	staged := fmt.Sprintf("%s.%d", path, os.Getpid())
+	staged := fmt.Sprintf("%s.%d", tablePath, os.Getpid())
 	if err := os.WriteFile(staged, append(data, '\n'), 0o644); err != nil {
 		return err
 	}
-	return os.Rename(staged, path)
+	return os.Rename(staged, tablePath)
 }
 
 // isCurrent reports whether the table has the package, at the versions of resgen's go.mod.
