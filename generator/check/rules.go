@@ -129,6 +129,11 @@ var summaries = map[string]string{
 	"commits-within-hub-limit":         "Event Hubs doesn't throttle a consumer's commits",
 	"redrive-within-retention":         "The broker keeps dead letters for the redrive window",
 
+	"ordered-at-both-ends":          "A queue's publisher and consumer are both ordered, or neither is",
+	"order-needs-fifo":              "An ordered consumer or publisher on SQS has a FIFO queue",
+	"order-needs-deduplication":     "An ordered consumer skips the messages that it has handled",
+	"concurrency-within-partitions": "An ordered consumer has a partition for each worker",
+
 	"retention-covers-tolerance":   "An event's id is remembered for as long as its signature is accepted",
 	"stream-ends-within-grace":     "A stalled stream is closed within the shutdown grace",
 	"retention-covers-request":     "A stored response's key outlasts its request",

@@ -282,10 +282,8 @@ func TestEveryRuleIsListed(t *testing.T) {
 		if !tested[rule] {
 			t.Errorf("ruleCases has no case for %s", rule)
 		}
-	}
-	for _, rule := range inGenerator {
 		if summaries[rule] == "" {
-			t.Errorf("%s is not in the runtime, so it needs a line in summaries", rule)
+			t.Errorf("summaries has no line for %s", rule)
 		}
 	}
 	manual := string(must[[]byte](t)(os.ReadFile("../../docs/reference/check.md"))) + string(must[[]byte](t)(os.ReadFile("../../docs/reference/deployment.md")))
