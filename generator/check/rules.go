@@ -1,16 +1,9 @@
 package check
 
 import (
-	"io/fs"
-	"maps"
-	"regexp"
-	"slices"
-	"strings"
-
 	"github.com/resgen/resgen/generator/bypass"
 	"github.com/resgen/resgen/generator/envfile"
 	"github.com/resgen/resgen/generator/spec"
-	"github.com/resgen/resgen/templates"
 )
 
 // The rules that this package implements.
@@ -26,7 +19,7 @@ const (
 	burstRefused     = spec.BurstRefused
 )
 
-// summaries holds each rule's description for SARIF. A rule in the runtime needs no entry; SARIF then shows its id.
+// summaries lists every rule that a finding or a waiver can name, with its description for SARIF.
 var summaries = map[string]string{
 	invalidManifest:     "The manifest is valid and complete",
 	deferredValue:       "Values left to deploy time are checked with --env-file",
@@ -172,29 +165,4 @@ var summaries = map[string]string{
 	"queue-alerts-cover":        "Every consumer has an alert on its backlog",
 	"kill-within-stop-limit":    "The kill deadline is within App Service's longest wait for a container to stop",
 	"spare-instance":            "App Service has another instance to send traffic to",
-}
-
-// ruleInSource matches the id in a budget.Finding or budget.Order literal.
-var ruleInSource = regexp.MustCompile(`\bRule: +"([a-z-]*[a-z])"`)
-
-// ruleIDs lists the ids that a waiver may name.
-func ruleIDs() []string {
-	ids := slices.AppendSeq(rulesIn(templates.FS), maps.Keys(summaries))
-	slices.Sort(ids)
-	return slices.Compact(ids)
-}
-
-// rulesIn finds the ids of the budget rules in a tree of Go source, so that the runtime's rules need no registration.
-func rulesIn(tree fs.FS) (ids []string) {
-	// The tree is embedded in the binary, so reading it can't fail.
-	_ = fs.WalkDir(tree, ".", func(path string, _ fs.DirEntry, _ error) error {
-		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
-			source, _ := fs.ReadFile(tree, path)
-			for _, match := range ruleInSource.FindAllSubmatch(source, -1) {
-				ids = append(ids, string(match[1]))
-			}
-		}
-		return nil
-	})
-	return ids
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"io/fs"
 	"os"
 	"regexp"
 	"slices"
@@ -268,7 +269,25 @@ func TestEachRuleFailsAndPasses(t *testing.T) {
 	}
 }
 
-// A new budget rule needs a row in docs/reference/check.md and a case in ruleCases.
+// ruleInSource matches the id in a budget.Finding or budget.Order literal.
+var ruleInSource = regexp.MustCompile(`\bRule: +"([a-z-]*[a-z])"`)
+
+// rulesIn finds the ids of the budget rules in a tree of Go source.
+func rulesIn(tree fs.FS) (ids []string) {
+	// A tree that can't be read yields no rules, which fails the test.
+	_ = fs.WalkDir(tree, ".", func(path string, _ fs.DirEntry, _ error) error {
+		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+			source, _ := fs.ReadFile(tree, path)
+			for _, match := range ruleInSource.FindAllSubmatch(source, -1) {
+				ids = append(ids, string(match[1]))
+			}
+		}
+		return nil
+	})
+	return ids
+}
+
+// A new budget rule needs a line in summaries, a row in docs/reference/check.md and a case in ruleCases.
 func TestEveryRuleIsListed(t *testing.T) {
 	tested := map[string]bool{}
 	for _, c := range ruleCases {
@@ -287,7 +306,7 @@ func TestEveryRuleIsListed(t *testing.T) {
 		}
 	}
 	manual := string(must[[]byte](t)(os.ReadFile("../../docs/reference/check.md"))) + string(must[[]byte](t)(os.ReadFile("../../docs/reference/deployment.md")))
-	for _, rule := range ruleIDs() {
+	for rule := range summaries {
 		if !regexp.MustCompile(`(?m)^\|[^|]*` + "`" + rule + "`").MatchString(manual) {
 			t.Errorf("docs/reference/check.md has no row for %s", rule)
 		}

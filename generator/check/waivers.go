@@ -60,7 +60,7 @@ func (ch *checker) mayBeNeededElsewhere(key string) bool {
 // waiverProblem says why a waiver is invalid. It is empty for a valid one.
 func (ch *checker) waiverProblem(key string, refused bool) string {
 	id, name, narrowed := strings.Cut(key, "/")
-	ids := ruleIDs()
+	ids := slices.Sorted(maps.Keys(summaries))
 	switch {
 	case refused:
 		return fmt.Sprintf("%s can't be waived, since resgen or the service would still refuse; fix what it reports", id)
