@@ -6,7 +6,7 @@ import (
 	"github.com/resgen/resgen/generator/spec"
 )
 
-// The rules that this package implements.
+// The rules that this package reports or refers to.
 const (
 	invalidManifest  = "manifest"
 	deferredValue    = "deferred"

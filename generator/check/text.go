@@ -14,11 +14,11 @@ func (r Report) Text() string {
 	}
 	var results strings.Builder
 	table := tabwriter.NewWriter(&results, 0, 0, 2, ' ', 0)
-	for _, v := range r.WellArchitected {
-		if v.ID == platformRetryCheck { // the first of the Azure checks, which are a table of their own
+	for _, result := range r.WellArchitected {
+		if result.ID == platformRetryCheck { // the first of the Azure checks, which are a table of their own
 			_, _ = fmt.Fprintln(table)
 		}
-		_, _ = fmt.Fprintf(table, "%s %s\t%s\t%s\n", v.ID, v.Title, strings.ReplaceAll(string(v.Status), "-", " "), oneLine(v.Detail))
+		_, _ = fmt.Fprintf(table, "%s %s\t%s\t%s\n", result.ID, result.Title, strings.ReplaceAll(string(result.Status), "-", " "), oneLine(result.Detail))
 	}
 	_ = table.Flush() // a strings.Builder doesn't fail
 	return r.FindingsText() + paragraph(results.String()) + r.summary() + "\n"

@@ -34,16 +34,16 @@ func (ch *checker) wellArchitected() []CheckResult {
 	results = append(results, ch.azureResults()...)
 	for i, f := range ch.findings {
 		check := cmp.Or(azureCheckOf[f.Rule], f.Rule)
-		if slices.ContainsFunc(results, func(v CheckResult) bool { return v.ID == check }) {
+		if slices.ContainsFunc(results, func(result CheckResult) bool { return result.ID == check }) {
 			ch.findings[i].Check = check
 		}
 	}
 	return results
 }
 
-func (v CheckResult) named(id, title string) CheckResult {
-	v.ID, v.Title = id, title
-	return v
+func (result CheckResult) named(id, title string) CheckResult {
+	result.ID, result.Title = id, title
+	return result
 }
 
 // passedFor returns Passed with a list of the components, or NotApplicable if there are none.
@@ -155,24 +155,24 @@ func (ch *checker) applyPolicy() {
 
 // finalResults marks each check as failed or waived, according to its findings.
 func (ch *checker) finalResults(results []CheckResult) []CheckResult {
-	for i, v := range results {
+	for i, result := range results {
 		var failures, reasons []string
 		for _, f := range ch.findings {
 			switch {
-			case f.Check != v.ID:
+			case f.Check != result.ID:
 			case f.Waiver == nil:
 				failures = appendNew(failures, f.where())
 			default:
 				reasons = appendNew(reasons, f.Waiver.Reason)
 			}
 		}
-		key, waived := ch.spec.Waiver(v.ID, "")
+		key, waived := ch.spec.Waiver(result.ID, "")
 		switch {
 		case len(failures) > 0:
 			results[i].Status, results[i].Detail = Failed, strings.Join(failures, ", ")
-		case v.Status == Undecided && waived:
+		case result.Status == Undecided && waived:
 			results[i].Status, results[i].Detail = Waived, ch.spec.Waivers[key].Text
-		case v.Status != Undecided && len(reasons) > 0:
+		case result.Status != Undecided && len(reasons) > 0:
 			results[i].Status, results[i].Detail = Waived, strings.Join(reasons, "; ")
 		}
 	}

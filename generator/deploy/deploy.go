@@ -111,28 +111,32 @@ type writer struct {
 	errs  []error
 }
 
-// partials holds the definitions that the templates of a name share.
-var partials = map[string]string{"main.bicep.tmpl": "deploy/azure/shared.bicep.tmpl", "main.tf.tmpl": "deploy/azure/shared.tf.tmpl"}
-
-// add renders a template of templates/deploy, whose name is given without .tmpl.
 func (w *writer) add(file string, owner Owner, name string, data any) {
-	name = path.Join("deploy", name+".tmpl")
-	sources := []string{name}
-	if parts := partials[path.Base(name)]; parts != "" {
-		sources = append(sources, parts)
-	}
-	var text bytes.Buffer
-	parsed, err := template.New(path.Base(name)).Funcs(templateFuncs).ParseFS(templates.FS, sources...)
-	if err == nil {
-		err = parsed.Execute(&text, data)
-	}
+	text, err := Execute(name, data)
 	if err != nil {
 		w.errs = append(w.errs, fmt.Errorf("rendering %s: %w", file, err))
 		return
 	}
-	content := text.Bytes()
 	if path.Ext(file) == ".tf" {
-		content = []byte(alignArguments(text.String()))
+		text = []byte(alignArguments(string(text)))
 	}
-	w.files = append(w.files, File{Path: file, Data: content, Owner: owner})
+	w.files = append(w.files, File{Path: file, Data: text, Owner: owner})
+}
+
+// partials holds the definitions that the templates of a name share.
+var partials = map[string]string{"main.bicep": "deploy/azure/shared.bicep.tmpl", "main.tf": "deploy/azure/shared.tf.tmpl"}
+
+// Execute renders a template of templates/deploy, whose name is given without .tmpl.
+func Execute(name string, data any) ([]byte, error) {
+	sources := []string{"deploy/" + name + ".tmpl"}
+	if shared := partials[path.Base(name)]; shared != "" {
+		sources = append(sources, shared)
+	}
+	parsed, err := template.New(path.Base(sources[0])).Funcs(templateFuncs).ParseFS(templates.FS, sources...)
+	if err != nil {
+		return nil, err
+	}
+	var text bytes.Buffer
+	err = parsed.Execute(&text, data)
+	return text.Bytes(), err
 }

@@ -19,6 +19,7 @@ var templateFuncs = template.FuncMap{
 	"yaml":       strconv.Quote, // every Go escape is valid in YAML
 	"bicep":      bicepLiteral,
 	"hcl":        hclLiteral,
+	"lower":      strings.ToLower,
 	"snake":      snakeCase,
 	"secretName": secretName,
 }

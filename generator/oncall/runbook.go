@@ -1,15 +1,12 @@
 package oncall
 
 import (
-	"bytes"
 	"slices"
-	"strings"
-	"text/template"
 
 	"github.com/resgen/resgen/generator/catalog"
 	"github.com/resgen/resgen/generator/catalog/deployrules"
+	"github.com/resgen/resgen/generator/deploy"
 	"github.com/resgen/resgen/generator/spec"
-	"github.com/resgen/resgen/templates"
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
@@ -84,12 +81,5 @@ func (s service) runbook(header string) ([]byte, error) {
 			data.Alerts = append(data.Alerts, listedAlert{r.name, r.severity})
 		}
 	}
-	const name = "RUNBOOK.md.tmpl"
-	parsed, err := template.New(name).Funcs(template.FuncMap{"lower": strings.ToLower}).ParseFS(templates.FS, "deploy/monitoring/"+name)
-	if err != nil {
-		return nil, err
-	}
-	var text bytes.Buffer
-	err = parsed.Execute(&text, data)
-	return text.Bytes(), err
+	return deploy.Execute("monitoring/RUNBOOK.md", data)
 }
