@@ -4,6 +4,7 @@ package broker
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 )
 
@@ -18,6 +19,14 @@ func Lost(err error) error { return mark(err, ErrLost) }
 // Rejectedf is Rejected(fmt.Errorf(format, args...)).
 func Rejectedf(format string, args ...any) error { return Rejected(fmt.Errorf(format, args...)) }
 
+// BadName reports a name that a limits package's check refused, as ErrMisconfigured. It returns nil if problem is nil.
+func BadName(kind, name string, problem error) error {
+	if problem == nil {
+		return nil
+	}
+	return Misconfiguredf("the %s %q %w", kind, name, problem)
+}
+
 // CheckQueueNames checks a queue's name and any name given to its dead-letter queue, which must differ. check isn't
 // called for the default dead-letter name, so it should leave room for the suffix.
 func CheckQueueNames(q Queue, check func(name string) error) error {
@@ -28,4 +37,22 @@ func CheckQueueNames(q Queue, check func(name string) error) error {
 		return Misconfiguredf("%q is its own dead-letter queue; give %sDEAD_LETTER another name, or unset it", q.Name, q.EnvPrefix)
 	}
 	return cmp.Or(check(q.Name), check(q.DeadLetter))
+}
+
+// Call runs a call that may ignore its context, and stops waiting for it when ctx ends. The call starts even if ctx has
+// ended, and may outlive the wait. So read the variables that it writes only if Call returns nil.
+func Call(ctx context.Context, call func(context.Context) error) error {
+	result := make(chan error, 1)
+	go func() { result <- call(ctx) }()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Await is Call for work that can't fail.
+func Await(ctx context.Context, work func()) error {
+	return Call(ctx, func(context.Context) error { work(); return nil })
 }

@@ -161,6 +161,9 @@ type Delivery interface {
 	Renew(ctx context.Context) error
 }
 
+// RenewalsPerLease lets one renewal fail and the next still be in time.
+const RenewalsPerLease = 3
+
 // Queue is what a consumer reads. An adapter ignores the fields that its broker has no use for.
 type Queue struct {
 	Service, Consumer string // who reads; see Reader
@@ -318,6 +321,15 @@ func Misconfigured(err error) error { return mark(err, ErrMisconfigured) }
 // Misconfiguredf is Misconfigured(fmt.Errorf(format, args...)).
 func Misconfiguredf(format string, args ...any) error {
 	return Misconfigured(fmt.Errorf(format, args...))
+}
+
+// Refusal adds the remedy to a refused request. It is ErrMisconfigured only if such a request has never succeeded. Later
+// the likelier cause is a server or a policy that is being reconfigured, which shouldn't stop the process.
+func Refusal(err error, remedy string, hasSucceeded bool) error {
+	if err = fmt.Errorf("%w; %s", err, remedy); hasSucceeded {
+		return err
+	}
+	return Misconfigured(err)
 }
 
 // Rejected marks err as ErrRejected. Nil stays nil.

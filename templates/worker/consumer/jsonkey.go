@@ -54,10 +54,5 @@ var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)
 
 // hasLoneSurrogate finds the escapes that all decode to U+FFFD, which would make different keys equal.
 func hasLoneSurrogate(literal string) bool {
-	for _, match := range jsonEscape.FindAllStringSubmatch(literal, -1) {
-		if match[1] != "" {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(jsonEscape.FindAllStringSubmatch(literal, -1), func(match []string) bool { return match[1] != "" })
 }

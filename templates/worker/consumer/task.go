@@ -16,8 +16,6 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-const renewalsPerLease = 3 // so that one renewal can fail and the next is still in time
-
 var errStuck = errors.New("the handler ignored its context and is still running")
 
 // task takes one delivery from arrival to settlement.
@@ -89,7 +87,7 @@ func (t *task) log() *slog.Logger {
 func (t *task) work(lease time.Duration) {
 	leased, loseLease := context.WithCancelCause(t.run.work)
 	defer loseLease(nil)
-	t.startRenewing(lease/renewalsPerLease, loseLease)
+	t.startRenewing(lease/broker.RenewalsPerLease, loseLease)
 	defer t.stopRenewing()
 	// Brokers with a lease count a release as a delivery. Kafka, whose lease is a session, doesn't.
 	t.mayHold, t.arrived = lease > 0 && t.settings.SessionTimeout == 0, time.Now()
@@ -139,8 +137,8 @@ func (t *task) try(leased context.Context) (again bool) {
 // holdForPermit keeps a message that a rate limit refused, and reports whether to handle it again. If the limit names no
 // time, the message may need more permits than any run can get, so it is kept for at most max-deliveries x handler-timeout.
 func (t *task) holdForPermit(leased context.Context, err error) bool {
-	wait, told := guard.RetryAfter(err)
-	tooLong := !told && time.Since(t.arrived)/t.settings.HandlerTimeout >= time.Duration(t.settings.MaxDeliveries)
+	wait, hasRetryAfter := guard.RetryAfter(err)
+	tooLong := !hasRetryAfter && time.Since(t.arrived)/t.settings.HandlerTimeout >= time.Duration(t.settings.MaxDeliveries)
 	if postponed, ok := errors.AsType[*postponedError](err); ok {
 		wait, tooLong = max(wait, postponed.wait), tooLong || postponed.wait > t.settings.HandlerTimeout
 	}

@@ -11,8 +11,6 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-const renewalsPerLease = 3 // as the consumer renews
-
 var errLeaseEnded = broker.Lost(errors.New("its lease could not be renewed in time"))
 
 // Fence returns a delivery whose Renew gives ErrLost before a lease that can't be renewed ends. That stops the handler of
@@ -29,7 +27,7 @@ func newFence(d broker.Delivery, lease time.Duration) *fence {
 	return &fence{Delivery: d, lease: lease, renewed: time.Now()}
 }
 
-func (f *fence) period() time.Duration { return f.lease / renewalsPerLease }
+func (f *fence) period() time.Duration { return f.lease / broker.RenewalsPerLease }
 
 // deadline leaves the handler half a period to stop.
 func (f *fence) deadline() time.Time { return f.renewed.Add(f.lease - f.period()/2) }

@@ -66,7 +66,7 @@ func TestAFenceGivesUpBeforeTheLeaseEnds(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began, d, lost := time.Now(), Fence(renewer{renew: c.renew}, lease), false
-			for ticks := time.Tick(lease / renewalsPerLease); !lost && time.Since(began) < 3*lease; {
+			for ticks := time.Tick(lease / broker.RenewalsPerLease); !lost && time.Since(began) < 3*lease; {
 				<-ticks
 				lost = errors.Is(d.Renew(t.Context()), broker.ErrLost)
 			}

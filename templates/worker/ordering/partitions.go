@@ -52,7 +52,7 @@ func (p Partitions) Subscribe(ctx context.Context) (broker.Subscription, error) 
 	if p.Queue.Partitions < 1 {
 		return nil, broker.Misconfiguredf("an ordered consumer of %q needs partitions; set %sPARTITIONS to 1 or more", p.Queue.Name, p.Queue.EnvPrefix)
 	}
-	s := &subscription{Partitions: p, arrivals: make(chan *delivery), fatal: make(chan error, 1), resumed: make(chan struct{})}
+	s := &subscription{Partitions: p, arrivals: make(chan *delivery), fatal: make(chan error, 1), paused: true, resumed: make(chan struct{})}
 	s.open, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.readers = []*reader{{from: s, subscribe: p.OpenQueue, forwards: p.Queue.Partitions > 1, log: p.Log.With("queue", p.Queue.Name)}}
 	for i := 0; i < p.Queue.Partitions && p.Queue.Partitions > 1; i++ {
@@ -78,16 +78,17 @@ type subscription struct {
 	lease   time.Duration
 	readers []*reader
 
-	open     context.Context // ends at Close
-	cancel   context.CancelFunc
-	start    sync.Once
-	reading  sync.WaitGroup
-	arrivals chan *delivery
-	fatal    chan error
-	keyless  sync.Once
+	open        context.Context // ends at Close
+	cancel      context.CancelFunc
+	start       sync.Once
+	reading     sync.WaitGroup
+	arrivals    chan *delivery
+	fatal       chan error
+	warnOfNoKey sync.Once
 
 	mu      sync.Mutex
-	resumed chan struct{} // closed unless the subscription is paused
+	paused  bool          // true until the first Fetch
+	resumed chan struct{} // closed when the pause ends
 }
 
 func (s *subscription) Lease() time.Duration { return s.lease }
@@ -127,16 +128,12 @@ func (s *subscription) Pause(context.Context) error {
 func (s *subscription) setPaused(paused bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	select {
-	case <-s.resumed:
-		if paused {
-			s.resumed = make(chan struct{})
-		}
-	default:
-		if !paused {
-			close(s.resumed)
-		}
+	if paused && !s.paused {
+		s.resumed = make(chan struct{})
+	} else if !paused && s.paused {
+		close(s.resumed)
 	}
+	s.paused = paused
 }
 
 func (s *subscription) awaitResume() error {
@@ -152,22 +149,18 @@ func (s *subscription) awaitResume() error {
 
 func (s *subscription) Close(ctx context.Context) error {
 	s.cancel()
-	closed := make(chan struct{})
-	go func() { // even if ctx has ended, or a source would keep its message
-		defer close(closed)
+	err := broker.Await(ctx, func() { // even if ctx has ended, or a source would keep its message
 		s.reading.Wait()
 		var closing sync.WaitGroup
 		for _, r := range s.readers {
 			closing.Go(r.disconnect)
 		}
 		closing.Wait()
-	}()
-	select {
-	case <-closed:
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("close the partitions: %w", ctx.Err())
+	})
+	if err != nil {
+		return fmt.Errorf("close the partitions: %w", err)
 	}
+	return nil
 }
 
 // Depth adds up the queue and its partitions.

@@ -90,7 +90,7 @@ func (r *reader) next(ctx context.Context) error {
 func (r *reader) forward(ctx context.Context, d broker.Delivery) error {
 	key := keyFromHeader(d.Message()).OrderingKey
 	if key == "" {
-		r.from.keyless.Do(func() {
+		r.from.warnOfNoKey.Do(func() {
 			r.log.Warn("a message has no ordering key, and all such messages share one partition; " +
 				"give its publisher ordered: true and an OrderingKey, or have its producer set the header " + HeaderKey)
 		})
