@@ -10,120 +10,123 @@ import (
 	"sync/atomic"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/resgen/resgen/templates/worker/broker"
 )
 
 var errClosed = errors.New("the broker is closed")
 
 // connector holds one connection, and dials a new one on demand after that has closed.
 type connector struct {
-	dialer  *dialer
-	name    string // shown in the broker's list of connections
-	log     *slog.Logger
-	listens bool // it waits for deliveries
+	dialer   *dialer
+	name     string // shown in the broker's list of connections
+	log      *slog.Logger
+	consumes bool
 
 	mu     sync.Mutex
 	latest *connection // may be dialling or dead
 	closed bool
 }
 
-// connection is one connection. Its fields are set by the time dialled is closed.
+// connection is the result of one dial. Its first three fields are set by the time dialled is closed.
 type connection struct {
-	dialled chan struct{}
-	conn    *amqp.Connection
+	*amqp.Connection
 	socket  net.Conn
 	err     error
+	dialled chan struct{}
 
-	alarm   atomic.Pointer[amqp.Blocking]
-	senders senderPool
-	doubts  chan struct{} // see watchQuorum
+	alarm         atomic.Pointer[amqp.Blocking]
+	senders       senderPool
+	probeRequests chan struct{} // see watchQuorum
 }
 
 // connect returns a live connection. Callers share one dial, which continues if they stop waiting.
-func (n *connector) connect(ctx context.Context) (*connection, error) {
-	n.mu.Lock()
-	if n.closed {
-		n.mu.Unlock()
+func (c *connector) connect(ctx context.Context) (*connection, error) {
+	c.mu.Lock()
+	if c.closed {
+		c.mu.Unlock()
 		return nil, errClosed
 	}
-	if l := n.latest; l == nil || l.err != nil || l.conn != nil && l.conn.IsClosed() {
-		n.latest = &connection{dialled: make(chan struct{}), doubts: make(chan struct{}, 1)}
-		go n.dial(n.latest)
+	conn := c.latest
+	if conn == nil || conn.err != nil || conn.Connection != nil && conn.IsClosed() {
+		conn = &connection{dialled: make(chan struct{}), probeRequests: make(chan struct{}, 1)}
+		c.latest = conn
+		go c.dial(conn)
 	}
-	l := n.latest
-	n.mu.Unlock()
+	c.mu.Unlock()
 
 	select {
-	case <-l.dialled:
-		return l, l.err
+	case <-conn.dialled:
+		return conn, conn.err
 	case <-ctx.Done():
 		return nil, fmt.Errorf("connect: %w", ctx.Err())
 	}
 }
 
-func (n *connector) dial(l *connection) {
-	defer close(l.dialled)
-	to, leave := n.dialer.current()
-	conn, socket, err := n.dialer.dial(to, n.name)
+func (c *connector) dial(conn *connection) {
+	defer close(conn.dialled)
+	to, leave := c.dialer.current()
+	sdk, socket, err := c.dialer.dial(to, c.name)
 	if err != nil {
 		leave()
 	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if err == nil && n.closed {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err == nil && c.closed {
 		_, err = socket.Close(), errClosed
 	}
-	if l.err = err; err != nil {
+	if conn.err = err; err != nil {
 		return
 	}
-	l.conn, l.socket = conn, socket
-	if len(n.dialer.nodes) > 1 {
-		go n.watchQuorum(l, leave)
+	conn.Connection, conn.socket = sdk, socket
+	if len(c.dialer.nodes) > 1 {
+		go c.watchQuorum(conn, leave)
 	}
 	alarms := conn.NotifyBlocked(make(chan amqp.Blocking, 1))
 	go func() {
 		for alarm := range alarms {
-			l.alarm.Store(&alarm)
+			conn.alarm.Store(&alarm)
 		}
-		l.alarm.Store(nil)
+		conn.alarm.Store(nil)
 	}()
 }
 
+// onChannel gives a request a channel of its own, since the broker closes the one on which it refuses something.
+func (conn *connection) onChannel(request func(*amqp.Channel) error) error {
+	channel, err := conn.Channel()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = channel.Close() }() // only the request's result matters
+	return request(channel)
+}
+
 // blocked reports a resource alarm that the broker has announced on this connection.
-func (n *connector) blocked() error {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.latest == nil {
+func (c *connector) blocked() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.latest == nil {
 		return nil
 	}
-	if alarm := n.latest.alarm.Load(); alarm != nil && alarm.Active {
+	if alarm := c.latest.alarm.Load(); alarm != nil && alarm.Active {
 		return fmt.Errorf("the broker takes no messages until its alarm clears: %s", alarm.Reason)
 	}
 	return nil
 }
 
-func (n *connector) close(ctx context.Context) error {
-	blocked := n.blocked() != nil
-	n.mu.Lock()
-	l := n.latest
-	open := !n.closed && l != nil && l.conn != nil // a dial in progress closes its own connection
-	n.closed = true
-	n.mu.Unlock()
+func (c *connector) close(ctx context.Context) error {
+	blocked := c.blocked() != nil
+	c.mu.Lock()
+	conn := c.latest
+	open := !c.closed && conn != nil && conn.Connection != nil // a dial in progress closes its own connection
+	c.closed = true
+	c.mu.Unlock()
 	if !open {
 		return nil
 	}
-	defer func() { _ = l.socket.Close() }()
+	defer func() { _ = conn.socket.Close() }()
 	if blocked {
 		return nil
 	}
-	done := make(chan struct{})
-	go func() {
-		_ = l.conn.Close() // it fails only on a connection that has ended
-		close(done)
-	}()
-	select {
-	case <-done:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return broker.Await(ctx, func() { _ = conn.Close() }) // it fails only on a connection that has ended
 }

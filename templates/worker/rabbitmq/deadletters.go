@@ -73,11 +73,11 @@ func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 	if err != nil {
 		return err
 	}
-	w := &deadLetterScan{client: c, queue: q, channel: channel}
-	defer w.end(ctx)
+	s := &deadLetterScan{client: c, queue: q, channel: channel}
+	defer s.end(ctx)
 
 	for seen, total := 0, 1; seen < total; seen++ {
-		raw, err := w.next(ctx)
+		raw, err := s.next(ctx)
 		if raw == nil {
 			return err
 		}
@@ -90,9 +90,9 @@ func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 			redrive, err = visit(dead)
 		}
 		if redrive && err == nil {
-			err = w.redrive(ctx, raw)
+			err = s.redrive(ctx, raw)
 		} else {
-			w.keep(ctx, raw)
+			s.keep(ctx, raw)
 		}
 		if err != nil {
 			return err
@@ -102,28 +102,28 @@ func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 }
 
 // next returns nil at the end of the queue.
-func (w *deadLetterScan) next(ctx context.Context) (*amqp.Delivery, error) {
+func (s *deadLetterScan) next(ctx context.Context) (*amqp.Delivery, error) {
 	var raw amqp.Delivery
 	var found bool
-	err := w.withTimeout(ctx, func(context.Context) (err error) {
-		raw, found, err = w.channel.Get(w.queue.DeadLetterName(), false)
-		return w.redact.Error(err)
+	err := s.withTimeout(ctx, func(context.Context) (err error) {
+		raw, found, err = s.channel.Get(s.queue.DeadLetterName(), false)
+		return s.redact.Error(err)
 	})
 	if err != nil || !found {
-		return nil, explainDenial("read the queue", w.queue.DeadLetterName(), err)
+		return nil, explainDenial("read the queue", s.queue.DeadLetterName(), err)
 	}
 	return &raw, nil
 }
 
-func (w *deadLetterScan) ack(ctx context.Context, raw *amqp.Delivery) error {
-	return w.withTimeout(ctx, func(context.Context) error { return w.redact.Error(raw.Ack(false)) })
+func (s *deadLetterScan) ack(ctx context.Context, raw *amqp.Delivery) error {
+	return s.withTimeout(ctx, func(context.Context) error { return s.redact.Error(raw.Ack(false)) })
 }
 
-func (w *deadLetterScan) redrive(ctx context.Context, raw *amqp.Delivery) error {
-	if err := w.store(ctx, broker.Destination{Queue: w.queue.Name, EnvPrefix: w.queue.EnvPrefix}, "", withoutReason(raw)); err != nil {
+func (s *deadLetterScan) redrive(ctx context.Context, raw *amqp.Delivery) error {
+	if err := s.store(ctx, broker.Destination{Queue: s.queue.Name, EnvPrefix: s.queue.EnvPrefix}, "", withoutReason(raw)); err != nil {
 		return fmt.Errorf("redrive: %w", err)
 	}
-	if err := w.ack(ctx, raw); err != nil {
+	if err := s.ack(ctx, raw); err != nil {
 		return fmt.Errorf("the message is back on the queue, but is also still a dead letter: %w", err)
 	}
 	return nil
@@ -132,27 +132,24 @@ func (w *deadLetterScan) redrive(ctx context.Context, raw *amqp.Delivery) error 
 // keep leaves a message in the dead-letter queue. A requeue counts as a delivery, so under a delivery limit, which the
 // adapter can't see, enough listings would drop the message. One that has been requeued before is therefore replaced by a
 // fresh copy, and so are those behind it, to keep their order.
-func (w *deadLetterScan) keep(ctx context.Context, raw *amqp.Delivery) {
-	if w.replacing = w.replacing || counter(raw, headerReturns) > 0; w.replacing {
+func (s *deadLetterScan) keep(ctx context.Context, raw *amqp.Delivery) {
+	if s.replacing = s.replacing || counter(raw, headerReturns) > 0; s.replacing {
 		dead, origin := readDeadLetter(raw)
 		fresh, _ := deadLetterCopy(raw, dead, origin)
-		if w.store(ctx, broker.Destination{Queue: w.queue.DeadLetterName()}, "", fresh) == nil {
-			_ = w.ack(ctx, raw) // if the channel has ended, the next read says so
+		if s.store(ctx, broker.Destination{Queue: s.queue.DeadLetterName()}, "", fresh) == nil {
+			_ = s.ack(ctx, raw) // if the channel has ended, the next read says so
 			return
 		}
 	}
-	w.taken = append(w.taken, raw.DeliveryTag)
+	s.taken = append(s.taken, raw.DeliveryTag)
 }
 
 // end requeues the messages one by one, since closing the channel alone would reorder them.
-func (w *deadLetterScan) end(ctx context.Context) {
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		for _, tag := range w.taken {
-			_ = w.channel.Nack(tag, false, true) // a closed channel has requeued them already
+func (s *deadLetterScan) end(ctx context.Context) {
+	_ = s.cleanUp(ctx, func() {
+		for _, tag := range s.taken {
+			_ = s.channel.Nack(tag, false, true) // a closed channel has requeued them already
 		}
-		_ = w.channel.Close()
-	}()
-	_ = w.withTimeout(ctx, func(context.Context) error { <-ended; return nil })
+		_ = s.channel.Close()
+	})
 }

@@ -25,9 +25,7 @@ func (d *delivery) Message() broker.Message { return decode(&d.raw) }
 func (d *delivery) Count() int              { return deliveries(&d.raw) }
 
 // Renew has no lease to renew, and only checks that this process still holds the delivery.
-func (d *delivery) Renew(context.Context) error { return d.held() }
-
-func (d *delivery) held() error {
+func (d *delivery) Renew(context.Context) error {
 	if d.from.channel.IsClosed() {
 		return errChannelEnded
 	}
@@ -37,14 +35,14 @@ func (d *delivery) held() error {
 // sendSettlement doesn't wait for a confirmation, since AMQP has none. It sends even after ctx ends, since an unsettled
 // message would use up the prefetch for as long as the channel lasts.
 func (d *delivery) sendSettlement(ctx context.Context, settle func() error) error {
-	sent := make(chan error, 1)
-	go func() {
+	ctx, cancel := d.from.client.settings.Bound(ctx)
+	defer cancel()
+	return broker.Call(ctx, func(context.Context) error {
 		d.consumer.acking.RLock()
 		defer d.consumer.acking.RUnlock()
 		defer d.consumer.unacked.Add(-1)
-		sent <- broker.Lost(d.from.client.redact.Error(settle()))
-	}()
-	return d.from.client.withTimeout(ctx, func(context.Context) error { return <-sent })
+		return broker.Lost(d.from.client.redact.Error(settle()))
+	})
 }
 
 func (d *delivery) Ack(ctx context.Context) error {
@@ -52,35 +50,31 @@ func (d *delivery) Ack(ctx context.Context) error {
 	return d.sendSettlement(ctx, func() error { return d.raw.Ack(false) })
 }
 
-// redelivery describes how a message returns to its queue.
-type redelivery struct {
-	earlier int          // the deliveries so far that count towards max-deliveries
-	requeue func() error // the fallback for when no copy can be stored
-}
-
 // Retry falls back on a reject, which every version counts. RabbitMQ 4.3 doesn't count a nack.
 func (d *delivery) Retry(ctx context.Context, delay time.Duration) error {
-	return d.redeliver(ctx, delay, redelivery{d.Count(), func() error { return d.raw.Reject(true) }})
+	return d.redeliver(ctx, delay, d.Count(), func() error { return d.raw.Reject(true) })
 }
 
 // Release caps the delay, which grows during an outage, to limit the number of wait queues.
 func (d *delivery) Release(ctx context.Context, delay time.Duration) error {
 	delay = min(delay, max(d.from.queue.BackoffMax, d.from.client.settings.BackoffMax))
-	return d.redeliver(ctx, delay, redelivery{d.Count() - 1, func() error { return d.raw.Nack(false, true) }})
+	return d.redeliver(ctx, delay, d.Count()-1, func() error { return d.raw.Nack(false, true) })
 }
 
-func (d *delivery) redeliver(ctx context.Context, delay time.Duration, how redelivery) error {
+// redeliver replaces the message with a copy, which records how many of its deliveries count towards max-deliveries.
+// It calls requeue if no copy can be stored.
+func (d *delivery) redeliver(ctx context.Context, delay time.Duration, counted int, requeue func() error) error {
 	d.settled()
-	if err := d.held(); err != nil {
+	if err := d.Renew(ctx); err != nil {
 		return err
 	}
 	s := d.from
 	c, q := s.client, s.queue
 	p := copyOf(&d.raw)
-	p.Headers[headerEarlier] = int32(how.earlier)
+	p.Headers[headerEarlier] = int32(counted)
 	if delay <= 0 {
 		if c.store(ctx, q.Destination(), q.DeadLetterName(), p) != nil {
-			return d.sendSettlement(ctx, how.requeue)
+			return d.sendSettlement(ctx, requeue)
 		}
 		return d.Ack(ctx)
 	}
@@ -88,36 +82,34 @@ func (d *delivery) redeliver(ctx context.Context, delay time.Duration, how redel
 	p.Expiration = strconv.FormatInt(milliseconds(delay), 10)
 	// The rest of a pause can be any length. Very short delays share the wait queue of the shortest backoff.
 	wait := waitQueue(q.Name, max(delay, cmp.Or(q.BackoffBase, c.settings.BackoffBase)/2))
-	err := c.store(ctx, broker.Destination{Queue: wait, Declare: q.Declare, EnvPrefix: q.EnvPrefix}, q.Name, p)
+	err := c.store(ctx, destination(q, wait), q.Name, p)
 	if err == nil {
 		return d.Ack(ctx)
 	}
 	s.warnHoldOnce.Do(func() {
 		c.log.Warn("a message can't be stored in a wait queue, so this process holds it until its delay ends, which uses up a prefetch slot", "queue", q.Name, "error", err)
 	})
-	if !s.goRelease(func() { d.hold(delay, how) }) {
+	held := s.goRelease(func() {
+		select {
+		case <-time.After(delay):
+		case <-s.open.Done():
+		}
+		_ = d.redeliver(context.Background(), 0, counted, requeue) // it fails only with the channel, and then the broker has the message
+	})
+	if !held {
 		return errChannelEnded
 	}
 	return nil
 }
 
-// hold keeps the message unacknowledged until the delay has passed or the subscription closes.
-func (d *delivery) hold(delay time.Duration, how redelivery) {
-	select {
-	case <-time.After(delay):
-	case <-d.from.closed:
-	}
-	_ = d.redeliver(context.Background(), 0, how) // it fails only with the channel, and then the broker has the message
-}
-
 func (d *delivery) DeadLetter(ctx context.Context, reason string) error {
-	if err := d.held(); err != nil {
+	if err := d.Renew(ctx); err != nil {
 		return err
 	}
 	q := d.from.queue
 	details := broker.DeadLetter{Reason: reason, Reader: q.Reader(), Deliveries: d.Count(), SentAt: d.raw.Timestamp, DeadAt: time.Now()}
 	p, hasReason := deadLetterCopy(&d.raw, details, q.Name)
-	if err := d.from.client.store(ctx, broker.Destination{Queue: q.DeadLetterName(), Declare: q.Declare, EnvPrefix: q.EnvPrefix}, "", p); err != nil {
+	if err := d.from.client.store(ctx, destination(q, q.DeadLetterName()), "", p); err != nil {
 		return err
 	}
 	if !hasReason {

@@ -10,14 +10,13 @@ import (
 
 // Depth counts the messages that are ready. AMQP doesn't report those that a consumer holds.
 func (s *subscription) Depth(ctx context.Context) (int64, error) {
-	ready := make(chan int, 1) // the request can outlive the wait for it
-	err := s.client.onChannel(ctx, func(channel *amqp.Channel) error {
-		queue, err := channel.QueueDeclarePassive(s.queue.Name, true, false, false, false, nil)
-		ready <- queue.Messages
+	var queue amqp.Queue
+	err := s.client.onChannel(ctx, func(channel *amqp.Channel) (err error) {
+		queue, err = channel.QueueDeclarePassive(s.source, true, false, false, false, nil)
 		return err
 	})
 	if err != nil {
 		return 0, err
 	}
-	return int64(<-ready), nil
+	return int64(queue.Messages), nil
 }

@@ -56,7 +56,7 @@ func newDialer(s Settings) (*dialer, error) {
 	return d, nil
 }
 
-// current returns the node to dial. After leave it is the next, unless another caller has left this one already.
+// current returns the node to dial. Calling leave moves on to the next node, unless another caller has done so already.
 func (d *dialer) current() (to node, leave func()) {
 	failures := d.failures.Load()
 	return d.nodes[failures%uint64(len(d.nodes))], func() { d.failures.CompareAndSwap(failures, failures+1) }
@@ -107,8 +107,7 @@ func (a authWithFailureReason) Response() string {
 	return a.Authentication.Response()
 }
 
-// explain reports a refusal as ErrMisconfigured only if these settings have never worked. Later the likelier cause is a
-// server that is being reconfigured, which shouldn't stop the process.
+// explain redacts the error of a dial, and adds the remedy if the server refused it.
 func (d *dialer) explain(cause error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](cause)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](cause)
@@ -131,9 +130,5 @@ func (d *dialer) explain(cause error) error {
 	default:
 		return fmt.Errorf("connect: %w", d.redact.Error(cause))
 	}
-	err := fmt.Errorf("connect: %w; %s", d.redact.Error(cause), remedy)
-	if d.connected.Load() {
-		return err
-	}
-	return broker.Misconfigured(err)
+	return broker.Refusal(fmt.Errorf("connect: %w", d.redact.Error(cause)), remedy, d.connected.Load())
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"strings"
 	"time"
@@ -40,22 +39,23 @@ func (c *client) SubscribeInOrder(ctx context.Context, q broker.Queue) (broker.S
 	if err := c.ensurePartitions(ctx, q); err != nil {
 		return nil, err
 	}
-	partition := func(i int) broker.Destination {
-		return broker.Destination{Queue: rabbitmqlimits.PartitionQueue(q.Name, i), Declare: q.Declare, EnvPrefix: q.EnvPrefix}
-	}
 	return ordering.Partitions{
 		Queue: q, Settings: c.Settings(), Log: c.log,
 		OpenQueue: func(ctx context.Context) (ordering.Source, error) {
 			return c.subscribeSingleActive(ctx, q, q.Destination())
 		},
 		OpenPartition: func(ctx context.Context, i int) (ordering.Source, error) {
-			return c.subscribeSingleActive(ctx, q, partition(i))
+			return c.subscribeSingleActive(ctx, q, partition(q, i))
 		},
 		Copy: func(ctx context.Context, d broker.Delivery, i int) error {
-			return c.send(ctx, partition(i).Queue, copyOf(&d.(headDelivery).raw))
+			return c.send(ctx, partition(q, i).Queue, copyOf(&d.(headDelivery).raw))
 		},
 		SetCount: func(d broker.Delivery, count int) { d.(headDelivery).setCount(count) },
 	}.Subscribe(ctx)
+}
+
+func partition(q broker.Queue, i int) broker.Destination {
+	return destination(q, rabbitmqlimits.PartitionQueue(q.Name, i))
 }
 
 // ensurePartitions refuses another number of partitions than exists, since that would move keys between them. They are
@@ -64,7 +64,7 @@ func (c *client) ensurePartitions(ctx context.Context, q broker.Queue) error {
 	if err := c.ensureSingleActive(ctx, q.Destination(), q.DeadLetterName()); err != nil {
 		return err
 	}
-	if err := c.ensureOne(ctx, q, q.DeadLetterName(), ""); err != nil {
+	if err := c.ensure(ctx, q, q.DeadLetterName(), ""); err != nil {
 		return err
 	}
 	wanted := q.Partitions
@@ -72,7 +72,7 @@ func (c *client) ensurePartitions(ctx context.Context, q broker.Queue) error {
 		wanted = 0
 	}
 	exists := func(i int) (bool, error) {
-		err := c.find(ctx, rabbitmqlimits.PartitionQueue(q.Name, i))
+		err := c.find(ctx, partition(q, i).Queue)
 		if errors.Is(err, errMissing) {
 			return false, nil
 		}
@@ -89,8 +89,7 @@ func (c *client) ensurePartitions(ctx context.Context, q broker.Queue) error {
 			"queues named %[1]s.partition.N, or let those empty, stop every replica and delete them", q.Name, q.Partitions, q.EnvPrefix)
 	}
 	for i := wanted - 1; i >= 0 && !hasFirst; i-- {
-		to := broker.Destination{Queue: rabbitmqlimits.PartitionQueue(q.Name, i), Declare: q.Declare, EnvPrefix: q.EnvPrefix}
-		if err := c.ensureSingleActive(ctx, to, q.DeadLetterName()); err != nil {
+		if err := c.ensureSingleActive(ctx, partition(q, i), q.DeadLetterName()); err != nil {
 			return err
 		}
 	}
@@ -98,14 +97,11 @@ func (c *client) ensurePartitions(ctx context.Context, q broker.Queue) error {
 }
 
 // ensureSingleActive finds or declares a queue, and refuses one that isn't a quorum queue with a single active consumer.
-func (c *client) ensureSingleActive(ctx context.Context, to broker.Destination, deadLetters string) error {
+func (c *client) ensureSingleActive(ctx context.Context, to broker.Destination, deadLetterTo string) error {
 	if to.Declare {
-		arguments := quorum(deadLetters)
+		arguments := quorumArguments(deadLetterTo)
 		arguments[amqp.SingleActiveConsumerArg] = true
-		err := c.onChannel(ctx, func(channel *amqp.Channel) error {
-			_, err := channel.QueueDeclare(to.Queue, true, false, false, false, arguments)
-			return err
-		})
+		err := c.declareWith(ctx, to.Queue, arguments)
 		if _, differs := refusal(err, amqp.PreconditionFailed); !differs {
 			return explainDenial("declare the queue", to.Queue, err)
 		}
@@ -132,65 +128,46 @@ func (c *client) ensureSingleActive(ctx context.Context, to broker.Destination, 
 // when it reads a partition, so that dead letters are listed and redriven as that queue's.
 type singleActive struct {
 	*subscription
-	name       string
-	deliveries <-chan amqp.Delivery // nil before the first Fetch
+	// active is nil before the first Fetch. It isn't the subscription's consumer, whose messages Close replaces with copies.
+	active *channelConsumer
 }
 
 func (c *client) subscribeSingleActive(ctx context.Context, q broker.Queue, from broker.Destination) (ordering.Source, error) {
 	if err := c.ensureSingleActive(ctx, from, q.DeadLetterName()); err != nil {
 		return nil, err
 	}
-	s, err := c.newSubscription(ctx, q)
+	s, err := c.newSubscription(ctx, q, from.Queue)
 	if err != nil {
 		return nil, err
 	}
-	return &singleActive{subscription: s, name: from.Queue}, nil
+	return &singleActive{subscription: s}, nil
 }
 
 // Lease is one heartbeat, since the broker drops a connection that misses two. Renew only checks that the channel is
 // open, so that the handler is stopped if it isn't.
 func (s *singleActive) Lease() time.Duration { return timeoutsPerHeartbeat * s.client.settings.Timeout }
 
-func (s *singleActive) Depth(ctx context.Context) (int64, error) {
-	return (&subscription{client: s.client, queue: broker.Queue{Name: s.name}}).Depth(ctx)
-}
-
 func (s *singleActive) Fetch(ctx context.Context, _ int, take func(broker.Delivery)) error {
-	if s.deliveries == nil {
-		if err := s.consume(ctx); err != nil {
-			return explainDenial("consume from", s.name, err)
+	if s.active == nil {
+		// From RabbitMQ 4.0 the consumer with the highest priority takes a queue over once its message is acknowledged.
+		// A random one spreads the partitions over the replicas. Otherwise the first replica would get them all.
+		s.active = s.startConsumer(1, amqp.Table{"x-priority": rand.Int32()})
+		wait, cancel := s.client.settings.Bound(ctx)
+		defer cancel()
+		if err := s.awaitStart(wait, s.active); err != nil {
+			return err
 		}
 	}
 	select {
-	case raw, open := <-s.deliveries:
+	case raw, open := <-s.active.deliveries:
 		if !open {
-			return fmt.Errorf("consume from %q: %w", s.name, s.whyEnded())
+			return s.whyEnded()
 		}
-		take(headDelivery{s.newDelivery(&channelConsumer{}, raw)})
+		take(headDelivery{s.newDelivery(s.active, raw)})
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-// consume draws a priority. From RabbitMQ 4.0 the consumer with the highest takes a queue over once its message is
-// acknowledged, which spreads the partitions over the replicas. Otherwise the first replica would get them all.
-func (s *singleActive) consume(ctx context.Context) error {
-	started := make(chan (<-chan amqp.Delivery), 1) // the request can outlive the wait for it
-	err := s.client.withTimeout(ctx, func(context.Context) error {
-		s.request.Lock()
-		defer s.request.Unlock()
-		if err := s.channel.Qos(1, 0, false); err != nil {
-			return err
-		}
-		deliveries, err := s.channel.Consume(s.name, "", false, false, false, false, amqp.Table{"x-priority": rand.Int32()})
-		started <- deliveries
-		return err
-	})
-	if err == nil {
-		s.deliveries = <-started
-	}
-	return s.client.redact.Error(err)
 }
 
 // headDelivery is never replaced by a copy, which would go behind its successors.

@@ -22,11 +22,11 @@ func (c *client) Publish(ctx context.Context, to broker.Destination, m broker.Me
 	return c.store(ctx, to, broker.Queue{Name: to.Queue}.DeadLetterName(), p)
 }
 
-// store returns nil once the queue has the message. If it has to declare the queue, next is its dead-letter target.
-func (c *client) store(ctx context.Context, to broker.Destination, next string, p amqp.Publishing) error {
+// store returns nil once the queue has the message. If it has to declare the queue, deadLetterTo is its dead-letter queue.
+func (c *client) store(ctx context.Context, to broker.Destination, deadLetterTo string, p amqp.Publishing) error {
 	err := c.send(ctx, to.Queue, p)
 	if errors.Is(err, errMissing) && to.Declare {
-		if err := c.declare(ctx, to.Queue, next, to.EnvPrefix); err != nil && !errors.Is(err, errDiffers) {
+		if err := c.declare(ctx, to.Queue, deadLetterTo, to.EnvPrefix); err != nil && !errors.Is(err, errDiffers) {
 			return err
 		}
 		err = c.send(ctx, to.Queue, p)
@@ -44,14 +44,14 @@ func (c *client) send(ctx context.Context, queue string, p amqp.Publishing) erro
 	if err := c.publishing.blocked(); err != nil {
 		return err
 	}
-	return c.ask(ctx, c.publishing, func(ctx context.Context, l *connection) error {
-		s, err := l.senders.take(l.conn)
+	return c.roundTrip(ctx, c.publishing, func(ctx context.Context, conn *connection) error {
+		s, err := conn.senders.take(conn.Connection)
 		if err != nil {
 			return err
 		}
 		err = s.send(ctx, queue, p)
 		if err == nil || errors.Is(err, errMissing) {
-			l.senders.keep(s)
+			conn.senders.keep(s)
 		} else {
 			_ = s.channel.Close() // a late answer would be taken for the next message's
 		}

@@ -38,7 +38,7 @@ func Open(name string, s Settings, log *slog.Logger) (broker.Broker, error) {
 	log = log.With("broker", name)
 	return &client{
 		settings: s, log: log, redact: d.redact,
-		consuming:  &connector{dialer: d, name: name + " consuming", log: log, listens: true},
+		consuming:  &connector{dialer: d, name: name + " consuming", log: log, consumes: true},
 		publishing: &connector{dialer: d, name: name + " publishing", log: log},
 	}, nil
 }
@@ -53,25 +53,25 @@ func (c *client) withTimeout(ctx context.Context, calls func(context.Context) er
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	result := make(chan error, 1)
-	go func() { result <- calls(ctx) }()
-	select {
-	case err := <-result:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return broker.Call(ctx, calls)
 }
 
-// ask makes one round trip that may connect first.
-func (c *client) ask(ctx context.Context, on *connector, calls func(context.Context, *connection) error) error {
+// cleanUp runs work even if ctx has ended, and stops waiting for it after the timeout.
+func (c *client) cleanUp(ctx context.Context, work func()) error {
+	ctx, cancel := c.settings.Bound(ctx)
+	defer cancel()
+	return broker.Await(ctx, work)
+}
+
+// roundTrip makes one request that may connect first.
+func (c *client) roundTrip(ctx context.Context, on *connector, calls func(context.Context, *connection) error) error {
 	return c.withTimeout(ctx, func(ctx context.Context) error {
-		l, err := on.connect(ctx)
+		conn, err := on.connect(ctx)
 		if err != nil {
 			return err
 		}
-		stop := context.AfterFunc(ctx, l.doubt)
-		err = calls(ctx, l)
+		stop := context.AfterFunc(ctx, conn.requestProbe)
+		err = calls(ctx, conn)
 		if ctx.Err() == nil {
 			stop()
 		}
@@ -79,34 +79,27 @@ func (c *client) ask(ctx context.Context, on *connector, calls func(context.Cont
 	})
 }
 
-// onChannel gives a request a channel of its own, since the broker closes the one on which it refuses something.
+// onChannel makes one round trip, on a channel of its own.
 func (c *client) onChannel(ctx context.Context, request func(*amqp.Channel) error) error {
-	return c.ask(ctx, c.consuming, func(_ context.Context, l *connection) error {
-		channel, err := l.conn.Channel()
-		if err != nil {
-			return err
-		}
-		defer func() { _ = channel.Close() }() // only the request's result matters
-		return request(channel)
-	})
+	return c.roundTrip(ctx, c.consuming, func(_ context.Context, conn *connection) error { return conn.onChannel(request) })
 }
 
 // openChannel returns a channel that is the caller's to close.
 func (c *client) openChannel(ctx context.Context) (*amqp.Channel, error) {
-	opened, left := make(chan *amqp.Channel, 1), make(chan error, 1)
-	err := c.ask(ctx, c.consuming, func(_ context.Context, l *connection) error {
-		channel, err := l.conn.Channel()
+	opened, result := make(chan *amqp.Channel, 1), make(chan error, 1)
+	err := c.roundTrip(ctx, c.consuming, func(_ context.Context, conn *connection) error {
+		channel, err := conn.Channel()
 		if err == nil {
 			opened <- channel
 			go func() {
-				if <-left != nil { // it opened too late
+				if <-result != nil { // it opened too late
 					_ = channel.Close()
 				}
 			}()
 		}
 		return err
 	})
-	if left <- err; err != nil {
+	if result <- err; err != nil {
 		return nil, err
 	}
 	return <-opened, nil

@@ -19,6 +19,7 @@ import (
 type subscription struct {
 	client   *client
 	queue    broker.Queue
+	source   string // the queue that the channel reads: queue.Name, or one of its partitions
 	channel  *amqp.Channel
 	closing  chan *amqp.Error
 	consumer *channelConsumer // nil before the first Fetch and during a pause
@@ -26,8 +27,9 @@ type subscription struct {
 	request      sync.Mutex // the SDK can't tell apart the answers to two requests on one channel
 	warnHoldOnce sync.Once
 
-	mu        sync.Mutex    // keeps releasing from gaining a goroutine once Close has begun
-	closed    chan struct{} // closed by Close
+	mu        sync.Mutex      // keeps releasing from gaining a goroutine once Close has begun
+	open      context.Context // ends at Close
+	cancel    context.CancelFunc
 	releasing sync.WaitGroup
 }
 
@@ -47,41 +49,45 @@ func (c *client) Subscribe(ctx context.Context, q broker.Queue) (broker.Subscrip
 	if err := broker.CheckQueueNames(q, checkName); err != nil {
 		return nil, err
 	}
-	if err := c.ensure(ctx, q); err != nil {
+	// A wait queue is declared only when a message needs it.
+	if err := c.ensure(ctx, q, q.Name, q.DeadLetterName()); err != nil {
 		return nil, err
 	}
-	s, err := c.newSubscription(ctx, q)
+	if err := c.ensure(ctx, q, q.DeadLetterName(), ""); err != nil {
+		return nil, err
+	}
+	s, err := c.newSubscription(ctx, q, q.Name)
 	if err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-func (c *client) newSubscription(ctx context.Context, q broker.Queue) (*subscription, error) {
+func (c *client) newSubscription(ctx context.Context, q broker.Queue, source string) (*subscription, error) {
 	channel, err := c.openChannel(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &subscription{
-		client: c, queue: q, channel: channel, closing: channel.NotifyClose(make(chan *amqp.Error, 1)), closed: make(chan struct{}),
-	}, nil
+	s := &subscription{client: c, queue: q, source: source, channel: channel, closing: channel.NotifyClose(make(chan *amqp.Error, 1))}
+	s.open, s.cancel = context.WithCancel(context.Background())
+	return s, nil
 }
 
 func (s *subscription) Lease() time.Duration { return 0 }
 
 func (s *subscription) prefetch() int { return min(s.queue.Concurrency, rabbitmqlimits.MaxPrefetch) }
 
-func (s *subscription) startConsumer() *channelConsumer {
-	f := &channelConsumer{tag: rand.Text(), started: make(chan struct{})}
+func (s *subscription) startConsumer(prefetch int, arguments amqp.Table) *channelConsumer {
+	c := &channelConsumer{tag: rand.Text(), started: make(chan struct{})}
 	go func() {
-		defer close(f.started)
+		defer close(c.started)
 		s.request.Lock()
 		defer s.request.Unlock()
-		if f.err = s.channel.Qos(s.prefetch(), 0, false); f.err == nil {
-			f.deliveries, f.err = s.channel.Consume(s.queue.Name, f.tag, false, false, false, false, nil)
+		if c.err = s.channel.Qos(prefetch, 0, false); c.err == nil {
+			c.deliveries, c.err = s.channel.Consume(s.source, c.tag, false, false, false, false, arguments)
 		}
 	}()
-	return f
+	return c
 }
 
 func (s *subscription) Fetch(ctx context.Context, _ int, take func(broker.Delivery)) error {
@@ -93,20 +99,15 @@ func (s *subscription) Fetch(ctx context.Context, _ int, take func(broker.Delive
 		s.stopConsumer()
 	}
 	if s.consumer == nil {
-		s.consumer = s.startConsumer()
+		s.consumer = s.startConsumer(s.prefetch(), nil)
 	}
-	select {
-	case <-s.consumer.started:
-	case <-wait.Done():
-		return fmt.Errorf("consume from %q: %w", s.queue.Name, wait.Err())
-	}
-	if s.consumer.err != nil {
-		return explainDenial("consume from", s.queue.Name, s.client.redact.Error(s.consumer.err))
+	if err := s.awaitStart(wait, s.consumer); err != nil {
+		return err
 	}
 	select {
 	case raw, open := <-s.consumer.deliveries:
 		if !open {
-			return fmt.Errorf("consume from %q: %w", s.queue.Name, s.whyEnded())
+			return s.whyEnded()
 		}
 		take(s.newDelivery(s.consumer, raw))
 		return nil
@@ -115,63 +116,70 @@ func (s *subscription) Fetch(ctx context.Context, _ int, take func(broker.Delive
 	}
 }
 
-func (s *subscription) newDelivery(f *channelConsumer, raw amqp.Delivery) *delivery {
-	f.unsettled.Add(1)
-	f.unacked.Add(1)
-	return &delivery{from: s, consumer: f, raw: raw, settled: sync.OnceFunc(func() { f.unsettled.Add(-1) })}
+func (s *subscription) awaitStart(ctx context.Context, c *channelConsumer) error {
+	select {
+	case <-c.started:
+		return explainDenial("consume from", s.source, s.client.redact.Error(c.err))
+	case <-ctx.Done():
+		return fmt.Errorf("consume from %q: %w", s.source, ctx.Err())
+	}
+}
+
+func (s *subscription) newDelivery(c *channelConsumer, raw amqp.Delivery) *delivery {
+	c.unsettled.Add(1)
+	c.unacked.Add(1)
+	return &delivery{from: s, consumer: c, raw: raw, settled: sync.OnceFunc(func() { c.unsettled.Add(-1) })}
 }
 
 func (s *subscription) whyEnded() error {
+	err := errors.New("the broker cancelled the subscription, as it does when the queue is deleted or its node goes down")
 	select {
 	case cause := <-s.closing:
-		if cause != nil {
-			return s.client.redact.Error(cause)
+		if err = errClosed; cause != nil {
+			err = s.client.redact.Error(cause)
 		}
-		return errClosed
 	default:
-		return errors.New("the broker cancelled the subscription, as it does when the queue is deleted or its node goes down")
 	}
+	return fmt.Errorf("consume from %q: %w", s.source, err)
 }
 
 // goRelease runs work that releases messages, and that Close waits for. It returns false once Close has begun.
 func (s *subscription) goRelease(work func()) (started bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	select {
-	case <-s.closed:
+	if s.open.Err() != nil {
 		return false
-	default:
-		s.releasing.Go(work)
-		return true
 	}
+	s.releasing.Go(work)
+	return true
 }
 
 // stopConsumer releases the messages that were pushed but never fetched. If the channel closed on them, each would count
 // as a delivery.
 func (s *subscription) stopConsumer() (stopped <-chan error) {
-	f, result := s.consumer, make(chan error, 1)
+	c, result := s.consumer, make(chan error, 1)
 	s.consumer = nil
-	if f == nil || !s.goRelease(func() { result <- s.drain(f) }) {
+	if c == nil || !s.goRelease(func() { result <- s.drain(c) }) {
 		result <- nil
 	}
 	return result
 }
 
-func (s *subscription) drain(f *channelConsumer) error {
-	if <-f.started; f.err != nil {
+func (s *subscription) drain(c *channelConsumer) error {
+	if <-c.started; c.err != nil {
 		return nil
 	}
-	f.acking.Lock()
-	pushed := s.awaitPushed(f)
+	c.acking.Lock()
+	pushed := s.awaitPushed(c)
 	s.request.Lock()
-	err := s.channel.Cancel(f.tag, false)
+	err := s.channel.Cancel(c.tag, false)
 	s.request.Unlock()
-	f.acking.Unlock()
+	c.acking.Unlock()
 	if err != nil { // the channel has closed, and the broker has them back
 		return s.client.redact.Error(err)
 	}
-	for raw := range f.deliveries {
-		pushed = append(pushed, s.newDelivery(f, raw))
+	for raw := range c.deliveries {
+		pushed = append(pushed, s.newDelivery(c, raw))
 	}
 	var each sync.WaitGroup
 	for _, d := range pushed {
@@ -184,14 +192,14 @@ func (s *subscription) drain(f *channelConsumer) error {
 // awaitPushed takes the messages that earlier acks have made room for. A quorum queue requeues one that is on its way when
 // its consumer is cancelled, and counts that as a delivery. None is on its way once the prefetch is used up. If that
 // takes a tenth of the timeout, the queue is taken to be empty.
-func (s *subscription) awaitPushed(f *channelConsumer) (pushed []*delivery) {
-	for empty := time.After(s.client.settings.Timeout / 10); f.unacked.Load() < int64(s.prefetch()); {
+func (s *subscription) awaitPushed(c *channelConsumer) (pushed []*delivery) {
+	for empty := time.After(s.client.settings.Timeout / 10); c.unacked.Load() < int64(s.prefetch()); {
 		select {
-		case raw, open := <-f.deliveries:
+		case raw, open := <-c.deliveries:
 			if !open {
 				return pushed
 			}
-			pushed = append(pushed, s.newDelivery(f, raw))
+			pushed = append(pushed, s.newDelivery(c, raw))
 		case <-empty:
 			return pushed
 		}
@@ -207,21 +215,16 @@ func (s *subscription) Pause(ctx context.Context) error {
 func (s *subscription) Close(ctx context.Context) error {
 	s.stopConsumer()
 	s.mu.Lock()
-	select {
-	case <-s.closed:
-		s.mu.Unlock()
+	wasClosed := s.open.Err() != nil
+	s.cancel()
+	s.mu.Unlock()
+	if wasClosed {
 		return nil
-	default:
-		close(s.closed)
-		s.mu.Unlock()
 	}
-	done := make(chan struct{})
-	go func() { // even if ctx has ended, or the channel would keep its messages
-		defer close(done)
+	return s.client.cleanUp(ctx, func() { // or the channel would keep its messages
 		s.releasing.Wait()
 		s.request.Lock()
 		defer s.request.Unlock()
 		_ = s.channel.Close() // it fails only on a channel that has ended
-	}()
-	return s.client.withTimeout(ctx, func(context.Context) error { <-done; return nil })
+	})
 }

@@ -24,11 +24,11 @@ var (
 	errDiffers = errors.New("the queue exists with other arguments")
 )
 
-// quorum returns the arguments of a quorum queue. If next is set, the broker dead-letters to that queue.
-func quorum(next string) amqp.Table {
+// quorumArguments are those of a quorum queue. If deadLetterTo is set, the broker dead-letters to that queue.
+func quorumArguments(deadLetterTo string) amqp.Table {
 	arguments := amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum, "x-delivery-limit": noDeliveryLimit}
-	if next != "" {
-		arguments["x-dead-letter-exchange"], arguments["x-dead-letter-routing-key"] = "", next
+	if deadLetterTo != "" {
+		arguments["x-dead-letter-exchange"], arguments["x-dead-letter-routing-key"] = "", deadLetterTo
 		// By default the broker deletes a dead-lettered message before the next queue confirms it.
 		// The at-least-once strategy prevents that, and requires the overflow mode reject-publish.
 		arguments["x-dead-letter-strategy"], arguments[amqp.QueueOverflowArg] = "at-least-once", amqp.QueueOverflowRejectPublish
@@ -46,18 +46,24 @@ func waitQueue(queue string, delay time.Duration) string {
 func milliseconds(delay time.Duration) int64 { return max(delay-1, 0).Milliseconds() + 1 }
 
 func checkName(name string) error {
-	if err := rabbitmqlimits.CheckName(name); err != nil {
-		return broker.Misconfiguredf("the queue name %q %w", name, err)
-	}
-	return nil
+	return broker.BadName("queue name", name, rabbitmqlimits.CheckName(name))
+}
+
+// destination is one of the other queues of a consumer, such as its dead-letter queue.
+func destination(q broker.Queue, name string) broker.Destination {
+	return broker.Destination{Queue: name, Declare: q.Declare, EnvPrefix: q.EnvPrefix}
+}
+
+func (c *client) declareWith(ctx context.Context, name string, arguments amqp.Table) error {
+	return c.onChannel(ctx, func(channel *amqp.Channel) error {
+		_, err := channel.QueueDeclare(name, true, false, false, false, arguments)
+		return err
+	})
 }
 
 // declare creates a queue unless it exists. It returns errDiffers if the queue exists with other arguments.
-func (c *client) declare(ctx context.Context, name, next, prefix string) error {
-	err := c.onChannel(ctx, func(channel *amqp.Channel) error {
-		_, err := channel.QueueDeclare(name, true, false, false, false, quorum(next))
-		return err
-	})
+func (c *client) declare(ctx context.Context, name, deadLetterTo, prefix string) error {
+	err := c.declareWith(ctx, name, quorumArguments(deadLetterTo))
 	reason, failed := refusal(err, amqp.PreconditionFailed)
 	switch {
 	case err == nil, errors.Is(err, broker.ErrMisconfigured):
@@ -106,17 +112,10 @@ func missingQueue(name, prefix string) error {
 	return broker.Misconfiguredf("the queue %q does not exist; create it, correct the name, or set %sDECLARE to true", name, prefix)
 }
 
-// ensure declares or finds a queue and its dead-letter queue. A wait queue is declared only when a message needs it.
-func (c *client) ensure(ctx context.Context, q broker.Queue) error {
-	if err := c.ensureOne(ctx, q, q.Name, q.DeadLetterName()); err != nil {
-		return err
-	}
-	return c.ensureOne(ctx, q, q.DeadLetterName(), "")
-}
-
-func (c *client) ensureOne(ctx context.Context, q broker.Queue, name, next string) (err error) {
+// ensure declares or finds one of a consumer's queues.
+func (c *client) ensure(ctx context.Context, q broker.Queue, name, deadLetterTo string) (err error) {
 	if q.Declare {
-		err = c.declare(ctx, name, next, q.EnvPrefix)
+		err = c.declare(ctx, name, deadLetterTo, q.EnvPrefix)
 	} else {
 		err = c.find(ctx, name)
 	}
