@@ -94,7 +94,7 @@ func (c *client) readDeadLetter(q broker.Queue, r *kgo.Record) (dead broker.Dead
 func (c *client) offsetRanges(ctx context.Context, topic string) (map[int32]offsetRange, error) {
 	admin := kadm.NewClient(c.shared)
 	var firsts, ends kadm.ListedOffsets
-	err := c.ask(ctx, func(ctx context.Context) (err error) {
+	err := c.roundTrip(ctx, func(ctx context.Context) (err error) {
 		if firsts, err = admin.ListStartOffsets(ctx, topic); err == nil {
 			ends, err = admin.ListEndOffsets(ctx, topic)
 		}

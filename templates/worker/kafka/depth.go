@@ -13,7 +13,7 @@ import (
 // Depth is the group's lag: the offsets past its committed positions, over all partitions.
 func (s *subscription) Depth(ctx context.Context) (lag int64, err error) {
 	var committed kadm.OffsetResponses
-	err = s.client.ask(ctx, func(ctx context.Context) (err error) {
+	err = s.client.roundTrip(ctx, func(ctx context.Context) (err error) {
 		committed, err = kadm.NewClient(s.client.shared).FetchOffsets(ctx, s.group)
 		if errors.Is(err, kerr.GroupIDNotFound) { // no member has joined yet
 			return nil

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -20,34 +21,25 @@ func isAny(err error, targets ...error) bool {
 	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }
 
-// explain redacts an SDK error and adds the remedy. A refused sign-in is ErrMisconfigured only if these settings have
-// never worked. Later the likelier cause is a cluster that is being reconfigured, which shouldn't stop the process.
+// explain redacts an SDK error and adds the remedy.
 func (c *client) explain(cause error) error {
 	if cause == nil {
 		return nil
 	}
-	var specific string
-	if c.cluster.Remedy != nil {
-		specific = c.cluster.Remedy(cause)
-	}
-	err, remedy, final := c.cluster.Redactor.Error(cause), requestRemedy(cause), true
+	// A refused request always needs an operator, and a refused sign-in does if none has succeeded.
+	err, remedy, transient := c.cluster.Redactor.Error(cause), requestRemedy(cause), false
 	if remedy == "" {
-		remedy, final = signInRemedy(cause, c.settings), !c.signedIn.Load()
+		remedy, transient = signInRemedy(cause, c.settings), c.signedIn.Load()
 	}
-	// A node that restarts hangs up in the same way, so this is never final.
-	if _, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](cause); hungUp && final && c.cluster.Remedy == nil {
-		remedy, final = fmt.Sprintf("if this persists, check that the scheme in %sURL and %[1]sSASL_MECHANISM suit the listener", c.settings.EnvPrefix), false
-	}
-	if specific != "" {
-		remedy = specific
+	if c.cluster.Remedy != nil {
+		remedy = cmp.Or(c.cluster.Remedy(cause), remedy)
+	} else if _, hungUp := errors.AsType[*kgo.ErrFirstReadEOF](cause); hungUp && !transient { // a node that restarts hangs up in the same way
+		remedy, transient = fmt.Sprintf("if this persists, check that the scheme in %sURL and %[1]sSASL_MECHANISM suit the listener", c.settings.EnvPrefix), true
 	}
 	if remedy == "" {
 		return err
 	}
-	if err = fmt.Errorf("%w; %s", err, remedy); final {
-		return broker.Misconfigured(err)
-	}
-	return err
+	return broker.Refusal(err, remedy, transient)
 }
 
 func signInRemedy(cause error, s broker.Settings) string {

@@ -132,13 +132,11 @@ func (s *subscription) drop(ids []int32) {
 
 // every repeats a task until Close.
 func (s *subscription) every(period time.Duration, task func()) {
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(period); ; {
 		select {
 		case <-s.open.Done():
 			return
-		case <-ticker.C:
+		case <-ticks:
 			task()
 		}
 	}
@@ -173,7 +171,7 @@ func (s *subscription) commit(ctx context.Context) error {
 	if len(moved) == 0 {
 		return nil
 	}
-	if err := s.client.ask(ctx, func(ctx context.Context) error { return s.send(ctx, moved) }); err != nil {
+	if err := s.client.roundTrip(ctx, func(ctx context.Context) error { return s.sendCommit(ctx, moved) }); err != nil {
 		return fmt.Errorf("commit for the group %q: %w", s.group, err)
 	}
 	s.update(func() {
@@ -184,7 +182,7 @@ func (s *subscription) commit(ctx context.Context) error {
 	return nil
 }
 
-func (s *subscription) send(ctx context.Context, positions map[int32]position) (err error) {
+func (s *subscription) sendCommit(ctx context.Context, positions map[int32]position) (err error) {
 	offsets := map[int32]kgo.EpochOffset{}
 	for id, at := range positions {
 		offsets[id] = at.EpochOffset

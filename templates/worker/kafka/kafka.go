@@ -92,33 +92,27 @@ func (c *client) connect(lifetime context.Context, options ...kgo.Opt) (*kgo.Cli
 
 func (c *client) Settings() broker.Settings { return c.settings }
 
-// ask makes one round trip within the timeout. It enforces that itself, since the SDK ignores the context while it
+// roundTrip makes one request within the timeout. It enforces that itself, since the SDK ignores the context while it
 // connects.
-func (c *client) ask(ctx context.Context, request func(context.Context) error) error {
+func (c *client) roundTrip(ctx context.Context, request func(context.Context) error) error {
 	ctx, cancel := c.settings.Bound(ctx)
 	defer cancel()
 	if err := errors.Join(ctx.Err(), c.lifetime.Err()); err != nil {
 		return err
 	}
-	result := make(chan error, 1)
-	go func() { result <- request(ctx) }()
-	select {
-	case err := <-result:
-		if err == nil {
-			c.signedIn.Store(true)
-		}
-		return c.explain(err)
-	case <-ctx.Done():
-		return ctx.Err()
+	err := broker.Call(ctx, request)
+	if err == nil {
+		c.signedIn.Store(true)
 	}
+	return c.explain(err)
 }
 
 func (c *client) Check(ctx context.Context) error {
 	if !c.cluster.TopicScoped {
-		return c.ask(ctx, c.shared.Ping)
+		return c.roundTrip(ctx, c.shared.Ping)
 	}
 	// Ping asks for metadata with no topic. This request needs no permission, and its connection still has to sign in.
-	return c.ask(ctx, func(ctx context.Context) error {
+	return c.roundTrip(ctx, func(ctx context.Context) error {
 		_, err := kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, c.shared)
 		return err
 	})

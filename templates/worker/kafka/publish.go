@@ -64,7 +64,7 @@ func (c *client) store(ctx context.Context, r *kgo.Record) error {
 
 // produce takes a copy, which the SDK writes to and may keep after the wait has ended.
 func (c *client) produce(ctx context.Context, sdk *kgo.Client, r kgo.Record) error {
-	return c.ask(ctx, func(context.Context) error {
+	return c.roundTrip(ctx, func(context.Context) error {
 		// Not the caller's context: its end would fail every record in the partition's buffer.
 		return sdk.ProduceSync(c.lifetime, &r).FirstErr()
 	})

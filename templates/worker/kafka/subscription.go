@@ -165,7 +165,11 @@ func (s *subscription) poll() {
 				if len(fetched.Records) == 0 {
 					return
 				}
-				p := s.partitionLocked(fetched.Partition)
+				p := s.partitions[fetched.Partition]
+				if p == nil {
+					p = &partition{id: fetched.Partition}
+					s.partitions[p.id] = p
+				}
 				p.backlogEnd = cmp.Or(p.backlogEnd, fetched.HighWatermark)
 				if p.add(fetched.Records) {
 					p.paused = true
@@ -176,13 +180,6 @@ func (s *subscription) poll() {
 		s.sdk.AllowRebalance()
 		fetches.EachError(func(_ string, _ int32, err error) { s.report(err) })
 	}
-}
-
-func (s *subscription) partitionLocked(id int32) *partition {
-	if s.partitions[id] == nil {
-		s.partitions[id] = &partition{id: id}
-	}
-	return s.partitions[id]
 }
 
 func (s *subscription) report(cause error) {
@@ -228,7 +225,7 @@ func (s *subscription) Close(ctx context.Context) error {
 	defer cancel()
 	err := s.commit(ctx)
 	s.update(func() { clear(s.partitions) })
-	if left := s.client.ask(ctx, s.sdk.LeaveGroupContext); left != nil {
+	if left := s.client.roundTrip(ctx, s.sdk.LeaveGroupContext); left != nil {
 		s.client.log.Warn("could not leave the group; its partitions move when the session ends", "group", s.group, "error", left)
 	}
 	s.disconnect()

@@ -24,10 +24,7 @@ const (
 )
 
 func checkName(topic string) error {
-	if err := kafkalimits.CheckTopic(topic); err != nil {
-		return broker.Misconfiguredf("the topic %q %w", topic, err)
-	}
-	return nil
+	return broker.BadName("topic", topic, kafkalimits.CheckTopic(topic))
 }
 
 func missingTopic(topic string) error {
@@ -36,7 +33,7 @@ func missingTopic(topic string) error {
 
 // exists never has the cluster create the topic, whatever its auto.create.topics.enable.
 func (c *client) exists(ctx context.Context, topic string) (bool, error) {
-	err := c.ask(ctx, func(ctx context.Context) error {
+	err := c.roundTrip(ctx, func(ctx context.Context) error {
 		request := kmsg.NewPtrMetadataRequest()
 		request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
 		response, err := request.RequestWith(ctx, c.shared)
@@ -70,16 +67,16 @@ func (c *client) ensure(ctx context.Context, topic string, declare bool, wanted 
 	case !declare:
 		return missingTopic(topic)
 	}
-	as := wanted()
-	err := c.ask(ctx, func(ctx context.Context) error {
-		created, err := kadm.NewClient(c.shared).CreateTopic(ctx, as.partitions, clusterDefault, as.configs, topic)
+	config := wanted()
+	err := c.roundTrip(ctx, func(ctx context.Context) error {
+		created, err := kadm.NewClient(c.shared).CreateTopic(ctx, config.partitions, clusterDefault, config.configs, topic)
 		if err != nil && created.ErrMessage != "" { // such as which other topic the name collides with
 			return fmt.Errorf("%w (%s)", err, created.ErrMessage)
 		}
 		return err
 	})
 	switch {
-	case errors.Is(err, kerr.PolicyViolation): // final only here: on other requests, it is how Event Hubs throttles
+	case errors.Is(err, kerr.PolicyViolation): // ErrMisconfigured only here: on other requests, it is how Event Hubs throttles
 		return broker.Misconfiguredf("declare the topic %q: %w; %s", topic, err, createItYourself)
 	case err != nil && !errors.Is(err, kerr.TopicAlreadyExists):
 		return fmt.Errorf("declare the topic %q: %w", topic, err)
@@ -94,28 +91,27 @@ func (c *client) awaitLeaders(ctx context.Context, topic string) {
 	ctx, cancel := c.settings.Bound(ctx)
 	defer cancel()
 	const unlimited = -1
-	retry := retrypolicy.NewBuilder[map[int32]offsetRange]().WithMaxRetries(unlimited).WithDelay(metadataAge(c.settings)).
-		HandleIf(func(_ map[int32]offsetRange, err error) bool { return kerr.IsRetriable(err) }).Build()
-	_, _ = failsafe.With(retry).WithContext(ctx).Get(func() (map[int32]offsetRange, error) { return c.offsetRanges(ctx, topic) })
+	retry := retrypolicy.NewBuilder[any]().WithMaxRetries(unlimited).WithDelay(metadataAge(c.settings)).
+		HandleIf(func(_ any, err error) bool { return kerr.IsRetriable(err) }).Build()
+	_, _ = failsafe.With(retry).WithContext(ctx).Get(func() (any, error) { return c.offsetRanges(ctx, topic) })
 }
 
 // deadLetterTopicConfig has one partition, unlimited retention, and room for the largest message of the source topic.
 func (c *client) deadLetterTopicConfig(ctx context.Context, source string) topicConfig {
-	configs := map[string]*string{"retention.ms": new("-1"), "cleanup.policy": new("delete")}
-	limit := make(chan int, 1)
-	// A user who may not read the topic's configuration gets the cluster's default.
-	_ = c.ask(ctx, func(ctx context.Context) error {
-		described, err := kadm.NewClient(c.shared).DescribeTopicConfigs(ctx, source)
-		topic, _ := described.On(source, nil)
-		for _, config := range topic.Configs {
-			if bytes, err := strconv.Atoi(config.MaybeValue()); config.Key == sizeLimit && err == nil && len(limit) == 0 {
-				limit <- min(bytes, maxRequest)
-			}
-		}
+	wanted := topicConfig{partitions: 1, configs: map[string]*string{"retention.ms": new("-1"), "cleanup.policy": new("delete")}}
+	var described kadm.ResourceConfigs
+	err := c.roundTrip(ctx, func(ctx context.Context) (err error) {
+		described, err = kadm.NewClient(c.shared).DescribeTopicConfigs(ctx, source)
 		return err
 	})
-	if len(limit) > 0 {
-		configs[sizeLimit] = new(strconv.Itoa(<-limit + deadLetterRoom))
+	if err != nil { // a user who may not read the topic's configuration gets the cluster's default
+		return wanted
 	}
-	return topicConfig{partitions: 1, configs: configs}
+	topic, _ := described.On(source, nil)
+	for _, config := range topic.Configs {
+		if bytes, err := strconv.Atoi(config.MaybeValue()); config.Key == sizeLimit && err == nil {
+			wanted.configs[sizeLimit] = new(strconv.Itoa(min(bytes, maxRequest) + deadLetterRoom))
+		}
+	}
+	return wanted
 }

@@ -13,7 +13,7 @@ import (
 // OldestAge reads the subject's first message above the durable's ack floor, below which all are acknowledged.
 func (s *subscription) OldestAge(ctx context.Context) (time.Duration, error) {
 	known := s.durable.CachedInfo()
-	return ask(ctx, s.client, func(ctx context.Context, conn *connection) (time.Duration, error) {
+	return roundTrip(ctx, s.client, func(ctx context.Context, conn *connection) (time.Duration, error) {
 		durable, err := conn.js.Consumer(ctx, known.Stream, known.Name) // a new handle, since Info would write to Fetch's
 		if err != nil {
 			return 0, err

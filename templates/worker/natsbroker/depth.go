@@ -7,7 +7,7 @@ import "context"
 // Depth counts the durable's unacknowledged messages.
 func (s *subscription) Depth(ctx context.Context) (int64, error) {
 	known := s.durable.CachedInfo()
-	return ask(ctx, s.client, func(ctx context.Context, conn *connection) (int64, error) {
+	return roundTrip(ctx, s.client, func(ctx context.Context, conn *connection) (int64, error) {
 		// Get a new handle, since Info would write to the one that Fetch is using.
 		durable, err := conn.js.Consumer(ctx, known.Stream, known.Name)
 		if err != nil {

@@ -41,7 +41,7 @@ type client struct {
 	log      *slog.Logger
 	options  []nats.Option
 	redact   broker.Redactor
-	verified sync.Map // by broker.Destination, the *jetstream.StreamConfig of those known to have a stream
+	streams  sync.Map // by broker.Destination, the *jetstream.StreamConfig of those known to have a stream
 
 	dials  singleflight.Group
 	latest atomic.Pointer[connection] // nil until a dial has succeeded
@@ -132,9 +132,9 @@ func (c *client) dial() error {
 	return nil
 }
 
-// dialError reports a refusal as ErrMisconfigured only if these settings have never worked. Later the likelier cause is
-// a server that is being reconfigured, which shouldn't stop the process.
+// dialError redacts the error of a dial, and adds the remedy if the server refused it.
 func (c *client) dialError(cause error) error {
+	err := fmt.Errorf("connect: %w", c.redact.Error(cause))
 	var remedy string
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](cause)
 	switch {
@@ -145,17 +145,13 @@ func (c *client) dialError(cause error) error {
 	case errors.Is(cause, nats.ErrSecureConnWanted):
 		remedy = "turn TLS on at the server, or use nats:// with no " + c.settings.EnvPrefix + "TLS_* variable"
 	default:
-		return fmt.Errorf("connect: %w", c.redact.Error(cause))
-	}
-	err := fmt.Errorf("connect: %w; %s", c.redact.Error(cause), remedy)
-	if c.latest.Load() != nil {
 		return err
 	}
-	return broker.Misconfigured(err)
+	return broker.Refusal(err, remedy, c.latest.Load() != nil)
 }
 
-// ask makes one round trip within the timeout. It ends early if the connection does.
-func ask[T any](ctx context.Context, c *client, request func(context.Context, *connection) (T, error)) (answer T, err error) {
+// roundTrip makes one request within the timeout. It ends early if the connection does.
+func roundTrip[T any](ctx context.Context, c *client, request func(context.Context, *connection) (T, error)) (answer T, err error) {
 	ctx, cancel := c.settings.Bound(ctx)
 	defer cancel()
 	conn, err := c.connect(ctx)
@@ -190,7 +186,7 @@ func (c *client) leaveIfCutOff(conn *connection) {
 }
 
 func (c *client) Check(ctx context.Context) error {
-	_, err := ask(ctx, c, func(ctx context.Context, conn *connection) (any, error) { return nil, conn.FlushWithContext(ctx) })
+	_, err := roundTrip(ctx, c, func(ctx context.Context, conn *connection) (any, error) { return nil, conn.FlushWithContext(ctx) })
 	return err
 }
 
@@ -209,7 +205,10 @@ func (c *client) Close(ctx context.Context) error {
 	}
 }
 
-const unlimited = -1
+const (
+	unlimited          = -1
+	metadataPartitions = "partitions" // marks the durable of an ordered consumer
+)
 
 // Codes from nats-server's errors.json that the SDK has no name for.
 const (
@@ -247,7 +246,7 @@ func checkNames(q broker.Queue) error {
 
 // streamOn returns the stream that captures a subject, or nil. There is at most one.
 func (c *client) streamOn(ctx context.Context, subject string) (*jetstream.StreamConfig, error) {
-	config, err := ask(ctx, c, func(ctx context.Context, conn *connection) (*jetstream.StreamConfig, error) {
+	config, err := roundTrip(ctx, c, func(ctx context.Context, conn *connection) (*jetstream.StreamConfig, error) {
 		name, err := conn.js.StreamNameBySubject(ctx, subject)
 		if err != nil {
 			return nil, err
@@ -283,7 +282,7 @@ func (c *client) ensureStream(ctx context.Context, to broker.Destination, retent
 		Retention: retention, Storage: jetstream.FileStorage, Replicas: c.settings.Replicas,
 		Discard: jetstream.DiscardNew, // if a limit is added later, a full stream refuses messages and drops none
 	}
-	_, err = ask(ctx, c, func(ctx context.Context, conn *connection) (jetstream.Stream, error) {
+	_, err = roundTrip(ctx, c, func(ctx context.Context, conn *connection) (jetstream.Stream, error) {
 		return conn.js.CreateStream(ctx, wanted)
 	})
 	switch {
@@ -324,7 +323,7 @@ func (c *client) ensureDeadLetters(ctx context.Context, q broker.Queue) error {
 // ensureDurable finds or declares the durable. Of one that exists, only the lease is ever changed.
 func (c *client) ensureDurable(ctx context.Context, stream string, q broker.Queue) (jetstream.Consumer, error) {
 	name := cmp.Or(q.Group, natslimits.DurableName(q.Service, q.Consumer))
-	durable, err := ask(ctx, c, func(ctx context.Context, conn *connection) (jetstream.Consumer, error) {
+	durable, err := roundTrip(ctx, c, func(ctx context.Context, conn *connection) (jetstream.Consumer, error) {
 		durable, err := conn.js.Consumer(ctx, stream, name)
 		if !q.Declare || !errors.Is(err, jetstream.ErrConsumerNotFound) {
 			return durable, err
@@ -366,7 +365,7 @@ func verifyDurable(config jetstream.ConsumerConfig, stream *jetstream.StreamConf
 		problem = fmt.Sprintf("stops delivering a message after %d deliveries, even those of an outage; set its max deliver to -1, and use %sDELIVERY_LIMIT", config.MaxDeliver, q.EnvPrefix)
 	case len(config.BackOff) > 0:
 		problem = "has a backoff, which overrides the lease and distorts delays; remove it"
-	case config.Metadata["partitions"] != "" && q.Partitions == 0:
+	case config.Metadata[metadataPartitions] != "" && q.Partitions == 0:
 		problem = "is an ordered consumer's, so this one would get one message at a time and none from its partitions; set ordered: true, or let those empty, remove partitions from its metadata and set its max ack pending to -1"
 	case config.HeadersOnly:
 		problem = "delivers no bodies; turn headers-only off"

@@ -67,7 +67,7 @@ func (c *client) ensurePartitions(ctx context.Context, q broker.Queue, name stri
 	for i := 0; i < q.Partitions && q.Partitions > 1; i++ {
 		wanted.Subjects = append(wanted.Subjects, partitionSubject(name, i))
 	}
-	stream, err := ask(ctx, c, func(ctx context.Context, conn *connection) (jetstream.Stream, error) {
+	stream, err := roundTrip(ctx, c, func(ctx context.Context, conn *connection) (jetstream.Stream, error) {
 		stream, err := conn.js.Stream(ctx, name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) && q.Declare && q.Partitions > 1 {
 			return conn.js.CreateStream(ctx, wanted)
@@ -115,7 +115,7 @@ func (c *client) subscribeOnePending(ctx context.Context, q broker.Queue, partit
 		delete(metadata, metadataPartitions)
 	}
 	s.config.MaxAckPending, s.config.Metadata = 1, metadata
-	s.durable, err = ask(ctx, c, func(ctx context.Context, conn *connection) (jetstream.Consumer, error) {
+	s.durable, err = roundTrip(ctx, c, func(ctx context.Context, conn *connection) (jetstream.Consumer, error) {
 		return conn.js.UpdateConsumer(ctx, stream, s.config)
 	})
 	if err != nil {
@@ -123,6 +123,3 @@ func (c *client) subscribeOnePending(ctx context.Context, q broker.Queue, partit
 	}
 	return s, nil
 }
-
-// metadataPartitions is the key that verifyDurable looks for.
-const metadataPartitions = "partitions"

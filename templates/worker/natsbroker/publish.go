@@ -25,8 +25,8 @@ const (
 
 var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$") // RFC 9110's token
 
-// serverDirective reports whether a header is an instruction to the server, which a copy or a forward must not repeat.
-func serverDirective(name string) bool { return strings.HasPrefix(name, "Nats-") }
+// isServerDirective reports whether a header is an instruction to the server, which a copy or a forward must not repeat.
+func isServerDirective(name string) bool { return strings.HasPrefix(name, "Nats-") }
 
 func producerID(header nats.Header) string {
 	id := header.Get(jetstream.MsgIDHeader)
@@ -39,7 +39,7 @@ func producerID(header nats.Header) string {
 func decode(header nats.Header, body []byte) broker.Message {
 	m := broker.Message{ID: producerID(header), Headers: make(map[string]string, len(header)), Body: slices.Clone(body)}
 	for name := range header {
-		if !serverDirective(name) && name != headerOriginID {
+		if !isServerDirective(name) && name != headerOriginID {
 			m.Headers[name] = header.Get(name)
 		}
 	}
@@ -52,7 +52,7 @@ func decode(header nats.Header, body []byte) broker.Message {
 func encode(subject string, m broker.Message) (*nats.Msg, error) {
 	msg := &nats.Msg{Subject: subject, Header: nats.Header{}, Data: m.Body}
 	for name, value := range m.Headers {
-		if !serverDirective(name) {
+		if !isServerDirective(name) {
 			msg.Header.Set(name, value)
 		}
 	}
@@ -73,7 +73,7 @@ func (c *client) Publish(ctx context.Context, to broker.Destination, m broker.Me
 	if err != nil {
 		return err
 	}
-	stream, known := c.verified.Load(to)
+	stream, known := c.streams.Load(to)
 	if !known {
 		if err := natslimits.CheckSubject(to.Queue); err != nil {
 			return broker.Misconfiguredf("the subject %q %w", to.Queue, err)
@@ -81,7 +81,7 @@ func (c *client) Publish(ctx context.Context, to broker.Destination, m broker.Me
 		if stream, err = c.ensureStream(ctx, to, jetstream.WorkQueuePolicy); err != nil {
 			return err
 		}
-		c.verified.Store(to, stream)
+		c.streams.Store(to, stream)
 	}
 	ack, err := c.store(ctx, msg)
 	if err == nil && ack.Duplicate && !slices.Equal(stream.(*jetstream.StreamConfig).Subjects, []string{to.Queue}) {
@@ -90,7 +90,7 @@ func (c *client) Publish(ctx context.Context, to broker.Destination, m broker.Me
 		c.log.DebugContext(ctx, "duplicate dropped by NATS, which has just stored a message with this id", "id", msg.Header.Get(jetstream.MsgIDHeader))
 	}
 	if err != nil {
-		c.verified.Delete(to) // the stream may be gone
+		c.streams.Delete(to) // the stream may be gone
 		return fmt.Errorf("publish to %q: %w", to.Queue, err)
 	}
 	return nil
@@ -99,7 +99,7 @@ func (c *client) Publish(ctx context.Context, to broker.Destination, m broker.Me
 // storeDespiteID handles a message that a stream with several subjects dropped as a duplicate. Unless the earlier message
 // with that id is on the same subject, this is a different message, and is stored as a copy.
 func (c *client) storeDespiteID(ctx context.Context, msg *nats.Msg, dropped *jetstream.PubAck) error {
-	first, err := ask(ctx, c, func(ctx context.Context, conn *connection) (*jetstream.RawStreamMsg, error) {
+	first, err := roundTrip(ctx, c, func(ctx context.Context, conn *connection) (*jetstream.RawStreamMsg, error) {
 		stream, err := conn.js.Stream(ctx, dropped.Stream)
 		if err != nil {
 			return nil, err
@@ -113,7 +113,7 @@ func (c *client) storeDespiteID(ctx context.Context, msg *nats.Msg, dropped *jet
 }
 
 func (c *client) store(ctx context.Context, msg *nats.Msg) (*jetstream.PubAck, error) {
-	ack, err := ask(ctx, c, func(ctx context.Context, conn *connection) (*jetstream.PubAck, error) {
+	ack, err := roundTrip(ctx, c, func(ctx context.Context, conn *connection) (*jetstream.PubAck, error) {
 		return conn.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
 	})
 	if errors.Is(err, nats.ErrMaxPayload) || hasCode(err, jetstream.JSErrCodeStreamMessageExceedsMaximum, codeHeadersTooLarge) {
@@ -128,7 +128,7 @@ func (c *client) storeCopy(ctx context.Context, subject string, original *nats.M
 	plainCopy := func() *nats.Msg {
 		msg := &nats.Msg{Subject: subject, Header: nats.Header{}, Data: original.Data}
 		for name, values := range original.Header {
-			if !serverDirective(name) && headerName.MatchString(name) && name != broker.HeaderReason && name != broker.HeaderDetails {
+			if !isServerDirective(name) && headerName.MatchString(name) && name != broker.HeaderReason && name != broker.HeaderDetails {
 				msg.Header[name] = values
 			}
 		}
@@ -171,7 +171,7 @@ func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 	}
 	// Several readers of one stream can share a dead-letter subject. A work queue has one reader, even if that was renamed.
 	shared := source != nil && source.Retention != jetstream.WorkQueuePolicy
-	stream, err := ask(ctx, c, func(ctx context.Context, conn *connection) (jetstream.Stream, error) {
+	stream, err := roundTrip(ctx, c, func(ctx context.Context, conn *connection) (jetstream.Stream, error) {
 		return conn.js.Stream(ctx, config.Name)
 	})
 	if err != nil {
@@ -179,7 +179,7 @@ func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 	}
 
 	for next, last := uint64(1), stream.CachedInfo().State.LastSeq; next <= last; {
-		stored, err := ask(ctx, c, func(ctx context.Context, _ *connection) (*jetstream.RawStreamMsg, error) {
+		stored, err := roundTrip(ctx, c, func(ctx context.Context, _ *connection) (*jetstream.RawStreamMsg, error) {
 			return stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(subject))
 		})
 		if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && stored.Sequence > last {
@@ -218,7 +218,7 @@ func (c *client) redrive(ctx context.Context, q broker.Queue, stream jetstream.S
 	if err := c.storeCopy(ctx, q.Name, &nats.Msg{Header: stored.Header, Data: stored.Data}, origin, nil); err != nil {
 		return fmt.Errorf("redrive to %q: %w", q.Name, err)
 	}
-	_, err := ask(ctx, c, func(ctx context.Context, _ *connection) (any, error) {
+	_, err := roundTrip(ctx, c, func(ctx context.Context, _ *connection) (any, error) {
 		return nil, stream.DeleteMsg(ctx, stored.Sequence)
 	})
 	if err != nil {

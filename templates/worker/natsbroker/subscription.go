@@ -29,7 +29,7 @@ func (c *client) Subscribe(ctx context.Context, q broker.Queue) (broker.Subscrip
 		return nil, err
 	}
 	// If this connection ends before the durable is bound to it, the first Fetch fails and the caller starts again.
-	conn, err := ask(ctx, c, func(_ context.Context, conn *connection) (*connection, error) { return conn, nil })
+	conn, err := roundTrip(ctx, c, func(_ context.Context, conn *connection) (*connection, error) { return conn, nil })
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func (c *client) Subscribe(ctx context.Context, q broker.Queue) (broker.Subscrip
 	}
 	if q.Declare && q.Lease > 0 && config.AckWait != q.Lease {
 		config.AckWait = q.Lease
-		durable, err = ask(ctx, c, func(ctx context.Context, conn *connection) (jetstream.Consumer, error) {
+		durable, err = roundTrip(ctx, c, func(ctx context.Context, conn *connection) (jetstream.Consumer, error) {
 			return conn.js.UpdateConsumer(ctx, stream.Name, config)
 		})
 		if err != nil {
@@ -173,7 +173,7 @@ func (d *delivery) Count() int              { return int(d.meta.NumDelivered) }
 // reply speaks the acknowledgement protocol directly. The SDK's methods wait for no confirmation, except for an ack,
 // and are tied to the connection that the message came on.
 func (d *delivery) reply(ctx context.Context, verb string) error {
-	_, err := ask(ctx, d.from.client, func(ctx context.Context, conn *connection) (*nats.Msg, error) {
+	_, err := roundTrip(ctx, d.from.client, func(ctx context.Context, conn *connection) (*nats.Msg, error) {
 		return conn.RequestWithContext(ctx, d.raw.Reply, []byte(verb))
 	})
 	return err

@@ -46,21 +46,39 @@ type connectionEndedError struct{}
 func (connectionEndedError) Error() string { return "the connection has ended" }
 func (connectionEndedError) NonRetriable() {}
 
-func (c *client) dial(ctx context.Context, u purpose) (*connection, error) {
-	conn, err := c.endpoint.dial(ctx)
+// connect returns a connection on which attach has succeeded.
+func (c *client) connect(ctx context.Context, use purpose, attach func(context.Context, *azservicebus.Client) error) (*connection, error) {
+	dialling, cancel := c.settings.Bound(ctx)
+	defer cancel()
+	conn, err := c.dial(dialling, use)
 	if err != nil {
-		return nil, fmt.Errorf("connect: %w", c.explain(u, err))
+		return nil, err
 	}
-	l := &connection{Conn: conn, client: c, purpose: u}
-	l.ended, l.end = context.WithCancel(context.Background())
-	l.sdk, err = c.endpoint.newClient(&azservicebus.ClientOptions{
+	ctx, cancel = c.settings.Bound(ctx)
+	defer cancel()
+	defer context.AfterFunc(ctx, conn.abort)() // the handshake ignores cancellation, and sees only the padded deadline
+	if err := conn.roundTrip(ctx, func(ctx context.Context) error { return attach(ctx, conn.sdk) }); err != nil {
+		conn.abort()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func (c *client) dial(ctx context.Context, use purpose) (*connection, error) {
+	socket, err := c.endpoint.dial(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("connect: %w", c.explain(use, err))
+	}
+	conn := &connection{Conn: socket, client: c, purpose: use}
+	conn.ended, conn.end = context.WithCancel(context.Background())
+	conn.sdk, err = c.endpoint.newClient(&azservicebus.ClientOptions{
 		RetryOptions: azservicebus.RetryOptions{MaxRetries: noRetries},
 		// Despite its name, this takes any stream, and speaks plain AMQP on it.
 		NewWebSocketConn: func(context.Context, azservicebus.NewWebSocketConnArgs) (net.Conn, error) {
-			if l.givenToSDK.Swap(true) {
+			if conn.givenToSDK.Swap(true) {
 				return nil, connectionEndedError{}
 			}
-			return l, nil
+			return conn, nil
 		},
 	})
 
@@ -70,59 +88,59 @@ func (c *client) dial(ctx context.Context, u purpose) (*connection, error) {
 		err = errClosed
 	}
 	if err != nil {
-		_ = l.Close()
+		_ = conn.Close()
 		return nil, c.redact.Error(err)
 	}
-	c.connections[l] = struct{}{}
-	context.AfterFunc(l.ended, func() {
-		_ = l.sdk.Close(l.ended) // stops its token refreshers
+	c.connections[conn] = struct{}{}
+	context.AfterFunc(conn.ended, func() {
+		_ = conn.sdk.Close(conn.ended) // stops its token refreshers
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		delete(c.connections, l)
+		delete(c.connections, conn)
 	})
-	return l, nil
+	return conn, nil
 }
 
-func (l *connection) Read(data []byte) (int, error) {
-	n, err := l.Conn.Read(data)
+func (conn *connection) Read(data []byte) (int, error) {
+	n, err := conn.Conn.Read(data)
 	if n > 0 {
-		l.lastRead.Store(new(time.Now()))
+		conn.lastRead.Store(new(time.Now()))
 	}
 	return n, err
 }
 
 // Close is also how the SDK reports that the connection has failed.
-func (l *connection) Close() error {
-	l.end()
-	return l.Conn.Close()
+func (conn *connection) Close() error {
+	conn.end()
+	return conn.Conn.Close()
 }
 
-func (l *connection) abort() { _ = l.Close() }
+func (conn *connection) abort() { _ = conn.Close() }
 
 // closeGracefully closes the AMQP connection if the namespace answers in time, and the socket in any case.
-func (l *connection) closeGracefully(ctx context.Context) {
-	defer l.abort()
-	ctx, cancel := l.client.settings.Bound(ctx)
+func (conn *connection) closeGracefully(ctx context.Context) {
+	defer conn.abort()
+	ctx, cancel := conn.client.settings.Bound(ctx)
 	defer cancel()
-	defer context.AfterFunc(ctx, l.abort)()
-	if l.ended.Err() == nil {
-		_ = l.sdk.Close(ctx) // the socket is closed anyway
+	defer context.AfterFunc(ctx, conn.abort)()
+	if conn.ended.Err() == nil {
+		_ = conn.sdk.Close(ctx) // the socket is closed anyway
 	}
 }
 
-func (l *connection) readSince(moment time.Time) bool {
-	last := l.lastRead.Load()
+func (conn *connection) readSince(moment time.Time) bool {
+	last := conn.lastRead.Load()
 	return last != nil && last.After(moment)
 }
 
-// ask makes one round trip within the broker's timeout. A connection that receives nothing in that time is closed.
-func (l *connection) ask(ctx context.Context, request func(context.Context) error) error {
+// roundTrip makes one request within the broker's timeout. A connection that receives nothing in that time is closed.
+func (conn *connection) roundTrip(ctx context.Context, request func(context.Context) error) error {
 	began := time.Now()
-	ctx, cancel := l.client.settings.Bound(ctx)
+	ctx, cancel := conn.client.settings.Bound(ctx)
 	defer cancel()
-	err := l.call(paddedDeadline{ctx}, request)
-	if errors.Is(err, context.DeadlineExceeded) && !l.readSince(began) {
-		l.abort()
+	err := conn.call(paddedDeadline{ctx}, request)
+	if errors.Is(err, context.DeadlineExceeded) && !conn.readSince(began) {
+		conn.abort()
 	}
 	return err
 }
@@ -140,29 +158,29 @@ func (p paddedDeadline) Deadline() (time.Time, bool) {
 }
 
 // call runs a request until ctx or the connection ends.
-func (l *connection) call(ctx context.Context, request func(context.Context) error) (err error) {
-	if l.ended.Err() != nil {
+func (conn *connection) call(ctx context.Context, request func(context.Context) error) (err error) {
+	if conn.ended.Err() != nil {
 		return connectionEndedError{}
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(l.ended, cancel)()
+	defer context.AfterFunc(conn.ended, cancel)()
 	defer func() {
 		// The SDK panics on a message whose DeadLetterReason or DeadLetterErrorDescription isn't a string.
 		if value := recover(); value != nil {
-			l.abort()
-			err = fmt.Errorf("the SDK can't read a message of %q; remove it with another tool: %v", l.purpose.entity, value)
+			conn.abort()
+			err = fmt.Errorf("the SDK can't read a message of %q; remove it with another tool: %v", conn.purpose.entity, value)
 		}
 	}()
 
 	switch err = request(ctx); {
 	case err == nil:
-		l.client.allowed.LoadOrStore(l.purpose, true)
+		conn.client.succeeded.LoadOrStore(conn.purpose, true)
 		return nil
-	case errors.Is(err, context.Canceled) && l.ended.Err() != nil:
+	case errors.Is(err, context.Canceled) && conn.ended.Err() != nil:
 		return connectionEndedError{}
 	case !leavesLinkOpen(err):
-		l.abort()
+		conn.abort()
 	}
-	return l.client.explain(l.purpose, err)
+	return conn.client.explain(conn.purpose, err)
 }

@@ -36,7 +36,7 @@ func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 	}
 
 	// A subscription's message that failed again after a redrive is a dead letter of the redrive queue.
-	again, err := c.scanDeadLetters(ctx, redriveQueueOf(q))
+	redriven, err := c.scanDeadLetters(ctx, redriveQueueOf(q))
 	if errors.Is(err, broker.ErrMisconfigured) {
 		own.target, own.noTarget = redriveQueueOf(q).Name, noRedriveQueue(q, err)
 		c.log.Warn("no redrive queue", "error", own.noTarget)
@@ -45,9 +45,9 @@ func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 	if err != nil {
 		return err
 	}
-	defer again.finish(context.WithoutCancel(ctx))
-	own.target = again.target
-	if err := again.visitAll(ctx, visit); err != nil {
+	defer redriven.finish(context.WithoutCancel(ctx))
+	own.target = redriven.target
+	if err := redriven.visitAll(ctx, visit); err != nil {
 		return err
 	}
 	return own.visitAll(ctx, visit)
@@ -59,57 +59,53 @@ func (c *client) scanDeadLetters(ctx context.Context, q broker.Queue) (*deadLett
 	if err != nil {
 		return nil, fmt.Errorf("open the dead letters of %q: %w", q.Name, err)
 	}
-	w := &deadLetterScan{
+	s := &deadLetterScan{
 		receiver: r, queue: q, target: q.Name,
 		present: map[int64]bool{}, skipped: map[int64]bool{}, locked: map[int64]*azservicebus.ReceivedMessage{},
 	}
-	err = w.peekAll(ctx, func(m *azservicebus.ReceivedMessage) error {
-		w.present[valueOf(m.SequenceNumber)] = true
+	err = s.peekAll(ctx, func(m *azservicebus.ReceivedMessage) error {
+		s.present[sequenceOf(m)] = true
 		return nil
 	})
 	if err != nil {
-		w.finish(context.WithoutCancel(ctx))
+		s.finish(context.WithoutCancel(ctx))
 		return nil, err
 	}
-	return w, nil
+	return s, nil
 }
 
-func (w *deadLetterScan) visitAll(ctx context.Context, visit func(broker.DeadLetter) (bool, error)) error {
-	if len(w.present) == 0 {
+func (s *deadLetterScan) visitAll(ctx context.Context, visit func(broker.DeadLetter) (bool, error)) error {
+	if len(s.present) == 0 {
 		return nil
 	}
-	return w.peekAll(ctx, func(m *azservicebus.ReceivedMessage) error {
-		if !w.present[valueOf(m.SequenceNumber)] {
+	return s.peekAll(ctx, func(m *azservicebus.ReceivedMessage) error {
+		if !s.present[sequenceOf(m)] {
 			return nil
 		}
-		if w.locked[valueOf(m.SequenceNumber)] == nil {
-			w.skipped[valueOf(m.SequenceNumber)] = true
+		if s.locked[sequenceOf(m)] == nil {
+			s.skipped[sequenceOf(m)] = true
 		}
 		dead := readDeadLetter(m)
-		dead.RedriveTo = w.target
+		dead.RedriveTo = s.target
 		if redrive, err := visit(dead); err != nil || !redrive {
 			return err
 		}
-		return w.redrive(ctx, valueOf(m.SequenceNumber))
+		return s.redrive(ctx, sequenceOf(m))
 	})
 }
 
-func (w *deadLetterScan) peekAll(ctx context.Context, each func(*azservicebus.ReceivedMessage) error) error {
+func (s *deadLetterScan) peekAll(ctx context.Context, each func(*azservicebus.ReceivedMessage) error) error {
 	var next int64
 	for {
-		var page []*azservicebus.ReceivedMessage
-		err := w.ask(ctx, func(ctx context.Context) (err error) {
-			page, err = w.link.PeekMessages(ctx, maxPeek, &azservicebus.PeekMessagesOptions{FromSequenceNumber: &next})
-			return err
-		})
+		page, err := s.peek(ctx, next, maxPeek)
 		if err != nil {
-			return fmt.Errorf("read the dead letters of %q: %w", w.queue.Name, err)
+			return fmt.Errorf("read the dead letters of %q: %w", s.queue.Name, err)
 		}
 		if len(page) == 0 {
 			return nil
 		}
 		for _, m := range page {
-			next = max(next, valueOf(m.SequenceNumber)+1)
+			next = max(next, sequenceOf(m)+1)
 			if err := each(m); err != nil {
 				return err
 			}
@@ -133,39 +129,39 @@ func readDeadLetter(m *azservicebus.ReceivedMessage) broker.DeadLetter {
 	return dead
 }
 
-func (w *deadLetterScan) redrive(ctx context.Context, sequence int64) error {
-	if w.noTarget != nil {
-		return w.noTarget
+func (s *deadLetterScan) redrive(ctx context.Context, sequence int64) error {
+	if s.noTarget != nil {
+		return s.noTarget
 	}
-	m, err := w.lock(ctx, sequence)
+	m, err := s.lock(ctx, sequence)
 	if err != nil {
 		return fmt.Errorf("take the dead letter: %w", err)
 	}
-	if err := w.client.send(ctx, w.target, copyOf(m)); err != nil {
-		return fmt.Errorf("redrive to %q: %w", w.target, err)
+	if err := s.client.send(ctx, s.target, copyOf(m)); err != nil {
+		return fmt.Errorf("redrive to %q: %w", s.target, err)
 	}
-	if err := w.ask(ctx, func(ctx context.Context) error { return w.link.CompleteMessage(ctx, m, nil) }); err != nil {
+	if err := s.roundTrip(ctx, func(ctx context.Context) error { return s.link.CompleteMessage(ctx, m, nil) }); err != nil {
 		return fmt.Errorf("the message is back on the queue, but is also still a dead letter: %w", err)
 	}
-	delete(w.locked, sequence)
+	delete(s.locked, sequence)
 	return nil
 }
 
 // lock returns a dead letter with a fresh lock.
-func (w *deadLetterScan) lock(ctx context.Context, sequence int64) (*azservicebus.ReceivedMessage, error) {
-	if m := w.locked[sequence]; m != nil {
-		err := w.ask(ctx, func(ctx context.Context) error { return w.link.RenewMessageLock(ctx, m, nil) })
+func (s *deadLetterScan) lock(ctx context.Context, sequence int64) (*azservicebus.ReceivedMessage, error) {
+	if m := s.locked[sequence]; m != nil {
+		err := s.roundTrip(ctx, func(ctx context.Context) error { return s.link.RenewMessageLock(ctx, m, nil) })
 		if !errors.Is(err, broker.ErrLost) {
 			return m, err
 		}
-		delete(w.locked, sequence)
+		delete(s.locked, sequence)
 	}
 	// An expired lock puts its message at the front again. Receiving each of those once more can still make progress;
 	// twice can't.
-	for again := 0; again <= len(w.present); {
+	for repeats := 0; repeats <= len(s.present); {
 		// Asking for more than are known to be there would leave link credit, which would lock the messages again after
 		// finish.
-		messages, err := w.receive(ctx, min(max(len(w.skipped), 1), maxPeek))
+		messages, err := s.receive(ctx, min(max(len(s.skipped), 1), maxPeek))
 		if err != nil {
 			return nil, err
 		}
@@ -173,13 +169,13 @@ func (w *deadLetterScan) lock(ctx context.Context, sequence int64) (*azservicebu
 			return nil, errors.New("another program holds it or has removed it; run this again when that has finished")
 		}
 		for _, m := range messages {
-			if w.locked[valueOf(m.SequenceNumber)] != nil {
-				again++
+			if s.locked[sequenceOf(m)] != nil {
+				repeats++
 			}
-			w.locked[valueOf(m.SequenceNumber)] = m
-			delete(w.skipped, valueOf(m.SequenceNumber))
+			s.locked[sequenceOf(m)] = m
+			delete(s.skipped, sequenceOf(m))
 		}
-		if m := w.locked[sequence]; m != nil {
+		if m := s.locked[sequence]; m != nil {
 			return m, nil
 		}
 	}
@@ -187,9 +183,9 @@ func (w *deadLetterScan) lock(ctx context.Context, sequence int64) (*azservicebu
 }
 
 // finish unlocks the messages that stay. If it can't, their locks expire, and a listing shows them meanwhile.
-func (w *deadLetterScan) finish(ctx context.Context) {
-	for _, m := range w.locked {
-		_ = w.ask(ctx, func(ctx context.Context) error { return w.link.AbandonMessage(ctx, m, nil) })
+func (s *deadLetterScan) finish(ctx context.Context) {
+	for _, m := range s.locked {
+		_ = s.roundTrip(ctx, func(ctx context.Context) error { return s.link.AbandonMessage(ctx, m, nil) })
 	}
-	w.closeGracefully(ctx)
+	s.closeGracefully(ctx)
 }

@@ -12,14 +12,12 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-// renewalsPerLock lets one renewal fail and the next still be in time.
-const renewalsPerLock = 3
-
 // releasesFormat ties the count to a sequence number, so that a copy made by another tool doesn't inherit it.
 const releasesFormat = "%d of #%d"
 
 type delivery struct {
-	from     *subscription
+	from     receiver
+	queue    *broker.Queue
 	raw      *azservicebus.ReceivedMessage
 	message  broker.Message
 	releases int
@@ -27,14 +25,14 @@ type delivery struct {
 	lockedAt time.Time // when the lock was taken or last renewed
 }
 
-func newDelivery(from *subscription, raw *azservicebus.ReceivedMessage) *delivery {
-	return &delivery{from: from, raw: raw, message: decode(raw), releases: releases(raw), lease: from.lease, lockedAt: time.Now()}
+func newDelivery(from receiver, q *broker.Queue, lease time.Duration, raw *azservicebus.ReceivedMessage) *delivery {
+	return &delivery{from: from, queue: q, raw: raw, message: decode(raw), releases: releases(raw), lease: lease, lockedAt: time.Now()}
 }
 
 func releases(m *azservicebus.ReceivedMessage) (count int) {
 	var sequence int64
 	if _, err := fmt.Sscanf(asText(m.ApplicationProperties[propertyReleases]), releasesFormat, &count, &sequence); err != nil ||
-		sequence != valueOf(m.SequenceNumber) {
+		sequence != sequenceOf(m) {
 		return 0
 	}
 	return count
@@ -43,9 +41,9 @@ func releases(m *azservicebus.ReceivedMessage) (count int) {
 func (d *delivery) Message() broker.Message { return d.message }
 func (d *delivery) Count() int              { return max(int(d.raw.DeliveryCount)-d.releases, 1) }
 
-// ask gives a settlement the broker's timeout, as the SDK's own schedule for one runs to about a minute.
-func (d *delivery) ask(ctx context.Context, request func(context.Context) error) error {
-	err := d.from.ask(ctx, request)
+// roundTrip gives a settlement the broker's timeout, as the SDK's own schedule for one runs to about a minute.
+func (d *delivery) roundTrip(ctx context.Context, request func(context.Context) error) error {
+	err := d.from.roundTrip(ctx, request)
 	if d.from.ended.Err() != nil { // a lock goes with its connection
 		return broker.Lost(err)
 	}
@@ -53,12 +51,12 @@ func (d *delivery) ask(ctx context.Context, request func(context.Context) error)
 }
 
 func (d *delivery) Ack(ctx context.Context) error {
-	return d.ask(ctx, func(ctx context.Context) error { return d.from.link.CompleteMessage(ctx, d.raw, nil) })
+	return d.roundTrip(ctx, func(ctx context.Context) error { return d.from.link.CompleteMessage(ctx, d.raw, nil) })
 }
 
 func (d *delivery) Renew(ctx context.Context) error {
 	asked := time.Now()
-	err := d.ask(ctx, func(ctx context.Context) error { return d.from.link.RenewMessageLock(ctx, d.raw, nil) })
+	err := d.roundTrip(ctx, func(ctx context.Context) error { return d.from.link.RenewMessageLock(ctx, d.raw, nil) })
 	if err == nil {
 		d.lockedAt = asked
 	}
@@ -66,7 +64,7 @@ func (d *delivery) Renew(ctx context.Context) error {
 }
 
 func (d *delivery) DeadLetter(ctx context.Context, reason string) error {
-	dead := broker.DeadLetter{Reader: d.from.queue.Reader(), Deliveries: d.Count(), SentAt: valueOf(d.raw.EnqueuedTime), DeadAt: time.Now()}
+	dead := broker.DeadLetter{Reader: d.queue.Reader(), Deliveries: d.Count(), SentAt: valueOf(d.raw.EnqueuedTime), DeadAt: time.Now()}
 	// The details come first, since redrive-window needs their time. The reason is cut to the room that is left.
 	options, room := &azservicebus.DeadLetterOptions{}, propertyRoom(d.raw)
 	details := dead.Encode().Headers[broker.HeaderDetails]
@@ -74,7 +72,7 @@ func (d *delivery) DeadLetter(ctx context.Context, reason string) error {
 		options.PropertiesToModify, room = map[string]any{broker.HeaderDetails: details}, room-size
 	}
 	options.Reason = new(strings.ToValidUTF8(reason[:min(len(reason), max(room, 0))], ""))
-	err := d.ask(ctx, func(ctx context.Context) error { return d.from.link.DeadLetterMessage(ctx, d.raw, options) })
+	err := d.roundTrip(ctx, func(ctx context.Context) error { return d.from.link.DeadLetterMessage(ctx, d.raw, options) })
 	if err == nil && *options.Reason != reason {
 		broker.WarnReasonOmitted(ctx, d.from.client.log, d.message.ID, reason)
 	}
@@ -85,9 +83,9 @@ func (d *delivery) Retry(ctx context.Context, delay time.Duration) error {
 	return d.abandonAfter(ctx, delay, nil)
 }
 
-// Release notes on the message that this delivery doesn't count, for whichever replica gets it next.
+// Release records in the message that this delivery doesn't count, for whichever replica gets it next.
 func (d *delivery) Release(ctx context.Context, delay time.Duration) error {
-	note := fmt.Sprintf(releasesFormat, d.releases+1, valueOf(d.raw.SequenceNumber))
+	note := fmt.Sprintf(releasesFormat, d.releases+1, sequenceOf(d.raw))
 	if len(propertyReleases+note) > propertyRoom(d.raw) { // without the note, only this process discounts the delivery
 		return d.abandonAfter(ctx, delay, nil)
 	}
@@ -110,7 +108,7 @@ func (d *delivery) abandonAfter(ctx context.Context, delay time.Duration, option
 
 // hold stops if the connection ends. The message is then redelivered when its lock expires.
 func (d *delivery) hold(delay time.Duration, options *azservicebus.AbandonMessageOptions) {
-	ended, period := d.from.ended, d.lease/renewalsPerLock
+	ended, period := d.from.ended, d.lease/broker.RenewalsPerLease
 	due, renewal := time.After(delay), time.After(time.Until(d.lockedAt.Add(period)))
 	for {
 		select {
@@ -131,7 +129,7 @@ func (d *delivery) hold(delay time.Duration, options *azservicebus.AbandonMessag
 }
 
 func (d *delivery) abandon(ctx context.Context, options *azservicebus.AbandonMessageOptions) error {
-	return d.ask(ctx, func(ctx context.Context) error { return d.from.link.AbandonMessage(ctx, d.raw, options) })
+	return d.roundTrip(ctx, func(ctx context.Context) error { return d.from.link.AbandonMessage(ctx, d.raw, options) })
 }
 
 // Redelivered goes by Service Bus's own count, which includes releases.

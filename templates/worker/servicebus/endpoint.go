@@ -68,12 +68,12 @@ func newEndpoint(s Settings) (e endpoint, err error) {
 
 func emulatorEndpoint(connection, prefix string) (e endpoint, err error) {
 	fields := map[string]string{}
-	var tidy []string
+	var trimmed []string
 	for field := range strings.SplitSeq(connection, ";") {
 		name, value, _ := strings.Cut(field, "=")
 		if name, value = strings.TrimSpace(name), strings.TrimSpace(value); name != "" {
 			fields[strings.ToLower(name)] = value
-			tidy = append(tidy, name+"="+value)
+			trimmed = append(trimmed, name+"="+value)
 		}
 	}
 	parsed, err := url.Parse(fields["endpoint"])
@@ -85,7 +85,7 @@ func emulatorEndpoint(connection, prefix string) (e endpoint, err error) {
 	}
 	e = endpoint{
 		host: parsed.Hostname(), address: net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), plainPort)),
-		emulator: strings.Join(tidy, ";"),
+		emulator: strings.Join(trimmed, ";"),
 	}
 	if _, err := e.newClient(nil); err != nil { // not quoted, since the SDK's text can repeat the string
 		return e, errors.New(prefix + "URL is not a whole connection string; write " +

@@ -45,9 +45,8 @@ func leavesLinkOpen(err error) bool {
 		hasStatus(err, http.StatusRequestTimeout, http.StatusInternalServerError, http.StatusServiceUnavailable)
 }
 
-// explain reports a refusal as ErrMisconfigured only if that role on that entity has never worked. Later the likelier
-// cause is a role or a queue that is being reconfigured, which shouldn't stop the process.
-func (c *client) explain(u purpose, cause error) error {
+// explain redacts an SDK error, and adds the remedy if the namespace refused that role on that entity.
+func (c *client) explain(use purpose, cause error) error {
 	err := c.redact.Error(cause)
 	var remedy string
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](cause)
@@ -57,16 +56,16 @@ func (c *client) explain(u purpose, cause error) error {
 	case errors.Is(cause, azservicebus.ErrMessageTooLarge):
 		return broker.Rejectedf("%w; store the payload elsewhere and send its address", err)
 	case hasCode(cause, azservicebus.CodeNotFound), hasCondition(cause, amqp.ErrCondNotFound):
-		remedy = fmt.Sprintf("create %q in the namespace, or check its name and %sURL", u.entity, c.settings.EnvPrefix)
+		remedy = fmt.Sprintf("create %q in the namespace, or check its name and %sURL", use.entity, c.settings.EnvPrefix)
 	case hasCode(cause, azservicebus.CodeUnauthorizedAccess):
-		remedy = fmt.Sprintf("give the identity the role %s on %q; a new role can take minutes to apply", u.role, u.entity)
-	case hasCondition(cause, amqp.ErrCondNotAllowed) && u.sessions:
-		remedy = fmt.Sprintf("an ordered consumer needs %q to be created with requiresSession, and if it is a topic, %sGROUP must name a subscription", u.entity, u.prefix)
-	case hasCondition(cause, amqp.ErrCondNotAllowed) && u.role == receiverRole:
+		remedy = fmt.Sprintf("give the identity the role %s on %q; a new role can take minutes to apply", use.role, use.entity)
+	case hasCondition(cause, amqp.ErrCondNotAllowed) && use.sessions:
+		remedy = fmt.Sprintf("an ordered consumer needs %q to be created with requiresSession, and if it is a topic, %sGROUP must name a subscription", use.entity, use.prefix)
+	case hasCondition(cause, amqp.ErrCondNotAllowed) && use.role == receiverRole:
 		remedy = fmt.Sprintf("%q must have sessions and auto-forwarding off, and if it is a topic, %sGROUP must name a subscription; "+
-			"to read sessions, give the consumer ordered: true", u.entity, u.prefix)
+			"to read sessions, give the consumer ordered: true", use.entity, use.prefix)
 	case hasCondition(cause, amqp.ErrCondNotAllowed) && strings.Contains(cause.Error(), "SessionId"):
-		return broker.Rejectedf("%w; %q has sessions, so set the message's OrderingKey, or give the publisher ordered: true", err, u.entity)
+		return broker.Rejectedf("%w; %q has sessions, so set the message's OrderingKey, or give the publisher ordered: true", err, use.entity)
 	case azureidentity.Refused(cause):
 		remedy = azureidentity.RemedyFor(c.settings.EnvPrefix)
 	case untrusted:
@@ -74,9 +73,6 @@ func (c *client) explain(u purpose, cause error) error {
 	default:
 		return err
 	}
-	err = fmt.Errorf("%w; %s", err, remedy)
-	if _, worked := c.allowed.Load(u); worked {
-		return err
-	}
-	return broker.Misconfigured(err)
+	_, succeeded := c.succeeded.Load(use)
+	return broker.Refusal(err, remedy, succeeded)
 }

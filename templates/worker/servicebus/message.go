@@ -121,6 +121,8 @@ func valueOf[T any](pointer *T) (value T) {
 	return value
 }
 
+func sequenceOf(m *azservicebus.ReceivedMessage) int64 { return valueOf(m.SequenceNumber) }
+
 func encode(m broker.Message) (*azservicebus.AMQPAnnotatedMessage, error) {
 	for what, id := range map[string]string{"ID": m.ID, "OrderingKey": m.OrderingKey} {
 		// Service Bus counts UTF-16 code units.
@@ -175,7 +177,7 @@ func copyOf(m *azservicebus.ReceivedMessage) *azservicebus.AMQPAnnotatedMessage 
 	raw := m.RawAMQPMessage
 	system := valueOf(raw.Properties)
 	system.AbsoluteExpiryTime = nil
-	system.MessageID = fmt.Sprintf("%s%x", copyPrefix, sha256.Sum256(fmt.Append(nil, valueOf(m.SequenceNumber), valueOf(m.EnqueuedTime).UnixNano())))
+	system.MessageID = fmt.Sprintf("%s%x", copyPrefix, sha256.Sum256(fmt.Append(nil, sequenceOf(m), valueOf(m.EnqueuedTime).UnixNano())))
 
 	properties := map[string]any{}
 	maps.Copy(properties, raw.ApplicationProperties)

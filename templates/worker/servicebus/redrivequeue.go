@@ -40,23 +40,26 @@ type topicSubscription struct {
 	stopped sync.WaitGroup
 }
 
-// withRedriveQueue stops reading the redrive queue when the subscription is closed, or when life ends.
-func (c *client) withRedriveQueue(life context.Context, own broker.Subscription, q broker.Queue, open func(context.Context) (broker.Subscription, error)) *topicSubscription {
+// withRedriveQueue adds the redrive queue if q is a subscription. It reads that until Close, or until ctx ends.
+func (c *client) withRedriveQueue(ctx context.Context, own broker.Subscription, q broker.Queue, open func(context.Context) (broker.Subscription, error)) broker.Subscription {
+	if q.Group == "" {
+		return own
+	}
 	s := &topicSubscription{
 		Subscription: own, client: c,
 		fetching: make(chan struct{}, 1), pausing: make(chan struct{}, 1), arrived: make(chan struct{}), redriven: make(chan broker.Delivery),
 	}
 	s.redriveLease.Store(int64(q.Lease))
-	life, s.stop = context.WithCancel(life)
+	ctx, s.stop = context.WithCancel(ctx)
 	s.stopped.Go(func() {
 		var absent sync.Once
-		_ = c.settings.Reconnect(life, slog.New(slog.DiscardHandler), func() error { // ends only with life
-			err := s.readRedriveQueue(life, open)
+		_ = c.settings.Reconnect(ctx, slog.New(slog.DiscardHandler), func() error { // ends only with ctx
+			err := s.readRedriveQueue(ctx, open)
 			if errors.Is(err, broker.ErrMisconfigured) {
 				absent.Do(func() { c.log.Warn("no redrive queue", "error", noRedriveQueue(q, err)) })
 				return errors.New("no redrive queue") // it may be created later
 			}
-			if life.Err() == nil {
+			if ctx.Err() == nil {
 				c.log.Warn("redrive queue unavailable; will try again", "error", err)
 			}
 			return err
@@ -65,33 +68,33 @@ func (c *client) withRedriveQueue(life context.Context, own broker.Subscription,
 	return s
 }
 
-func (s *topicSubscription) readRedriveQueue(life context.Context, open func(context.Context) (broker.Subscription, error)) error {
-	queue, err := open(life)
+func (s *topicSubscription) readRedriveQueue(ctx context.Context, open func(context.Context) (broker.Subscription, error)) error {
+	queue, err := open(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = queue.Close(context.WithoutCancel(life)) }() // never fails
+	defer func() { _ = queue.Close(context.WithoutCancel(ctx)) }() // never fails
 	for {
 		select {
-		case <-life.Done():
-			return life.Err()
+		case <-ctx.Done():
+			return ctx.Err()
 		case <-s.fetching:
 		}
 		var d broker.Delivery
-		if err := queue.Fetch(life, 1, func(fetched broker.Delivery) { d = fetched }); err != nil {
+		if err := queue.Fetch(ctx, 1, func(fetched broker.Delivery) { d = fetched }); err != nil {
 			return err
 		}
 		if d != nil {
 			s.redriveLease.Store(int64(queue.Lease()))
-			s.offer(life, d, queue.Lease())
+			s.offer(ctx, d, queue.Lease())
 		}
 	}
 }
 
 // offer keeps a message locked until Fetch takes it. If it were released whenever the workers are busy, a backlog in the
 // subscription would keep it waiting for ever. After a failure, Service Bus redelivers it when its lock expires.
-func (s *topicSubscription) offer(life context.Context, d broker.Delivery, lease time.Duration) {
-	renewals := time.Tick(lease / renewalsPerLock)
+func (s *topicSubscription) offer(ctx context.Context, d broker.Delivery, lease time.Duration) {
+	renewals := time.Tick(lease / broker.RenewalsPerLease)
 	for {
 		select {
 		case s.redriven <- d:
@@ -99,14 +102,14 @@ func (s *topicSubscription) offer(life context.Context, d broker.Delivery, lease
 		case s.arrived <- struct{}{}:
 			continue
 		case <-renewals:
-			if d.Renew(life) != nil {
+			if d.Renew(ctx) != nil {
 				return
 			}
 			continue
 		case <-s.pausing:
-		case <-life.Done():
+		case <-ctx.Done():
 		}
-		_ = d.Release(context.WithoutCancel(life), 0)
+		_ = d.Release(context.WithoutCancel(ctx), 0)
 		return
 	}
 }
@@ -117,8 +120,13 @@ func signal(set, unset chan struct{}) {
 	case <-unset:
 	default:
 	}
+	trySend(set, struct{}{})
+}
+
+// trySend drops the value if the channel is full.
+func trySend[T any](to chan<- T, value T) {
 	select {
-	case set <- struct{}{}:
+	case to <- value:
 	default:
 	}
 }
@@ -171,11 +179,6 @@ func (s *topicSubscription) Pause(ctx context.Context) error {
 func (s *topicSubscription) Close(ctx context.Context) error {
 	s.stop()
 	err := s.Subscription.Close(ctx)
-	closed := make(chan struct{})
-	go func() { s.stopped.Wait(); close(closed) }()
-	select {
-	case <-closed:
-	case <-ctx.Done():
-	}
+	_ = broker.Await(ctx, s.stopped.Wait) // otherwise a redriven message comes back when its lock expires
 	return err
 }

@@ -9,14 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/Azure/go-amqp"
 
 	"github.com/resgen/resgen/templates/worker/broker"
+	"github.com/resgen/resgen/templates/worker/servicebus/servicebuslimits"
 )
 
 // Settings are a Service Bus broker's variables. URL is the namespace's host, or the emulator's connection string.
@@ -29,11 +28,11 @@ type Settings struct {
 var errClosed = errors.New("the broker is closed")
 
 type client struct {
-	settings Settings
-	endpoint endpoint
-	redact   broker.Redactor
-	log      *slog.Logger
-	allowed  sync.Map // the purposes that have succeeded
+	settings  Settings
+	endpoint  endpoint
+	redact    broker.Redactor
+	log       *slog.Logger
+	succeeded sync.Map // by purpose
 
 	mu          sync.Mutex
 	connections map[*connection]struct{} // those that are open; nil after Close
@@ -54,33 +53,41 @@ func Open(name string, s Settings, log *slog.Logger) (broker.Broker, error) {
 
 func (c *client) Settings() broker.Settings { return c.settings.Settings }
 
-func (c *client) openConnections() []*connection {
+func checkName(queue string) error {
+	return broker.BadName("queue", queue, servicebuslimits.CheckQueue(queue))
+}
+
+// hasReadLately reports whether an open connection has received data within the timeout.
+func (c *client) hasReadLately() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.Collect(maps.Keys(c.connections))
+	for conn := range c.connections {
+		if conn.ended.Err() == nil && conn.readSince(time.Now().Add(-c.settings.Timeout)) {
+			return true
+		}
+	}
+	return false
 }
 
 // Check passes if a connection has just received data. Otherwise it gets a token and makes a connection of its own, which
 // needs no role and is not a billed operation.
 func (c *client) Check(ctx context.Context) error {
-	for _, l := range c.openConnections() {
-		if l.ended.Err() == nil && l.readSince(time.Now().Add(-c.settings.Timeout)) {
-			return nil
-		}
+	if c.hasReadLately() {
+		return nil
 	}
 	ctx, cancel := c.settings.Bound(ctx)
 	defer cancel()
-	l, err := c.dial(ctx, purpose{})
+	conn, err := c.dial(ctx, purpose{})
 	if err != nil {
 		return err
 	}
-	defer l.abort()
-	defer context.AfterFunc(ctx, l.abort)()
-	conn, err := amqp.NewConn(ctx, l, &amqp.ConnOptions{SASLType: amqp.SASLTypeAnonymous(), HostName: c.endpoint.host})
+	defer conn.abort()
+	defer context.AfterFunc(ctx, conn.abort)()
+	amqpConn, err := amqp.NewConn(ctx, conn, &amqp.ConnOptions{SASLType: amqp.SASLTypeAnonymous(), HostName: c.endpoint.host})
 	if err != nil {
 		return fmt.Errorf("connect: %w", c.redact.Error(err))
 	}
-	_ = conn.Close() // it has answered
+	_ = amqpConn.Close() // it has answered
 	return nil
 }
 
@@ -90,8 +97,8 @@ func (c *client) Close(ctx context.Context) error {
 	c.connections = nil
 	c.mu.Unlock()
 	var closing sync.WaitGroup
-	for l := range connections {
-		closing.Go(func() { l.closeGracefully(ctx) })
+	for conn := range connections {
+		closing.Go(func() { conn.closeGracefully(ctx) })
 	}
 	closing.Wait()
 	return nil

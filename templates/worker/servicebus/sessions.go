@@ -17,13 +17,12 @@ import (
 
 	"github.com/resgen/resgen/templates/worker/broker"
 	"github.com/resgen/resgen/templates/worker/ordering"
-	"github.com/resgen/resgen/templates/worker/servicebus/servicebuslimits"
 )
 
 const conditionSessionLocked amqp.ErrCond = "com.microsoft:session-cannot-be-locked"
 
 // lockMarginDivisor gives the part of a lock that isn't relied on, since the lock began before its accept was answered.
-const lockMarginDivisor = 4 * renewalsPerLock
+const lockMarginDivisor = 4 * broker.RenewalsPerLease
 
 // PublishInOrder gives a message with no key a session of its own, since Service Bus refuses one that has none.
 func (c *client) PublishInOrder(ctx context.Context, to broker.Destination, m broker.Message) error {
@@ -34,11 +33,8 @@ func (c *client) PublishInOrder(ctx context.Context, to broker.Destination, m br
 // SubscribeInOrder reads a queue or subscription that has sessions, of which each key is one.
 func (c *client) SubscribeInOrder(ctx context.Context, q broker.Queue) (broker.Subscription, error) {
 	s, err := c.subscribeToSessions(ctx, q, nil)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case q.Group == "":
-		return s, nil
 	}
 	return c.withRedriveQueue(s.ended, s, q, func(ctx context.Context) (broker.Subscription, error) {
 		return c.subscribeToSessions(ctx, redriveQueueOf(q), &q)
@@ -62,18 +58,18 @@ type sessionReader struct {
 	held      sync.Map // for each session whose message is unsettled, when that was enqueued
 
 	mu     sync.Mutex
-	locks  subscription  // learns the lock duration
+	lease  lockLease
 	paused chan struct{} // closed by Pause; nil from then until the next Fetch
 }
 
 func (c *client) subscribeToSessions(ctx context.Context, q broker.Queue, origin *broker.Queue) (*sessionReader, error) {
-	if err := servicebuslimits.CheckQueue(q.Name); err != nil {
-		return nil, broker.Misconfiguredf("the queue %q %w", q.Name, err)
+	if err := checkName(q.Name); err != nil {
+		return nil, err
 	}
-	u := readerOf(q)
-	u.sessions = true
+	use := readerOf(q)
+	use.sessions = true
 	// Accepting a session that nobody uses shows that the queue exists, has sessions, and may be read.
-	l, err := c.connect(ctx, u, func(ctx context.Context, sdk *azservicebus.Client) error {
+	conn, err := c.connect(ctx, use, func(ctx context.Context, sdk *azservicebus.Client) error {
 		unused, err := acceptSession(ctx, sdk, q, rand.Text())
 		if err != nil {
 			return err
@@ -84,7 +80,7 @@ func (c *client) subscribeToSessions(ctx context.Context, q broker.Queue, origin
 		return nil, fmt.Errorf("subscribe to %q: %w", q.Name, err)
 	}
 	return &sessionReader{
-		connection: l, queue: q, origin: origin, locks: subscription{receiver: receiver{connection: l}, queue: q, lease: q.Lease},
+		connection: conn, queue: q, origin: origin, lease: lockLease{period: q.Lease},
 		found: make(chan broker.Delivery), missed: make(chan struct{}, 1), failed: make(chan error, 1),
 	}, nil
 }
@@ -147,17 +143,11 @@ func (s *sessionReader) acceptAndOffer() {
 	}
 	held.close() // Service Bus doesn't count a delivery whose session is closed
 	if err != nil {
-		select {
-		case s.failed <- err:
-		default:
-		}
+		trySend(s.failed, err)
 		return
 	}
 	s.accepting.Add(-1)
-	select {
-	case s.missed <- struct{}{}:
-	default:
-	}
+	trySend(s.missed, struct{}{})
 }
 
 // acceptMessage returns no message if none comes within the broker's timeout. The caller closes the session in any case.
@@ -178,7 +168,7 @@ func (s *sessionReader) acceptMessage() (held *session, m *azservicebus.Received
 	}
 	held.renewed = time.Now()
 	if s.origin != nil {
-		err = s.ask(s.ended, func(ctx context.Context) (err error) {
+		err = s.roundTrip(s.ended, func(ctx context.Context) (err error) {
 			if held.origin, err = acceptSession(ctx, s.sdk, *s.origin, held.SessionID()); hasCondition(err, conditionSessionLocked) {
 				return nil
 			}
@@ -215,19 +205,19 @@ func (r rollingDeadline) Deadline() (time.Time, bool) { return time.Now().Add(r.
 // offer reports whether a Fetch took the message before its lock was due for renewal.
 func (s *sessionReader) offer(held *session, m *azservicebus.ReceivedMessage) bool {
 	s.mu.Lock()
-	s.locks.learnLockDuration(m)
-	lease, paused := s.locks.lease, s.paused
+	s.lease.learn(m, &s.queue, s.client.log)
+	lease, paused := s.lease.period, s.paused
 	s.mu.Unlock()
 	if paused == nil {
 		return false
 	}
 	s.held.Store(held, *m.EnqueuedTime)
 	held.start(lease)
-	d := newDelivery(&subscription{receiver: receiver{s.connection, held}, queue: s.queue, lease: lease}, m)
+	d := newDelivery(receiver{s.connection, held}, &s.queue, lease, m)
 	select {
 	case s.found <- ordering.Fence(sessionDelivery{d}, lease):
 		return true
-	case <-time.After(min(s.client.settings.Timeout, lease/renewalsPerLock)):
+	case <-time.After(min(s.client.settings.Timeout, lease/broker.RenewalsPerLease)):
 	case <-paused:
 	case <-s.ended.Done():
 	}
@@ -248,7 +238,7 @@ func (s *sessionReader) OldestAge(context.Context) (age time.Duration, err error
 func (s *sessionReader) Lease() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.locks.lease
+	return s.lease.period
 }
 
 func (s *sessionReader) Pause(context.Context) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -30,17 +31,17 @@ type link interface {
 }
 
 func readerOf(q broker.Queue) purpose {
-	u := purpose{role: receiverRole, entity: q.Name, prefix: q.EnvPrefix}
+	use := purpose{role: receiverRole, entity: q.Name, prefix: q.EnvPrefix}
 	if q.Group != "" {
-		u.entity += "/Subscriptions/" + q.Group
+		use.entity += "/Subscriptions/" + q.Group
 	}
-	return u
+	return use
 }
 
 // newReceiver peeks, which locks nothing, to show that the queue exists and that the identity may read it.
 func (c *client) newReceiver(ctx context.Context, q broker.Queue, options *azservicebus.ReceiverOptions) (r receiver, err error) {
-	if err := servicebuslimits.CheckQueue(q.Name); err != nil {
-		return r, broker.Misconfiguredf("the queue %q %w", q.Name, err)
+	if err := checkName(q.Name); err != nil {
+		return r, err
 	}
 	r.connection, err = c.connect(ctx, readerOf(q), func(ctx context.Context, sdk *azservicebus.Client) (err error) {
 		if q.Group == "" {
@@ -76,20 +77,26 @@ func (r receiver) receive(ctx context.Context, limit int) (messages []*azservice
 	return messages, err
 }
 
+// peek locks nothing, and shows locked messages too.
+func (r receiver) peek(ctx context.Context, fromSequence int64, limit int) (messages []*azservicebus.ReceivedMessage, err error) {
+	err = r.roundTrip(ctx, func(ctx context.Context) (err error) {
+		messages, err = r.link.PeekMessages(ctx, limit, &azservicebus.PeekMessagesOptions{FromSequenceNumber: &fromSequence})
+		return err
+	})
+	return messages, err
+}
+
 type subscription struct {
 	receiver
-	queue           broker.Queue
-	lease           time.Duration
-	warn, warnOfKey sync.Once
+	queue     broker.Queue
+	lease     lockLease
+	warnOfKey sync.Once
 }
 
 func (c *client) Subscribe(ctx context.Context, q broker.Queue) (broker.Subscription, error) {
 	s, err := c.subscribe(ctx, q)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case q.Group == "":
-		return s, nil
 	}
 	return c.withRedriveQueue(s.ended, s, q, func(ctx context.Context) (broker.Subscription, error) {
 		return c.subscribe(ctx, redriveQueueOf(q))
@@ -101,10 +108,10 @@ func (c *client) subscribe(ctx context.Context, q broker.Queue) (*subscription, 
 	if err != nil {
 		return nil, fmt.Errorf("subscribe to %q: %w", q.Name, err)
 	}
-	return &subscription{receiver: r, queue: q, lease: q.Lease}, nil
+	return &subscription{receiver: r, queue: q, lease: lockLease{period: q.Lease}}, nil
 }
 
-func (s *subscription) Lease() time.Duration { return s.lease }
+func (s *subscription) Lease() time.Duration { return s.lease.period }
 
 // Pause has nothing to do: between receives the SDK releases what arrives, and Service Bus doesn't count that.
 func (s *subscription) Pause(context.Context) error { return nil }
@@ -120,31 +127,37 @@ func (s *subscription) Fetch(ctx context.Context, limit int, take func(broker.De
 		return fmt.Errorf("fetch: %w", err)
 	}
 	for _, m := range messages {
-		s.learnLockDuration(m)
+		s.lease.learn(m, &s.queue, s.client.log)
 		if valueOf(m.SessionID) != "" {
 			s.warnOfKey.Do(func() {
 				s.client.log.Warn("a message has an OrderingKey, which this consumer ignores; to keep order, give it ordered: true and a queue with sessions",
 					"queue", s.queue.Name)
 			})
 		}
-		take(newDelivery(s, m))
+		take(newDelivery(s.receiver, &s.queue, s.lease.period, m))
 	}
 	return nil
 }
 
-// learnLockDuration learns the queue's lock duration from a message, since reading the setting takes an owner's role. A lock
-// that ends before the second renewal is due shortens the lease. A clock that runs ahead only costs more renewals.
-func (s *subscription) learnLockDuration(m *azservicebus.ReceivedMessage) {
+// lockLease is the consumer's lease, or the queue's lock duration if a lock would end before the second renewal is due.
+type lockLease struct {
+	period time.Duration
+	warn   sync.Once
+}
+
+// learn takes the lock duration from a message, since reading the setting takes an owner's role. A clock that runs
+// ahead only costs more renewals.
+func (l *lockLease) learn(m *azservicebus.ReceivedMessage, q *broker.Queue, log *slog.Logger) {
 	if m.LockedUntil == nil {
 		return
 	}
 	lock := max(time.Until(*m.LockedUntil).Round(time.Second), servicebuslimits.MinLock)
-	if s.lease = s.queue.Lease; lock >= s.lease-s.lease/renewalsPerLock {
+	if l.period = q.Lease; lock >= q.Lease-q.Lease/broker.RenewalsPerLease {
 		return
 	}
-	s.lease = lock
-	s.warn.Do(func() {
-		s.client.log.Warn("the queue's locks are shorter than "+s.queue.EnvPrefix+"LEASE, so they will be renewed sooner; make the two agree",
-			"queue", s.queue.Name, "lock", lock.String(), "lease", s.queue.Lease.String())
+	l.period = lock
+	l.warn.Do(func() {
+		log.Warn("the queue's locks are shorter than "+q.EnvPrefix+"LEASE, so they will be renewed sooner; make the two agree",
+			"queue", q.Name, "lock", lock.String(), "lease", q.Lease.String())
 	})
 }

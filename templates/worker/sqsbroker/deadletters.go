@@ -34,40 +34,40 @@ type deadLetterScan struct {
 }
 
 func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(broker.DeadLetter) (bool, error)) error {
-	w := &deadLetterScan{client: c, queue: q, began: time.Now(), seen: map[string]bool{}, hidden: map[string]*string{}}
+	s := &deadLetterScan{client: c, queue: q, began: time.Now(), seen: map[string]bool{}, hidden: map[string]*string{}}
 	var err error
-	if w.queueInfo, err = c.describe(ctx, q); err != nil {
+	if s.queueInfo, err = c.describe(ctx, q); err != nil {
 		return err
 	}
-	err = w.visitAll(ctx, visit)
-	if err == nil && len(w.seen) < w.waiting {
+	err = s.visitAll(ctx, visit)
+	if err == nil && len(s.seen) < s.waiting {
 		c.log.Warn("SQS counts more dead letters than it returned. Its count can lag by a minute, another listing may be hiding them, "+
 			"or on a FIFO queue they wait behind others of their group; run this again later",
-			"queue", w.deadLetters, "reached", len(w.seen), "about", w.waiting)
+			"queue", s.deadLetters, "reached", len(s.seen), "about", s.waiting)
 	}
-	return errors.Join(err, w.unhide(context.WithoutCancel(ctx)))
+	return errors.Join(err, s.unhide(context.WithoutCancel(ctx)))
 }
 
-func (w *deadLetterScan) visitAll(ctx context.Context, visit func(broker.DeadLetter) (bool, error)) error {
-	hide := w.queue.Lease + w.client.settings.Timeout + shortestLongPoll
+func (s *deadLetterScan) visitAll(ctx context.Context, visit func(broker.DeadLetter) (bool, error)) error {
+	hide := s.queue.Lease + s.client.settings.Timeout + shortestLongPoll
 	for {
-		messages, err := w.receive(ctx, min(hide, sqslimits.MaxVisibility))
+		messages, err := s.receive(ctx, min(hide, sqslimits.MaxVisibility))
 		if err != nil || len(messages) == 0 {
 			return err
 		}
 		var fresh []received
 		for _, m := range messages {
 			id := aws.ToString(m.MessageId)
-			if !w.seen[id] {
-				fresh = append(fresh, m)
+			if !s.seen[id] {
+				fresh = append(fresh, received{m})
 			}
-			w.seen[id], w.hidden[id] = true, m.ReceiptHandle
+			s.seen[id], s.hidden[id] = true, m.ReceiptHandle
 		}
 		if len(fresh) < len(messages) { // hidden messages are reappearing, so the scan would never find the queue empty
-			hide = max(hide, 2*time.Since(w.began))
+			hide = max(hide, 2*time.Since(s.began))
 		}
 		for _, m := range fresh {
-			if err := w.visitOne(ctx, m, visit); err != nil {
+			if err := s.visitOne(ctx, m, visit); err != nil {
 				return err
 			}
 		}
@@ -76,22 +76,22 @@ func (w *deadLetterScan) visitAll(ctx context.Context, visit func(broker.DeadLet
 
 // receive returns nothing at the end of the queue. A poll with a short wait is sometimes empty while messages remain, so
 // if SQS counts more messages than the scan has seen, it polls again with the longest wait.
-func (w *deadLetterScan) receive(ctx context.Context, hide time.Duration) ([]received, error) {
-	messages, err := w.client.receive(ctx, w.deadLetters, maxBatch, shortestLongPoll, hide)
+func (s *deadLetterScan) receive(ctx context.Context, hide time.Duration) ([]types.Message, error) {
+	messages, err := s.client.receive(ctx, s.deadLetters, maxBatch, shortestLongPoll, hide)
 	if err != nil || len(messages) > 0 {
 		return messages, err
 	}
-	attributes, err := w.client.attributes(ctx, w.deadLetters)
-	if w.waiting = max(w.waiting, messageCount(attributes)); err != nil || len(w.seen) >= w.waiting {
+	attributes, err := s.client.attributes(ctx, s.deadLetters)
+	if s.waiting = max(s.waiting, messageCount(attributes)); err != nil || len(s.seen) >= s.waiting {
 		return nil, err
 	}
-	return w.client.receive(ctx, w.deadLetters, maxBatch, maxLongPoll, hide)
+	return s.client.receive(ctx, s.deadLetters, maxBatch, maxLongPoll, hide)
 }
 
-func (w *deadLetterScan) visitOne(ctx context.Context, m received, visit func(broker.DeadLetter) (bool, error)) error {
+func (s *deadLetterScan) visitOne(ctx context.Context, m received, visit func(broker.DeadLetter) (bool, error)) error {
 	details, _ := url.ParseQuery(m.attribute(broker.HeaderDetails))
 	movedFrom := nameIn(m.system(types.MessageSystemAttributeNameDeadLetterQueueSourceArn))
-	if cmp.Or(movedFrom, details.Get(detailQueue), w.queue.Name) != w.queue.Name || m.sentAt().After(w.began) {
+	if cmp.Or(movedFrom, details.Get(detailQueue), s.queue.Name) != s.queue.Name || m.sentAt().After(s.began) {
 		return nil
 	}
 
@@ -111,26 +111,26 @@ func (w *deadLetterScan) visitOne(ctx context.Context, m received, visit func(br
 	if redrive, err := visit(dead); err != nil || !redrive {
 		return err
 	}
-	if err := w.client.sendCopy(ctx, messageCopy{received: m, to: w.queue.Name, group: message.OrderingKey}); err != nil {
-		return fmt.Errorf("redrive to %q: %w", w.queue.Name, err)
+	if err := s.client.sendCopy(ctx, messageCopy{received: m, to: s.queue.Name, group: message.OrderingKey}); err != nil {
+		return fmt.Errorf("redrive to %q: %w", s.queue.Name, err)
 	}
-	if err := w.client.remove(ctx, w.deadLetters, m); err != nil {
+	if err := s.client.remove(ctx, s.deadLetters, m); err != nil {
 		return fmt.Errorf("the message is back on the queue, but is also still a dead letter: %w", err)
 	}
-	delete(w.hidden, aws.ToString(m.MessageId))
+	delete(s.hidden, aws.ToString(m.MessageId))
 	return nil
 }
 
-func (w *deadLetterScan) unhide(ctx context.Context) error {
-	c := w.client
-	for receipts := range slices.Chunk(slices.Collect(maps.Values(w.hidden)), maxBatch) {
-		input := &sqs.ChangeMessageVisibilityBatchInput{QueueUrl: c.queueURL(w.deadLetters)}
+func (s *deadLetterScan) unhide(ctx context.Context) error {
+	c := s.client
+	for receipts := range slices.Chunk(slices.Collect(maps.Values(s.hidden)), maxBatch) {
+		input := &sqs.ChangeMessageVisibilityBatchInput{QueueUrl: c.queueURL(s.deadLetters)}
 		for i, receipt := range receipts {
 			input.Entries = append(input.Entries,
 				types.ChangeMessageVisibilityBatchRequestEntry{Id: aws.String(strconv.Itoa(i)), ReceiptHandle: receipt, VisibilityTimeout: 0})
 		}
 		// An entry fails if its message is already visible.
-		if _, err := ask(ctx, c, call{"ChangeMessageVisibility", w.deadLetters}, c.api.ChangeMessageVisibilityBatch, input); err != nil {
+		if _, err := roundTrip(ctx, c, call{"ChangeMessageVisibility", s.deadLetters}, c.api.ChangeMessageVisibilityBatch, input); err != nil {
 			return fmt.Errorf("some dead letters stay hidden until their visibility timeout ends: %w", err)
 		}
 	}

@@ -76,21 +76,21 @@ func (d *delivery) DeadLetter(ctx context.Context, reason string) error {
 func (d *delivery) hide(ctx context.Context, period time.Duration) error {
 	c, queue := d.from.client, d.from.queue.Name
 	left := sqslimits.MaxVisibility - time.Since(d.requestedAt) - c.settings.Timeout
-	_, err := ask(ctx, c, call{"ChangeMessageVisibility", queue}, c.api.ChangeMessageVisibility, &sqs.ChangeMessageVisibilityInput{
+	_, err := roundTrip(ctx, c, call{"ChangeMessageVisibility", queue}, c.api.ChangeMessageVisibility, &sqs.ChangeMessageVisibilityInput{
 		QueueUrl: c.queueURL(queue), ReceiptHandle: d.ReceiptHandle, VisibilityTimeout: seconds(min(period, left.Truncate(time.Second))),
 	})
 	return lostIfStale(err)
 }
 
 func (c *client) remove(ctx context.Context, queue string, m received) error {
-	_, err := ask(ctx, c, call{"DeleteMessage", queue}, c.api.DeleteMessage,
+	_, err := roundTrip(ctx, c, call{"DeleteMessage", queue}, c.api.DeleteMessage,
 		&sqs.DeleteMessageInput{QueueUrl: c.queueURL(queue), ReceiptHandle: m.ReceiptHandle})
 	return lostIfStale(err)
 }
 
 // lostIfStale also recognises the generic error code that SQS often gives an expired receipt.
 func lostIfStale(err error) error {
-	if hasCode(err, staleReceipt...) || hasCode(err, badValue...) {
+	if hasCode(err, staleReceipt, badValue) {
 		return broker.Lost(err)
 	}
 	return err

@@ -26,35 +26,31 @@ var (
 )
 
 // hasCode ignores the namespace that ElasticMQ puts before a code.
-func hasCode(err error, codes ...string) bool {
+func hasCode(err error, codes ...[]string) bool {
 	answer, ok := errors.AsType[smithy.APIError](err)
-	return ok && slices.Contains(codes, strings.TrimPrefix(answer.ErrorCode(), "com.amazonaws.sqs#"))
+	return ok && slices.Contains(slices.Concat(codes...), strings.TrimPrefix(answer.ErrorCode(), "com.amazonaws.sqs#"))
 }
 
-// explain reports a refusal as ErrMisconfigured only if that call has never worked. Later the likelier cause is a policy
-// or a key that is being reconfigured, which shouldn't stop the process.
+// explain redacts an SDK error, and adds the remedy if SQS refused the call.
 func (c *client) explain(what call, cause error) error {
 	err := c.redact.Error(cause)
 	var remedy string
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](cause)
 	switch {
-	case hasCode(cause, missingQueue...):
+	case hasCode(cause, missingQueue):
 		return broker.Misconfiguredf(
 			"the queue %q doesn't exist, or this role may not see it; create it, or check its name and %sURL (%w)", what.queue, c.settings.EnvPrefix, err)
-	case hasCode(cause, denied...):
+	case hasCode(cause, denied):
 		remedy = fmt.Sprintf("allow this role sqs:%s on the queue %q", what.action, what.queue)
-	case hasCode(cause, unknownKey...):
+	case hasCode(cause, unknownKey):
 		remedy = "check the AWS credentials, the region and this machine's clock"
-	case hasCode(cause, keyRefused...):
+	case hasCode(cause, keyRefused):
 		remedy = fmt.Sprintf("allow this role kms:Decrypt and kms:GenerateDataKey on the key of the queue %q, and check that it is enabled", what.queue)
 	case untrusted:
 		remedy = "set AWS_CA_BUNDLE to the authority that signed the server's certificate"
 	default:
 		return err
 	}
-	err = fmt.Errorf("%w; %s", err, remedy)
-	if _, worked := c.allowed.Load(what); worked {
-		return err
-	}
-	return broker.Misconfigured(err)
+	_, succeeded := c.succeeded.Load(what)
+	return broker.Refusal(err, remedy, succeeded)
 }

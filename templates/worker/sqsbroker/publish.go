@@ -28,12 +28,12 @@ const (
 var (
 	attributeName  = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
 	reservedPrefix = regexp.MustCompile(`(?i)^(aws|amazon)\.`)
-	fifoToken      = regexp.MustCompile(`^[!-~]{1,128}$`) // a group's or a deduplication id
+	validFIFOID    = regexp.MustCompile(`^[!-~]{1,128}$`) // a group's or a deduplication id
 )
 
 func (c *client) Publish(ctx context.Context, to broker.Destination, m broker.Message) error {
-	if err := sqslimits.CheckName(to.Queue); err != nil {
-		return broker.Misconfiguredf("the queue %q %w", to.Queue, err)
+	if err := checkName(to.Queue); err != nil {
+		return err
 	}
 	input, err := encode(m)
 	if err != nil {
@@ -42,14 +42,14 @@ func (c *client) Publish(ctx context.Context, to broker.Destination, m broker.Me
 	if sqslimits.FIFO(to.Queue) {
 		// A message that asks for no order gets a group of its own, so that it waits for no other.
 		id := cmp.Or(m.ID, rand.Text())
-		input.MessageGroupId, input.MessageDeduplicationId = token(cmp.Or(m.OrderingKey, id)), token(id)
+		input.MessageGroupId, input.MessageDeduplicationId = fifoID(cmp.Or(m.OrderingKey, id)), fifoID(id)
 	}
 	return c.send(ctx, to.Queue, input)
 }
 
-// token replaces an id that a FIFO queue would refuse with its hash. Equal ids stay equal, which is all that SQS needs.
-func token(id string) *string {
-	if !fifoToken.MatchString(id) {
+// fifoID replaces an id that a FIFO queue would refuse with its hash. Equal ids stay equal, which is all that SQS needs.
+func fifoID(id string) *string {
+	if !validFIFOID.MatchString(id) {
 		id = fmt.Sprintf("%x", sha256.Sum256([]byte(id)))
 	}
 	return &id
@@ -110,8 +110,8 @@ func (c *client) send(ctx context.Context, queue string, input *sqs.SendMessageI
 		return broker.Rejectedf("the message has %d bytes with its headers, and SQS carries %d; store the payload elsewhere and send its address", size, maxMessageSize)
 	}
 	input.QueueUrl = c.queueURL(queue)
-	_, err := ask(ctx, c, call{"SendMessage", queue}, c.api.SendMessage, input)
-	if hasCode(err, badValue...) || hasCode(err, badContents...) {
+	_, err := roundTrip(ctx, c, call{"SendMessage", queue}, c.api.SendMessage, input)
+	if hasCode(err, badValue, badContents) {
 		return broker.Rejected(err)
 	}
 	return err

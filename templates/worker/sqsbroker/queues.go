@@ -26,39 +26,41 @@ type queueInfo struct {
 	maxReceives  int
 }
 
+func checkName(queue string) error { return broker.BadName("queue", queue, sqslimits.CheckName(queue)) }
+
 // describe finds a consumer's two queues, and fails if either is absent.
-func (c *client) describe(ctx context.Context, q broker.Queue) (l queueInfo, err error) {
-	if err := sqslimits.CheckName(q.Name); err != nil {
-		return l, broker.Misconfiguredf("the queue %q %w", q.Name, err)
+func (c *client) describe(ctx context.Context, q broker.Queue) (info queueInfo, err error) {
+	if err := checkName(q.Name); err != nil {
+		return info, err
 	}
 	source, err := c.attributes(ctx, q.Name)
 	if err != nil {
-		return l, err
+		return info, err
 	}
 	retention, _ := strconv.Atoi(source[string(types.QueueAttributeNameMessageRetentionPeriod)])
-	l.retention = time.Duration(retention) * time.Second
+	info.retention = time.Duration(retention) * time.Second
 	if text := source[string(types.QueueAttributeNameRedrivePolicy)]; text != "" {
 		var policy struct {
 			Target      string      `json:"deadLetterTargetArn"`
 			MaxReceives json.Number `json:"maxReceiveCount"` // a number or a string, as it was set
 		}
 		if err := json.Unmarshal([]byte(text), &policy); err != nil {
-			return l, fmt.Errorf("read the redrive policy of %q: %w", q.Name, err)
+			return info, fmt.Errorf("read the redrive policy of %q: %w", q.Name, err)
 		}
-		l.policyTarget = nameIn(policy.Target)
-		l.maxReceives, _ = strconv.Atoi(policy.MaxReceives.String())
+		info.policyTarget = nameIn(policy.Target)
+		info.maxReceives, _ = strconv.Atoi(policy.MaxReceives.String())
 	}
 
-	l.deadLetters = cmp.Or(q.DeadLetter, l.policyTarget, sqslimits.DeadLetterName(q.Name))
-	if err := sqslimits.CheckName(l.deadLetters); err != nil {
-		return l, broker.Misconfiguredf("the dead-letter queue %q %w, and name it in %sDEAD_LETTER", l.deadLetters, err, q.EnvPrefix)
+	info.deadLetters = cmp.Or(q.DeadLetter, info.policyTarget, sqslimits.DeadLetterName(q.Name))
+	if err := sqslimits.CheckName(info.deadLetters); err != nil {
+		return info, broker.Misconfiguredf("the dead-letter queue %q %w, and name it in %sDEAD_LETTER", info.deadLetters, err, q.EnvPrefix)
 	}
-	dead, err := c.attributes(ctx, l.deadLetters)
+	dead, err := c.attributes(ctx, info.deadLetters)
 	if err != nil {
-		return l, fmt.Errorf("find the dead letters of %q (%sDEAD_LETTER can name another queue): %w", q.Name, q.EnvPrefix, err)
+		return info, fmt.Errorf("find the dead letters of %q (%sDEAD_LETTER can name another queue): %w", q.Name, q.EnvPrefix, err)
 	}
-	l.waiting = messageCount(dead)
-	return l, nil
+	info.waiting = messageCount(dead)
+	return info, nil
 }
 
 // messageCount is SQS's estimate of a queue's messages, visible or not.
@@ -72,18 +74,18 @@ func messageCount(attributes map[string]string) int {
 func nameIn(arn string) string { return arn[strings.LastIndex(arn, ":")+1:] }
 
 // verify refuses a queue that would cut a message's deliveries short.
-func (c *client) verify(q broker.Queue, l queueInfo) error {
-	if l.maxReceives > 0 && l.maxReceives < q.MaxDeliveries {
+func (c *client) verify(q broker.Queue, info queueInfo) error {
+	if info.maxReceives > 0 && info.maxReceives < q.MaxDeliveries {
 		return broker.Misconfiguredf("the redrive policy of %q takes a message away after %d receives, before the consumer's %d deliveries are used; "+
-			"raise its maxReceiveCount, or lower %sMAX_DELIVERIES", q.Name, l.maxReceives, q.MaxDeliveries, q.EnvPrefix)
+			"raise its maxReceiveCount, or lower %sMAX_DELIVERIES", q.Name, info.maxReceives, q.MaxDeliveries, q.EnvPrefix)
 	}
-	if l.policyTarget != "" && l.policyTarget != l.deadLetters {
+	if info.policyTarget != "" && info.policyTarget != info.deadLetters {
 		c.log.Warn("the queue's redrive policy and "+q.EnvPrefix+"DEAD_LETTER name different queues, so dead-letters won't list what SQS moves",
-			"queue", q.Name, "policy", l.policyTarget, "dead_letter", l.deadLetters)
+			"queue", q.Name, "policy", info.policyTarget, "dead_letter", info.deadLetters)
 	}
-	if backoff := totalBackoff(q); l.retention > 0 && backoff >= l.retention {
+	if backoff := totalBackoff(q); info.retention > 0 && backoff >= info.retention {
 		return broker.Misconfiguredf("the queue %q deletes a message after %s, and the delays between %d deliveries add up to more, so a failing message "+
-			"would vanish with no dead letter; raise its MessageRetentionPeriod, or lower %sMAX_DELIVERIES", q.Name, l.retention, q.MaxDeliveries, q.EnvPrefix)
+			"would vanish with no dead letter; raise its MessageRetentionPeriod, or lower %sMAX_DELIVERIES", q.Name, info.retention, q.MaxDeliveries, q.EnvPrefix)
 	}
 	return nil
 }

@@ -43,8 +43,8 @@ type client struct {
 	open  context.Context // ends at Close
 	close context.CancelFunc
 
-	allowed  sync.Map               // the calls that have succeeded
-	lastUsed atomic.Pointer[string] // a queue that exists, for Check
+	succeeded sync.Map               // by call
+	lastUsed  atomic.Pointer[string] // a queue that exists, for Check
 }
 
 // call is one action, as IAM spells it, on one queue.
@@ -61,26 +61,16 @@ func Open(name string, s Settings, log *slog.Logger) (broker.Broker, error) {
 }
 
 func open(name string, s Settings, log *slog.Logger, options ...func(*config.LoadOptions) error) (broker.Broker, error) {
-	c := &client{settings: s, log: log.With("broker", name)}
-	if err := c.configure(options); err != nil {
+	address, err := parseAddress(s.URL, s.EnvPrefix)
+	if err != nil {
 		return nil, err
 	}
-	c.open, c.close = context.WithCancel(context.Background())
-	return c, nil
-}
-
-func (c *client) configure(options []func(*config.LoadOptions) error) error {
-	address, err := parseAddress(c.settings.URL, c.settings.EnvPrefix)
-	if err != nil {
-		return err
-	}
-	c.account, c.redact = address.String(), broker.NewRedactor(address.String())
-	region := c.settings.Region
+	region := s.Region
 	if match := regionInHost.FindStringSubmatch(address.Hostname()); match != nil {
 		region = match[1] // an endpoint accepts no other
 	}
 
-	ctx, cancel := c.settings.Bound(context.Background())
+	ctx, cancel := s.Bound(context.Background())
 	defer cancel()
 	cfg, err := config.LoadDefaultConfig(ctx, append(options,
 		config.WithRegion(region),
@@ -89,11 +79,14 @@ func (c *client) configure(options []func(*config.LoadOptions) error) error {
 		config.WithLogger(logging.Nop{}), // its own lines aren't JSON, and repeat what errors say
 	)...)
 	if err != nil {
-		return fmt.Errorf("the AWS SDK's configuration can't be read; check the AWS_ variables and the files that they name: %w", err)
+		return nil, fmt.Errorf("the AWS SDK's configuration can't be read; check the AWS_ variables and the files that they name: %w", err)
 	}
 	if cfg.Region == "" {
-		return fmt.Errorf("%sURL names no region; set %[1]sREGION, or AWS_REGION", c.settings.EnvPrefix)
+		return nil, fmt.Errorf("%sURL names no region; set %[1]sREGION, or AWS_REGION", s.EnvPrefix)
 	}
+
+	c := &client{settings: s, account: address.String(), redact: broker.NewRedactor(address.String()), log: log.With("broker", name)}
+	c.open, c.close = context.WithCancel(context.Background())
 	// The SDK's transport, with AWS_CA_BUNDLE applied, in a client whose connections Close can reach.
 	transport := cfg.HTTPClient.(*awshttp.BuildableClient).GetTransport()
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns // there is one host
@@ -106,7 +99,7 @@ func (c *client) configure(options []func(*config.LoadOptions) error) error {
 		o.EndpointOptions = sqs.EndpointResolverOptions{} // the URL alone chooses FIPS or dual-stack
 		o.RetryMaxAttempts = 0                            // or AWS_MAX_ATTEMPTS would override the retryer
 	})
-	return nil
+	return c, nil
 }
 
 func parseAddress(text, prefix string) (*url.URL, error) {
@@ -134,15 +127,15 @@ func (c *client) queueURL(queue string) *string { return aws.String(c.account + 
 // operation is the shape of the SDK's methods.
 type operation[In, Out any] func(context.Context, *In, ...func(*sqs.Options)) (*Out, error)
 
-// ask makes one round trip, within the broker's timeout.
-func ask[In, Out any](ctx context.Context, c *client, what call, send operation[In, Out], input *In) (*Out, error) {
+// roundTrip makes one request within the broker's timeout.
+func roundTrip[In, Out any](ctx context.Context, c *client, what call, send operation[In, Out], input *In) (*Out, error) {
 	ctx, cancel := c.settings.Bound(ctx)
 	defer cancel()
-	return askUntil(ctx, c, what, send, input)
+	return roundTripUntil(ctx, c, what, send, input)
 }
 
-// askUntil leaves the deadline to its caller.
-func askUntil[In, Out any](ctx context.Context, c *client, what call, send operation[In, Out], input *In) (*Out, error) {
+// roundTripUntil leaves the deadline to its caller.
+func roundTripUntil[In, Out any](ctx context.Context, c *client, what call, send operation[In, Out], input *In) (*Out, error) {
 	if c.open.Err() != nil {
 		return nil, errors.New("the broker is closed")
 	}
@@ -153,7 +146,7 @@ func askUntil[In, Out any](ctx context.Context, c *client, what call, send opera
 	if err != nil {
 		return nil, c.explain(what, err)
 	}
-	c.allowed.LoadOrStore(what, true)
+	c.succeeded.LoadOrStore(what, true)
 	if what.queue != "" {
 		c.lastUsed.Store(&what.queue)
 	}
@@ -166,16 +159,16 @@ func (c *client) Check(ctx context.Context) (err error) {
 	if queue := c.lastUsed.Load(); queue != nil {
 		_, err = c.attributes(ctx, *queue)
 	} else {
-		_, err = ask(ctx, c, call{action: "ListQueues"}, c.api.ListQueues, &sqs.ListQueuesInput{MaxResults: aws.Int32(1)})
+		_, err = roundTrip(ctx, c, call{action: "ListQueues"}, c.api.ListQueues, &sqs.ListQueuesInput{MaxResults: aws.Int32(1)})
 	}
-	if hasCode(err, denied...) || hasCode(err, missingQueue...) {
+	if hasCode(err, denied, missingQueue) {
 		return nil
 	}
 	return err
 }
 
 func (c *client) attributes(ctx context.Context, queue string) (map[string]string, error) {
-	output, err := ask(ctx, c, call{"GetQueueAttributes", queue}, c.api.GetQueueAttributes, &sqs.GetQueueAttributesInput{
+	output, err := roundTrip(ctx, c, call{"GetQueueAttributes", queue}, c.api.GetQueueAttributes, &sqs.GetQueueAttributesInput{
 		QueueUrl: c.queueURL(queue), AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll},
 	})
 	if err != nil {

@@ -26,14 +26,14 @@ type subscription struct {
 }
 
 func (c *client) Subscribe(ctx context.Context, q broker.Queue) (broker.Subscription, error) {
-	l, err := c.describe(ctx, q)
+	info, err := c.describe(ctx, q)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.verify(q, l); err != nil {
+	if err := c.verify(q, info); err != nil {
 		return nil, err
 	}
-	return &subscription{client: c, queue: q, queueInfo: l}, nil
+	return &subscription{client: c, queue: q, queueInfo: info}, nil
 }
 
 // Lease is the consumer's, whatever the queue's own visibility timeout: each receive sets it.
@@ -57,7 +57,7 @@ func (s *subscription) Fetch(ctx context.Context, limit int, take func(broker.De
 		messages, err := s.client.receive(detached, s.queue.Name, limit, wait, s.queue.Lease)
 		b := batch{err: err}
 		for _, m := range messages {
-			b.deliveries = append(b.deliveries, &delivery{from: s, received: m, requestedAt: requestedAt})
+			b.deliveries = append(b.deliveries, &delivery{from: s, received: received{m}, requestedAt: requestedAt})
 		}
 		select {
 		case polled <- b:
@@ -80,22 +80,14 @@ func (s *subscription) Fetch(ctx context.Context, limit int, take func(broker.De
 
 // Close waits for a long poll that Fetch left running. Giving up on it loses nothing.
 func (s *subscription) Close(ctx context.Context) error {
-	done := make(chan struct{})
-	go func() {
-		s.polling.Wait()
-		close(done)
-	}()
-	select {
-	case <-done:
-	case <-ctx.Done():
-	}
+	_ = broker.Await(ctx, s.polling.Wait)
 	return nil
 }
 
-func (c *client) receive(ctx context.Context, queue string, limit int, wait, hide time.Duration) ([]received, error) {
+func (c *client) receive(ctx context.Context, queue string, limit int, wait, hide time.Duration) ([]types.Message, error) {
 	ctx, cancel := context.WithTimeout(ctx, wait+c.settings.Timeout)
 	defer cancel()
-	output, err := askUntil(ctx, c, call{"ReceiveMessage", queue}, c.api.ReceiveMessage, &sqs.ReceiveMessageInput{
+	output, err := roundTripUntil(ctx, c, call{"ReceiveMessage", queue}, c.api.ReceiveMessage, &sqs.ReceiveMessageInput{
 		QueueUrl: c.queueURL(queue), MaxNumberOfMessages: int32(min(limit, maxBatch)),
 		WaitTimeSeconds: seconds(wait), VisibilityTimeout: seconds(hide),
 		MessageAttributeNames:       []string{"All"},
@@ -104,11 +96,7 @@ func (c *client) receive(ctx context.Context, queue string, limit int, wait, hid
 	if err != nil {
 		return nil, err
 	}
-	messages := make([]received, len(output.Messages))
-	for i, m := range output.Messages {
-		messages[i] = received{m}
-	}
-	return messages, nil
+	return output.Messages, nil
 }
 
 // seconds rounds up, so that no delay or lease is cut short.

@@ -36,7 +36,7 @@ func CheckSubject(subject string) error {
 	switch {
 	case strings.Contains("."+subject+".", ".."):
 		return errors.New("has an empty part; put a word on both sides of every dot")
-	case strings.ContainsAny(subject, "*>") || strings.ContainsFunc(subject, invisible):
+	case strings.ContainsAny(subject, "*>") || strings.ContainsFunc(subject, isSpaceOrControl):
 		return errors.New("holds a wildcard, space or control character; name one literal subject")
 	case len(subject) > maxSubject:
 		return fmt.Errorf("is too long for NATS; keep it to %d bytes", maxSubject)
@@ -47,7 +47,7 @@ func CheckSubject(subject string) error {
 // CheckName accepts the name of a stream or a durable.
 func CheckName(name string) error {
 	switch {
-	case strings.ContainsAny(name, `.*>/\`) || strings.ContainsFunc(name, invisible):
+	case strings.ContainsAny(name, `.*>/\`) || strings.ContainsFunc(name, isSpaceOrControl):
 		return errors.New(`holds a character that NATS refuses in a name; leave out spaces and . * > / \`)
 	case len(name) > maxName:
 		return fmt.Errorf("is too long for NATS; keep it to %d bytes", maxName)
@@ -55,7 +55,7 @@ func CheckName(name string) error {
 	return nil
 }
 
-func invisible(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }
+func isSpaceOrControl(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }
 
 func replicasFit(s *budget.Sheet) {
 	for _, b := range s.Section(budget.Brokers) {
