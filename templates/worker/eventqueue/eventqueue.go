@@ -29,8 +29,8 @@ func New(store *sqlstore.Store, service, name string, poll time.Duration) *Queue
 	return &Queue{store: store, service: service, name: name, poll: poll, now: store.Dialect().NowMillis, added: make(chan struct{}, 1)}
 }
 
-// own is the condition for this queue's rows, given the first two arguments of every statement.
-const own = "service = $1 AND webhook = $2"
+// thisQueue is the condition for this queue's rows, given the first two arguments of every statement.
+const thisQueue = "service = $1 AND webhook = $2"
 
 // exec reports whether the statement changed a row.
 func (q *Queue) exec(ctx context.Context, statement string, args ...any) (changed bool, err error) {
@@ -84,7 +84,7 @@ func (q *Queue) DeadLetters(ctx context.Context, of broker.Queue, visit func(bro
 	}
 	for last := (broker.DeadLetter{DeadAt: time.UnixMilli(0)}); ; {
 		next, err := sqlstore.Query(ctx, q.store, scan, `SELECT event_id, headers, body, deliveries, reason, recorded_at, dead_at FROM resgen_webhooks
-			WHERE `+own+` AND dead_at <= $3 AND (dead_at, event_id) > ($4, $5) ORDER BY dead_at, event_id LIMIT 1`,
+			WHERE `+thisQueue+` AND dead_at <= $3 AND (dead_at, event_id) > ($4, $5) ORDER BY dead_at, event_id LIMIT 1`,
 			q.service, q.name, began, last.DeadAt.UnixMilli(), last.ID)
 		if err != nil || len(next) == 0 {
 			return err
@@ -93,7 +93,7 @@ func (q *Queue) DeadLetters(ctx context.Context, of broker.Queue, visit func(bro
 		redrive, err := visit(last)
 		if err == nil && redrive {
 			_, err = q.exec(ctx, `UPDATE resgen_webhooks SET due_at = `+q.now+`, deliveries = 0, dead_at = NULL, reason = NULL
-				WHERE `+own+` AND event_id = $3 AND dead_at IS NOT NULL`, last.ID)
+				WHERE `+thisQueue+` AND event_id = $3 AND dead_at IS NOT NULL`, last.ID)
 		}
 		if err != nil {
 			return err

@@ -12,15 +12,14 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-// storeCallsPerLease lets one renewal take the store's whole total-timeout and fail, and the next still be in time.
-const storeCallsPerLease = 3
-
 type subscription struct{ queue *Queue }
 
-func (s subscription) Lease() time.Duration {
-	return storeCallsPerLease * s.queue.store.Settings().TotalTimeout
+// lease lets each renewal take the store's whole total-timeout.
+func (q *Queue) lease() time.Duration {
+	return broker.RenewalsPerLease * q.store.Settings().TotalTimeout
 }
 
+func (s subscription) Lease() time.Duration      { return s.queue.lease() }
 func (subscription) Pause(context.Context) error { return nil }
 func (subscription) Close(context.Context) error { return nil }
 
@@ -50,13 +49,13 @@ func (s subscription) claim(ctx context.Context, limit int) ([]delivery, error) 
 	q, claim := s.queue, rand.Text()
 	// Without MATERIALIZED, PostgreSQL may run the subquery once for each row, and exceed the limit.
 	claimed, err := sqlstore.Query(ctx, q.store, func(row sqlstore.Scanner) (d delivery, err error) {
-		d.subscription, d.claim = s, claim
+		d.queue, d.claim = q, claim
 		d.message, err = scanMessage(row, &d.count, &d.fetches, &d.recorded)
 		return d, err
 	}, `WITH due AS MATERIALIZED (
-			SELECT event_id FROM resgen_webhooks WHERE `+own+` AND due_at <= `+q.now+` ORDER BY due_at LIMIT $3 `+q.store.Dialect().SkipLocked+`)
+			SELECT event_id FROM resgen_webhooks WHERE `+thisQueue+` AND due_at <= `+q.now+` ORDER BY due_at LIMIT $3 `+q.store.Dialect().SkipLocked+`)
 		UPDATE resgen_webhooks SET claim = $4, due_at = `+q.now+` + $5, deliveries = deliveries + 1, fetches = fetches + 1
-		WHERE `+own+` AND event_id IN (SELECT event_id FROM due) RETURNING event_id, headers, body, deliveries, fetches, recorded_at`,
+		WHERE `+thisQueue+` AND event_id IN (SELECT event_id FROM due) RETURNING event_id, headers, body, deliveries, fetches, recorded_at`,
 		q.service, q.name, limit, claim, s.Lease().Milliseconds())
 	slices.SortFunc(claimed, func(a, b delivery) int { return cmp.Compare(a.recorded, b.recorded) })
 	return claimed, err
@@ -65,7 +64,7 @@ func (s subscription) claim(ctx context.Context, limit int) ([]delivery, error) 
 // Depth counts the events that are neither handled nor dead-lettered.
 func (s subscription) Depth(ctx context.Context) (waiting int64, err error) {
 	q := s.queue
-	err = q.store.QueryRow(ctx, `SELECT count(*) FROM resgen_webhooks WHERE `+own+` AND due_at IS NOT NULL`, q.service, q.name).Scan(&waiting)
+	err = q.store.QueryRow(ctx, `SELECT count(*) FROM resgen_webhooks WHERE `+thisQueue+` AND due_at IS NOT NULL`, q.service, q.name).Scan(&waiting)
 	return waiting, err
 }
 
@@ -73,13 +72,13 @@ func (s subscription) Depth(ctx context.Context) (waiting int64, err error) {
 func (s subscription) OldestAge(ctx context.Context) (time.Duration, error) {
 	q := s.queue
 	var millis int64
-	err := q.store.QueryRow(ctx, `SELECT COALESCE(`+q.now+` - min(recorded_at), 0) FROM resgen_webhooks WHERE `+own+` AND due_at IS NOT NULL`,
+	err := q.store.QueryRow(ctx, `SELECT COALESCE(`+q.now+` - min(recorded_at), 0) FROM resgen_webhooks WHERE `+thisQueue+` AND due_at IS NOT NULL`,
 		q.service, q.name).Scan(&millis)
 	return time.Duration(millis) * time.Millisecond, err
 }
 
 type delivery struct {
-	subscription   subscription
+	queue          *Queue
 	message        broker.Message
 	claim          string
 	count, fetches int
@@ -94,32 +93,30 @@ func (d delivery) Redelivered() bool { return d.fetches > 1 }
 
 // update changes the event's row, unless another fetch has claimed it since. Its one argument is $5.
 func (d delivery) update(ctx context.Context, assignments string, argument any) error {
-	held, err := d.subscription.queue.exec(guard.WithoutAdaptiveLimit(ctx),
-		`UPDATE resgen_webhooks SET `+assignments+` WHERE `+own+` AND event_id = $3 AND claim = $4`, d.message.ID, d.claim, argument)
+	held, err := d.queue.exec(guard.WithoutAdaptiveLimit(ctx),
+		`UPDATE resgen_webhooks SET `+assignments+` WHERE `+thisQueue+` AND event_id = $3 AND claim = $4`, d.message.ID, d.claim, argument)
 	if err == nil && !held {
 		return broker.ErrLost
 	}
 	return err
 }
 
-func (d delivery) now() string { return d.subscription.queue.now }
-
 func (d delivery) Ack(ctx context.Context) error {
-	return d.update(ctx, `claim = NULL, due_at = NULL, handled_at = `+d.now()+`, headers = '{}', body = $5`, []byte{})
+	return d.update(ctx, `claim = NULL, due_at = NULL, handled_at = `+d.queue.now+`, headers = '{}', body = $5`, []byte{})
 }
 
 func (d delivery) Retry(ctx context.Context, delay time.Duration) error {
-	return d.update(ctx, `claim = NULL, due_at = `+d.now()+` + $5`, delay.Milliseconds())
+	return d.update(ctx, `claim = NULL, due_at = `+d.queue.now+` + $5`, delay.Milliseconds())
 }
 
 func (d delivery) Release(ctx context.Context, delay time.Duration) error {
-	return d.update(ctx, `claim = NULL, deliveries = deliveries - 1, due_at = `+d.now()+` + $5`, delay.Milliseconds())
+	return d.update(ctx, `claim = NULL, deliveries = deliveries - 1, due_at = `+d.queue.now+` + $5`, delay.Milliseconds())
 }
 
 func (d delivery) DeadLetter(ctx context.Context, reason string) error {
-	return d.update(ctx, `claim = NULL, due_at = NULL, dead_at = `+d.now()+`, reason = $5`, reason)
+	return d.update(ctx, `claim = NULL, due_at = NULL, dead_at = `+d.queue.now+`, reason = $5`, reason)
 }
 
 func (d delivery) Renew(ctx context.Context) error {
-	return d.update(ctx, `due_at = `+d.now()+` + $5`, d.subscription.Lease().Milliseconds())
+	return d.update(ctx, `due_at = `+d.queue.now+` + $5`, d.queue.lease().Milliseconds())
 }

@@ -36,12 +36,12 @@ func (j *Job) Status(ctx context.Context) (Status, error) {
 	if !errors.Is(err, sql.ErrNoRows) {
 		return status, err
 	}
-	var now int64
-	if err := j.store.QueryRow(ctx, `SELECT `+j.now).Scan(&now); err != nil {
+	var now time.Time
+	if err := j.store.QueryRow(ctx, `SELECT `+j.now).Scan(lease.Time(&now)); err != nil {
 		return status, err
 	}
 	_, err = j.store.Exec(ctx, `INSERT INTO resgen_jobs (service, component, due_at, wake_at) VALUES ($1, $2, $3, $3) ON CONFLICT DO NOTHING`,
-		j.spec.Service, j.spec.Name, j.schedule.First(instant(now)).UnixMilli())
+		j.spec.Service, j.spec.Name, j.schedule.First(now).UnixMilli())
 	if err != nil {
 		return status, err
 	}
@@ -50,13 +50,10 @@ func (j *Job) Status(ctx context.Context) (Status, error) {
 
 func (j *Job) read(ctx context.Context) (Status, error) {
 	s := Status{Name: j.spec.Name}
-	var now, due, wake int64
-	var previous sql.NullInt64
 	err := j.store.QueryRow(ctx, `SELECT `+j.now+`, due_at, wake_at, previous_due, holder IS NOT NULL, tries - excused, progress,
 			coalesce(last_error, '') FROM resgen_jobs WHERE `+thisJob, j.spec.Service, j.spec.Name).
-		Scan(&now, &due, &wake, &previous, &s.Running, &s.Attempts, &s.Progress, &s.LastError)
-	s.now, s.Due, s.wake, s.LastSuccess = instant(now), instant(due), instant(wake), instantOrZero(previous)
-	s.Running = s.Running && wake > now
+		Scan(lease.Time(&s.now), lease.Time(&s.Due), lease.Time(&s.wake), lease.Time(&s.LastSuccess), &s.Running, &s.Attempts, &s.Progress, &s.LastError)
+	s.Running = s.Running && s.wake.After(s.now)
 	return s, err
 }
 
@@ -104,21 +101,10 @@ func (j *Job) claim(ctx context.Context) ([]claimed, error) {
 	due := lease.Due{ID: "component", Limit: 1, Returning: j.now + ", due_at, previous_due, progress, tries, excused"}
 	return lease.Take(ctx, &claim, due, func(row sqlstore.Scanner) (claimed, error) {
 		c := claimed{Claim: claim}
-		var now, due int64
-		var previous sql.NullInt64
-		err := row.Scan(&now, &due, &previous, &c.run.Progress, &c.tries.Begun, &c.tries.Excused)
-		c.at, c.run.Due, c.run.Previous, c.run.Attempt = instant(now), instant(due), instantOrZero(previous), c.tries.Attempt()
+		err := row.Scan(lease.Time(&c.at), lease.Time(&c.run.Due), lease.Time(&c.run.Previous), &c.run.Progress, &c.tries.Begun, &c.tries.Excused)
+		c.run.Attempt = c.tries.Attempt()
 		return c, err
 	})
-}
-
-func instant(millis int64) time.Time { return time.UnixMilli(millis).UTC() }
-
-func instantOrZero(millis sql.NullInt64) time.Time {
-	if !millis.Valid {
-		return time.Time{}
-	}
-	return instant(millis.Int64)
 }
 
 func later(a, b time.Time) time.Time {

@@ -48,10 +48,10 @@ func (s Settings) Retry(t Tries, err error) (changes Columns, wait time.Duration
 		return nil, 0
 	}
 	nextProbe, _ := guard.Outage(err)
-	asked, _ := guard.RetryAfter(err)
+	retryAfter, _ := guard.RetryAfter(err)
 	// Uncapped, one mistaken Retry-After could leave a saga half done for years, or outlast the provider's memory of a key.
 	backoff := budget.Backoff{Base: s.BackoffBase, Max: s.BackoffMax, Jitter: s.Jitter}
-	wait = max(backoff.Delay(t.Attempt()), nextProbe, min(asked, s.BackoffMax))
+	wait = max(backoff.Delay(t.Attempt()), nextProbe, min(retryAfter, s.BackoffMax))
 	return changes.With(Released(wait)), wait
 }
 

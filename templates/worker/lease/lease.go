@@ -33,6 +33,20 @@ type Columns map[string]any
 // FromNow is a column's value that counts from the database's clock.
 type FromNow time.Duration
 
+// Time is a destination for Scan that reads a column of Unix milliseconds into *to. NULL is the zero time.
+func Time(to *time.Time) sql.Scanner { return timeScanner{to} }
+
+type timeScanner struct{ to *time.Time }
+
+func (t timeScanner) Scan(value any) error {
+	var millis sql.NullInt64
+	err := millis.Scan(value)
+	if *t.to = (time.Time{}); millis.Valid {
+		*t.to = time.UnixMilli(millis.Int64).UTC()
+	}
+	return err
+}
+
 // Claim is this process's lease on a row, before renewal starts.
 type Claim struct {
 	Store  *sqlstore.Store
@@ -79,7 +93,7 @@ type Lease struct {
 	expiry *time.Timer
 
 	stopRenewing func()
-	lastTry      <-chan struct{} // closed when the user's code has returned
+	returned     <-chan struct{} // closed when the user's code has returned
 }
 
 // Keep renews a claim until Release or End. The context is a service.Worker's work.
@@ -88,9 +102,9 @@ func Keep(work context.Context, claim Claim, log *slog.Logger) *Lease {
 	l.held, l.lose = context.WithCancelCause(work)
 	l.expiry = time.AfterFunc(claim.Period-time.Since(claim.Sent), func() { l.lose(ErrLost) })
 
-	wanted, stop := context.WithCancel(l.held)
+	renewal, stop := context.WithCancel(l.held)
 	var renewing sync.WaitGroup
-	renewing.Go(func() { l.renew(wanted) })
+	renewing.Go(func() { l.renew(renewal) })
 	l.stopRenewing = func() {
 		stop()
 		renewing.Wait()
@@ -99,13 +113,11 @@ func Keep(work context.Context, claim Claim, log *slog.Logger) *Lease {
 }
 
 func (l *Lease) renew(ctx context.Context) {
-	ticker := time.NewTicker(l.Period / budget.RenewalsPerLease)
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(l.Period / budget.RenewalsPerLease); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-ticks:
 		}
 		sent := time.Now()
 		err := l.write(ctx, l.Store.Exec, Columns{"wake_at": FromNow(l.Period)})
@@ -129,10 +141,8 @@ func (l *Lease) Tx(ctx context.Context, work func(context.Context, *sql.Tx) (Col
 			return err
 		}
 		// The check of the holder comes last and locks the row, so no takeover can fall between it and the commit.
-		fence := Columns{"wake_at": FromNow(l.Period)}
-		maps.Copy(fence, changes)
 		sent = time.Now()
-		return l.write(ctx, tx.ExecContext, fence)
+		return l.write(ctx, tx.ExecContext, Columns{"wake_at": FromNow(l.Period)}.With(changes))
 	})
 	if err == nil && !l.Store.InTx(ctx) { // an outer transaction may still roll the renewal back
 		l.extended(sent)
@@ -168,7 +178,7 @@ func (l *Lease) End() error {
 	l.stopRenewing()
 	l.expiry.Stop()
 	l.lose(nil)
-	if l.lastTry == nil || await(l.work, l.lastTry) {
+	if l.returned == nil || await(l.work, l.returned) {
 		return nil
 	}
 	return ErrAbandoned

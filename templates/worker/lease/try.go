@@ -34,7 +34,7 @@ func (l *Lease) Try(observer Observer, step string, work guard.Work, timeout tim
 	defer cancel()
 
 	returned := make(chan struct{})
-	l.lastTry = returned
+	l.returned = returned
 	result := errors.New("it ended its goroutine without returning")
 	go func() {
 		defer close(returned)

@@ -94,6 +94,7 @@ func orderedGroups(batch []*entry) [][]*entry {
 	return all
 }
 
+// send publishes a group in order. It begins no message once starting has ended, and publishes each under sending.
 func (o *Outbox) send(starting, sending context.Context, group []*entry) {
 	for i, e := range group {
 		if starting.Err() != nil {

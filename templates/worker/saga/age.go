@@ -10,7 +10,7 @@ import (
 // OldestUnfinished is the time since the start of the oldest saga that has neither ended nor been parked, or zero.
 func (s *Saga) OldestUnfinished(ctx context.Context) (time.Duration, error) {
 	var millis int64
-	err := s.store.QueryRow(ctx, `SELECT coalesce(`+s.now+` - min(started_at), 0) FROM resgen_sagas WHERE `+thisKind+` AND wake_at IS NOT NULL`,
+	err := s.store.QueryRow(ctx, `SELECT coalesce(`+s.now+` - min(started_at), 0) FROM resgen_sagas WHERE `+thisComponent+` AND wake_at IS NOT NULL`,
 		s.spec.Service, s.spec.Name).Scan(&millis)
 	return time.Duration(millis) * time.Millisecond, err
 }

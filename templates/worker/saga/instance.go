@@ -105,9 +105,9 @@ func (in *instance) attempt(intake, work context.Context) (more bool, err error)
 }
 
 // record commits a step's success together with its OnCommit work and its changes to the data.
-func (in *instance) record(work context.Context, step *Step, encode func() ([]byte, error), next position, keep bool) error {
+func (in *instance) record(work context.Context, step *Step, encode func() ([]byte, error), next position, keepLease bool) error {
 	changes := next.columns()
-	if keep {
+	if keepLease {
 		changes = changes.With(lease.Columns{"holder": in.claim.Holder, "wake_at": lease.FromNow(in.claim.Period), "tries": 1})
 	}
 	var data []byte

@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"github.com/resgen/resgen/templates/client/sqlstore"
+	"github.com/resgen/resgen/templates/worker/lease"
 )
 
-const thisKind = `service = $1 AND component = $2`
+const thisComponent = `service = $1 AND component = $2`
 
 var (
 	// ErrNotFound means that no saga has the id: none was started, or it ended more than retention ago.
@@ -41,23 +42,15 @@ type Status struct {
 }
 
 const selectStatus = `SELECT component, id, state, steps, step, tries - excused, coalesce(failure, ''), coalesce(last_error, ''), data,
-	started_at, parked_at, ended_at FROM resgen_sagas WHERE ` + thisKind
+	started_at, parked_at, ended_at FROM resgen_sagas WHERE ` + thisComponent
 
 func scanStatus(row sqlstore.Scanner) (Status, error) {
 	var s Status
 	var steps, data string
-	var started, parked, ended sql.NullInt64
-	err := row.Scan(&s.Saga, &s.ID, &s.State, &steps, &s.Step, &s.Attempts, &s.Failure, &s.LastError, &data, &started, &parked, &ended)
+	err := row.Scan(&s.Saga, &s.ID, &s.State, &steps, &s.Step, &s.Attempts, &s.Failure, &s.LastError, &data,
+		lease.Time(&s.StartedAt), lease.Time(&s.ParkedAt), lease.Time(&s.EndedAt))
 	s.Steps, s.Data = strings.Split(steps, ","), json.RawMessage(data)
-	s.StartedAt, s.ParkedAt, s.EndedAt = instant(started), instant(parked), instant(ended)
 	return s, err
-}
-
-func instant(millis sql.NullInt64) time.Time {
-	if !millis.Valid {
-		return time.Time{}
-	}
-	return time.UnixMilli(millis.Int64).UTC()
 }
 
 // Status returns a saga's current state, or ErrNotFound.
@@ -74,7 +67,7 @@ func (s *Saga) Status(ctx context.Context, id string) (Status, error) {
 
 // Parked counts the sagas that are waiting for an operator.
 func (s *Saga) Parked(ctx context.Context) (count int64, err error) {
-	err = s.store.QueryRow(ctx, `SELECT count(*) FROM resgen_sagas WHERE `+thisKind+` AND `+isParked, s.spec.Service, s.spec.Name).Scan(&count)
+	err = s.store.QueryRow(ctx, `SELECT count(*) FROM resgen_sagas WHERE `+thisComponent+` AND `+isParked, s.spec.Service, s.spec.Name).Scan(&count)
 	return count, err
 }
 
@@ -127,7 +120,7 @@ func (s *Saga) unpark(ctx context.Context, id, changes, conditions string, args 
 		return ErrNotParked
 	}
 	result, err := s.store.Exec(ctx, fmt.Sprintf(`UPDATE resgen_sagas SET parked_at = NULL, %s WHERE %s AND id = $3 AND %s%s`,
-		changes, thisKind, isParked, conditions), append([]any{s.spec.Service, s.spec.Name, id}, args...)...)
+		changes, thisComponent, isParked, conditions), append([]any{s.spec.Service, s.spec.Name, id}, args...)...)
 	if err != nil {
 		return err
 	}

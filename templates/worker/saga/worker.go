@@ -110,14 +110,12 @@ func (w *Worker) claim(ctx context.Context) ([]*instance, error) {
 
 // watchParked counts for Check, so that a probe costs the store nothing and can't trip its breaker.
 func (w *Worker) watchParked(ctx context.Context) {
-	ticker := time.NewTicker(w.saga.settings.Lease)
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(w.saga.settings.Lease); ; {
 		w.countParked(ctx)
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-ticks:
 		}
 	}
 }

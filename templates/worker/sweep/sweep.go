@@ -52,9 +52,7 @@ func New(store *sqlstore.Store, table Table, service, component string, settings
 
 // Maintain sweeps at once, so that a process with a short life does too, and then every sweep-interval until ctx ends.
 func (s *Sweeper) Maintain(ctx context.Context) {
-	ticker := time.NewTicker(s.settings.Interval)
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(s.settings.Interval); ; {
 		deleted, err := s.Sweep(ctx)
 		switch {
 		case ctx.Err() != nil:
@@ -67,7 +65,7 @@ func (s *Sweeper) Maintain(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-ticks:
 		}
 	}
 }
