@@ -323,15 +323,6 @@ func Misconfiguredf(format string, args ...any) error {
 	return Misconfigured(fmt.Errorf(format, args...))
 }
 
-// Refusal adds the remedy to a refused request. It is ErrMisconfigured only if such a request has never succeeded. Later
-// the likelier cause is a server or a policy that is being reconfigured, which shouldn't stop the process.
-func Refusal(err error, remedy string, hasSucceeded bool) error {
-	if err = fmt.Errorf("%w; %s", err, remedy); hasSucceeded {
-		return err
-	}
-	return Misconfigured(err)
-}
-
 // Rejected marks err as ErrRejected. Nil stays nil.
 func Rejected(err error) error { return mark(err, ErrRejected) }
 

@@ -132,9 +132,9 @@ func (c *client) dial() error {
 	return nil
 }
 
-// dialError redacts the error of a dial, and adds the remedy if the server refused it.
+// dialError reports a refusal as ErrMisconfigured only if these settings have never worked. Later the likelier cause is
+// a server that is being reconfigured, which shouldn't stop the process.
 func (c *client) dialError(cause error) error {
-	err := fmt.Errorf("connect: %w", c.redact.Error(cause))
 	var remedy string
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](cause)
 	switch {
@@ -145,9 +145,13 @@ func (c *client) dialError(cause error) error {
 	case errors.Is(cause, nats.ErrSecureConnWanted):
 		remedy = "turn TLS on at the server, or use nats:// with no " + c.settings.EnvPrefix + "TLS_* variable"
 	default:
+		return fmt.Errorf("connect: %w", c.redact.Error(cause))
+	}
+	err := fmt.Errorf("connect: %w; %s", c.redact.Error(cause), remedy)
+	if c.latest.Load() != nil {
 		return err
 	}
-	return broker.Refusal(err, remedy, c.latest.Load() != nil)
+	return broker.Misconfigured(err)
 }
 
 // roundTrip makes one request within the timeout. It ends early if the connection does.
@@ -205,10 +209,7 @@ func (c *client) Close(ctx context.Context) error {
 	}
 }
 
-const (
-	unlimited          = -1
-	metadataPartitions = "partitions" // marks the durable of an ordered consumer
-)
+const metadataPartitions = "partitions" // marks the durable of an ordered consumer
 
 // Codes from nats-server's errors.json that the SDK has no name for.
 const (
@@ -245,28 +246,32 @@ func checkNames(q broker.Queue) error {
 }
 
 // streamOn returns the stream that captures a subject, or nil. There is at most one.
-func (c *client) streamOn(ctx context.Context, subject string) (*jetstream.StreamConfig, error) {
-	config, err := roundTrip(ctx, c, func(ctx context.Context, conn *connection) (*jetstream.StreamConfig, error) {
+func (c *client) streamOn(ctx context.Context, subject string) (jetstream.Stream, error) {
+	stream, err := roundTrip(ctx, c, func(ctx context.Context, conn *connection) (jetstream.Stream, error) {
 		name, err := conn.js.StreamNameBySubject(ctx, subject)
 		if err != nil {
 			return nil, err
 		}
-		stream, err := conn.js.Stream(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		return &stream.CachedInfo().Config, nil
+		return conn.js.Stream(ctx, name)
 	})
 	if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, fmt.Errorf("look for the stream on %q: %w", subject, err)
 	}
-	return config, nil
+	return stream, nil
+}
+
+// configOf returns nil for no stream.
+func configOf(stream jetstream.Stream) *jetstream.StreamConfig {
+	if stream == nil {
+		return nil
+	}
+	return &stream.CachedInfo().Config
 }
 
 // ensureStream finds or declares the stream on a subject. One that exists is never changed.
 func (c *client) ensureStream(ctx context.Context, to broker.Destination, retention jetstream.RetentionPolicy) (*jetstream.StreamConfig, error) {
-	found, err := c.streamOn(ctx, to.Queue)
-	switch {
+	stream, err := c.streamOn(ctx, to.Queue)
+	switch found := configOf(stream); {
 	case err != nil:
 		return nil, err
 	case found != nil && to.Stream != "" && found.Name != to.Stream:
@@ -290,7 +295,7 @@ func (c *client) ensureStream(ctx context.Context, to broker.Destination, retent
 		return &wanted, nil
 	case hasCode(err, jetstream.JSErrCodeStreamNameInUse, codeSubjectsOverlap):
 		if found, lookErr := c.streamOn(ctx, to.Queue); found != nil || lookErr != nil { // another process got there first
-			return found, lookErr
+			return configOf(found), lookErr
 		}
 		return nil, broker.Misconfiguredf("the stream %s can't capture %q (%w); add the subject to that stream, or change %sSTREAM", wanted.Name, to.Queue, err, to.EnvPrefix)
 	case hasCode(err, codeReplicasNeedCluster):
@@ -322,6 +327,7 @@ func (c *client) ensureDeadLetters(ctx context.Context, q broker.Queue) error {
 
 // ensureDurable finds or declares the durable. Of one that exists, only the lease is ever changed.
 func (c *client) ensureDurable(ctx context.Context, stream string, q broker.Queue) (jetstream.Consumer, error) {
+	const unlimited = -1
 	name := cmp.Or(q.Group, natslimits.DurableName(q.Service, q.Consumer))
 	durable, err := roundTrip(ctx, c, func(ctx context.Context, conn *connection) (jetstream.Consumer, error) {
 		durable, err := conn.js.Consumer(ctx, stream, name)

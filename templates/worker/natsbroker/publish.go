@@ -156,13 +156,13 @@ func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 		return err
 	}
 	subject := q.DeadLetterName()
-	config, err := c.streamOn(ctx, subject)
+	stream, err := c.streamOn(ctx, subject)
 	switch {
 	case err != nil:
 		return err
-	case config == nil && q.Declare: // the consumer has never run
+	case stream == nil && q.Declare: // the consumer has never run
 		return nil
-	case config == nil:
+	case stream == nil:
 		return broker.Misconfiguredf("no stream captures %q; check %sDEAD_LETTER", subject, q.EnvPrefix)
 	}
 	source, err := c.streamOn(ctx, q.Name)
@@ -170,13 +170,7 @@ func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 		return err
 	}
 	// Several readers of one stream can share a dead-letter subject. A work queue has one reader, even if that was renamed.
-	shared := source != nil && source.Retention != jetstream.WorkQueuePolicy
-	stream, err := roundTrip(ctx, c, func(ctx context.Context, conn *connection) (jetstream.Stream, error) {
-		return conn.js.Stream(ctx, config.Name)
-	})
-	if err != nil {
-		return fmt.Errorf("open the stream %s: %w", config.Name, err)
-	}
+	shared := source != nil && configOf(source).Retention != jetstream.WorkQueuePolicy
 
 	for next, last := uint64(1), stream.CachedInfo().State.LastSeq; next <= last; {
 		stored, err := roundTrip(ctx, c, func(ctx context.Context, _ *connection) (*jetstream.RawStreamMsg, error) {
@@ -186,7 +180,7 @@ func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 			break
 		}
 		if err != nil {
-			return fmt.Errorf("read the stream %s: %w", config.Name, err)
+			return fmt.Errorf("read the stream %s: %w", configOf(stream).Name, err)
 		}
 		next = stored.Sequence + 1
 
@@ -209,7 +203,7 @@ func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 }
 
 func (c *client) redrive(ctx context.Context, q broker.Queue, stream jetstream.Stream, stored *jetstream.RawStreamMsg) error {
-	config := stream.CachedInfo().Config
+	config := configOf(stream)
 	if config.DenyDelete {
 		return broker.Misconfiguredf("the stream %s denies deletes, so a redriven message would stay among the dead letters; "+
 			"publish it yourself, and point %sDEAD_LETTER at another stream", config.Name, q.EnvPrefix)
