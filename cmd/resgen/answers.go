@@ -51,7 +51,7 @@ func (c *cli) declareSources(a *answerFlags) {
 	flags.StringArrayVar(&a.sets, "set", nil, "give any setting as `PATH=VALUE`, such as clients.payments.max-retries=N")
 	flags.StringVar(&a.sources.Like, "like", "", "take missing numbers from the component `NAME`")
 	flags.StringVar(&a.sources.ProfileFile, "profile", "", "take missing numbers from the profile in `FILE`")
-	flags.BoolVar(&a.sources.AcceptProposal, acceptFlag[2:], false, "take missing numbers from the proposal that follows from the facts")
+	flags.BoolVar(&a.sources.AcceptProposal, acceptFlag[2:], false, "accept the numbers that resgen proposes from your facts, such as peak-rate")
 	flags.BoolVar(&a.sources.LibraryDefaults, "library-defaults", false, "take missing numbers from the libraries' documented defaults")
 	flags.BoolVar(&a.sources.Defer, "defer", false, "leave the numbers still missing to deploy time")
 	flags.BoolVar(&a.oneByOne, "one-by-one", false, "at a terminal, ask for each number instead of proposing them")

@@ -29,7 +29,7 @@ func (c *cli) explainCommand() *cobra.Command {
 		Use:   "explain [NAME]",
 		Short: "Draw what the numbers mean",
 		Long: `Explain draws each worst case against its limit: a call's attempts and backoff,
-a message's way to the dead letters, the load of all replicas, and the shutdown.
+the time until a message is dead-lettered, the load of all replicas, and the shutdown.
 
 NAME picks one component, or "shutdown".`,
 		Example: `  resgen explain payments

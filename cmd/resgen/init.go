@@ -30,7 +30,7 @@ func (c *cli) initCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Adopt an existing Go module, so that components can be added to it",
 		Long: "Adopt the Go module around the working directory, so that \"resgen add\" works in it.\n\n" +
-			"It generates no main, touches no existing Go file and lowers no requirement. It prints the lines that\n" +
+			"It generates no main, touches no existing Go file and downgrades no dependency. It prints the lines that\n" +
 			"load the settings, mount the health handlers, and run and drain the consumers from your own main.",
 		Example:           "  resgen init\n  resgen init --packages internal/edge --defer",
 		Args:              arguments(0),

@@ -33,7 +33,7 @@ func (c *cli) profileCommand() *cobra.Command {
 	}
 	flags := export.Flags()
 	flags.SortFlags = false
-	from := flags.StringSlice("from", nil, "take the numbers of its kind from the component `NAME`")
+	from := flags.StringSlice("from", nil, "use the component `NAME` as the source of the numbers for its kind")
 	c.writeFlags(export)
 	flags.Lookup("force").Usage = "overwrite FILE if it exists"
 	completeFlag(export, "from", c.completeNames(catalog.Named()...))

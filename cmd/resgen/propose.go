@@ -22,7 +22,7 @@ func (c *cli) proposeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "propose [NAME...]",
 		Short: "Propose numbers again, after a fact has changed",
-		Long: "Show the numbers that the manifest's facts give now, for the process or the named components, or else for all.\n\n" +
+		Long: "Recompute the proposed numbers from the manifest's facts, for the process or the named components, or else for all.\n\n" +
 			"It replaces only numbers whose comment starts with \"proposed:\", and only with your consent: \"yes\" at a terminal,\n" +
 			"or " + acceptFlag + ". Without that it exits 2 if any would change.",
 		Example:           "  resgen set process.peak-rate=RATE\n  resgen propose\n  resgen propose payments " + acceptFlag,

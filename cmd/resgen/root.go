@@ -68,7 +68,7 @@ func (c *cli) writeFlags(cmd *cobra.Command) {
 }
 
 func (c *cli) rewriteFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&c.rewriteImports, "rewrite-imports", false, "after runtime has changed, update the imports of the runtime in your own Go files")
+	cmd.Flags().BoolVar(&c.rewriteImports, "rewrite-imports", false, "after the runtime setting has changed, update the imports of the runtime in your own Go files")
 }
 
 // formatFlag adds --format to a command that prints a report. --json and --format json mean the same, for errors too.

@@ -14,7 +14,7 @@ func (c *cli) setCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set PATH=VALUE...",
 		Short: "Change settings of the project",
-		Long: "Change settings in resgen.yaml, and regenerate what follows from them.\n\n" +
+		Long: "Change settings in resgen.yaml, and regenerate the files that depend on them.\n\n" +
 			"A path is process.SETTING, SECTION.NAME.SETTING, or a top-level key such as policy. The values are checked\n" +
 			"together, so numbers that depend on each other can change in one command. If they break a rule, nothing\n" +
 			"is written, and resgen prints a command that keeps your values and fits the others to them.\n\n" +

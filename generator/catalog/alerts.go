@@ -79,7 +79,7 @@ var (
 	})
 	jobOverdue = &Setting{
 		Key: setting.KeyAlertOverdue, Type: setting.Duration, Place: Structure, Group: Alerts, Applies: HasAlerts,
-		Help: "how long after it is due a run may lack a success without an alert", Advice: "longer than a run takes with all its retries",
+		Help: "how long after its due time a run must have succeeded, or an alert fires", Advice: "longer than a run takes with all its retries",
 	}
 )
 

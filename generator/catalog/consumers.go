@@ -39,7 +39,7 @@ var consumerSettings = []*Setting{
 	},
 	{
 		Key: setting.KeyMaxDeliveries, Type: setting.Count, Group: Redelivery,
-		Help: "the delivery on which a failing message is dead-lettered", Advice: "enough to outlast a transient error; a crash costs one too",
+		Help: "the delivery on which a failing message is dead-lettered", Advice: "enough to outlast a transient error; a crash uses up a delivery too",
 	},
 	backoffBase(Redelivery, "the first redelivery"),
 	backoffMax(Redelivery, "redeliveries", "how late a message may be and still be useful"),
@@ -53,7 +53,7 @@ var intakeRate = rateLimitSettings(&Setting{
 
 var redriveWindow = &Setting{
 	Key: setting.KeyRedriveWindow, Type: setting.Duration, Group: Duplicates,
-	Help: "how long after its failure a dead letter may be sent again", Advice: "the time to notice, fix and deploy, over a weekend",
+	Help: "how long after its failure a dead letter may be sent again", Advice: "the time to notice, fix and deploy, even over a weekend",
 }
 
 var naturalMode = &Kind{

@@ -103,7 +103,7 @@ var replicaSettings = []*Setting{
 	image,
 	{
 		Key: setting.KeySplit, Type: setting.Bool, Optional: true, Applies: servesAPI,
-		Help: "run the API and the background work apart, by ROLE",
+		Help: "run the API and the background work as separate workloads, by ROLE",
 	},
 	{
 		Key: setting.KeyAutoscale, Type: setting.Text, Default: deployrules.Fixed,
@@ -140,7 +140,7 @@ var replicaSettings = []*Setting{
 	},
 	{
 		Key: setting.KeyTargetBacklog, Type: setting.Count, Group: Scaling, Applies: scalesOnQueue,
-		Help: "how many messages in a queue call for one replica", Advice: "what one replica handles in the delay that you can accept",
+		Help: "the autoscaler's target number of queued messages per replica", Advice: "what one replica handles in the delay that you can accept",
 	},
 }
 

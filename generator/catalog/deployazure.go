@@ -25,7 +25,7 @@ var appService = &Kind{
 		},
 		{
 			Key: setting.KeyProbeFailures, Type: setting.Count, Group: Probes,
-			Help: "how many failed health checks, a minute apart, end an instance's traffic", Advice: "more than one, so that one slow probe restarts nothing",
+			Help: "how many failed health checks, a minute apart, take an instance out of rotation", Advice: "more than one, so that one slow probe restarts nothing",
 			Offers: []Offer{{Value: "2", Source: "the least that App Service takes"}, {Value: "10", Source: "App Service's default", Library: true}},
 		},
 		{
@@ -77,7 +77,7 @@ var azureSettings = slices.Concat(
 		},
 		&Setting{
 			Key: setting.KeyGatewayBreakerWindow, Type: setting.Duration, Group: Gateway,
-			Help: "the time over which API Management counts failures", Advice: "several times a brief stall; an outage takes up to this long to open it",
+			Help: "the time over which API Management counts failures", Advice: "several times a brief stall; the breaker can take this long to open",
 			Offers: []Offer{{Value: "10s", Source: "Hystrix's default"}},
 		},
 		&Setting{
@@ -86,14 +86,14 @@ var azureSettings = slices.Concat(
 		},
 		&Setting{
 			Key: setting.KeyGatewayBreakerOpen, Type: setting.Duration, Group: Gateway,
-			Help: "how long its breaker stays open, if no Retry-After says", Advice: "a few seconds: even the briefest outage lasts this long for your callers",
+			Help: "how long the gateway's breaker stays open, if there was no Retry-After", Advice: "a few seconds: even the briefest outage lasts this long for your callers",
 			Offers: []Offer{{Value: "5s", Source: "hystrix-go's default"}},
 		},
 	),
 	only(is(setting.KeyQueueAlerts, "true"),
 		&Setting{
 			Key: setting.KeyQueueAlertWindow, Type: setting.Duration, Group: Alerts,
-			Help: "how long a queue stays deep before its alert fires", Advice: "longer than a burst takes to work off: 1m, 5m, 15m, 30m, 1h, 6h, 12h or 24h",
+			Help: "how long a queue stays above queue-alert-depth before its alert fires", Advice: "longer than a burst takes to work off: 1m, 5m, 15m, 30m, 1h, 6h, 12h or 24h",
 			Offers: []Offer{{Value: "5m", Source: "the SRE Workbook's short window"}},
 		},
 		&Setting{

@@ -18,6 +18,6 @@ var (
 	}
 	slowLatency = &Setting{
 		Key: setting.KeySlowLatency, Type: setting.Duration, Place: Structure, Group: Facts, Optional: true,
-		Help: "how long it takes when it is slow but healthy", Advice: "the 99th percentile of one call, message, run or step",
+		Help: "how long the work takes when it is slow but healthy", Advice: "the 99th percentile of one call, message, run or step",
 	}
 )

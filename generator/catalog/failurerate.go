@@ -18,7 +18,7 @@ var failureRateSettings = only(func(a Answers) bool {
 	slices.Concat([]*Setting{
 		{
 			Key: setting.KeyBreakerWindow, Type: setting.Duration, Group: Breaker,
-			Help: "the time over which failures are counted, as a rate and in a row", Advice: "several times a brief stall; an outage takes up to this long to open it",
+			Help: "the window of the failure rate, and how long consecutive failures must last", Advice: "several times a brief stall; the breaker can take this long to open",
 			Offers: []Offer{{Value: "10s", Source: "Hystrix's default"}},
 		},
 		{

@@ -38,7 +38,7 @@ var ofrepFlags = &Kind{
 		{
 			Key: setting.KeyMaxTargets, Type: setting.CountOrZero, Group: Refresh,
 			Help:   "how many users' or tenants' values are cached",
-			Advice: "those active on one replica; 0 gives all the same answers, and no read waits",
+			Advice: "those active on one replica; with 0, all get the same values and no read waits",
 		},
 		address("the server, as https://HOST").inForm(webAddress),
 		fromEnvironment(setting.KeyToken, setting.Secret, "a bearer token"),

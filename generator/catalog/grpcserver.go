@@ -38,6 +38,6 @@ var grpcServerSettings = []*Setting{
 	},
 	{
 		Key: setting.KeyGRPCMaxStreams, Type: setting.Count, Group: Requests, Applies: ServesGRPC,
-		Help: "how many gRPC streams are open at once; the rest are refused", Advice: "your most streams, divided by the replicas left in a rollout",
+		Help: "how many gRPC streams are open at once; the rest are refused", Advice: "peak open streams, divided by the replicas running during a rollout",
 	},
 }

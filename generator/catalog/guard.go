@@ -50,7 +50,7 @@ var guardSettings = append([]*Setting{
 	},
 	{
 		Key: setting.KeyMaxConcurrent, Type: setting.Count, Group: Capacity,
-		Help: "how many calls run at once, which is also the pool's size", Advice: "the most calls in progress: peak calls a second times a slow call's seconds",
+		Help: "how many calls run at once, which is also the pool's size", Advice: "peak calls per second, times a slow call's latency in seconds",
 		Derive: oneMoreThanHandlers,
 	},
 	{
@@ -83,7 +83,7 @@ func remoteSettings() (all []*Setting) {
 		case setting.KeyBackoffBase:
 			s.Derive = underWAF(Offer{Value: "1s", Source: wellArchitected + " of 1s to 2s"})
 		case setting.KeyBreakerOpen:
-			s.Advice, s.OfferCeiling = "the time it needs to recover; calls fail this long even if it is back sooner", 0
+			s.Advice, s.OfferCeiling = "the dependency's recovery time; calls fail this long even if it is back sooner", 0
 			s.Offers = []Offer{{Value: s.Offers[0].Value, Source: s.Offers[0].Source}, {Value: "1m", Source: "failsafe-go's default", Library: true}}
 		}
 		all = append(all, &s)

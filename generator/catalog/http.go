@@ -35,7 +35,7 @@ var httpClient = &Kind{
 			Help: "the largest response body that is read", Advice: "the largest valid response, with room to grow",
 		},
 		address("the base URL, with http:// or https://").inForm(webAddress),
-		fromEnvironment(setting.KeyHealthPath, setting.Text, "a path for the readiness check to get, where it otherwise only connects"),
+		fromEnvironment(setting.KeyHealthPath, setting.Text, "a path for the readiness check to GET; without one, the check only connects"),
 	}, authSettings(), fallbackSettings(staleFallback, endpointFallback, customFallback)),
 	Code: Code{
 		Package: "httpclient",

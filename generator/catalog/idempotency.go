@@ -22,11 +22,11 @@ var idempotencySettings = []*Setting{
 	},
 	{
 		Key: setting.KeyMaxAnswerSize, Type: setting.Size, Group: Requests,
-		Help: "the largest response, with its headers, that is stored for a repeat", Advice: "your largest response to a keyed route, with room to grow",
+		Help: "the largest response, with its headers, that is stored for replay", Advice: "your largest response to a keyed route, with room to grow",
 	},
 	{
 		Key: setting.KeyRetryAfter, Type: setting.Duration, Group: Requests,
-		Help: "how long a repeat is told to wait while the first is in flight", Advice: "about as long as a keyed request takes; it is rounded up to seconds",
+		Help: "the Retry-After for a duplicate request while the original is in flight", Advice: "about as long as a keyed request takes; it is rounded up to seconds",
 		Offers: []Offer{{Value: "1s", Source: "the shortest wait that Retry-After can state"}},
 	},
 	{

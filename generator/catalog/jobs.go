@@ -21,7 +21,7 @@ var Jobs = &Section{
 			Key: setting.KeyRunTimeout, Type: setting.Duration, Group: Handling,
 			Help: "the deadline of one attempt at a run", Advice: "well above your slowest run",
 		},
-	}, leaseSettings("run", "the attempt on which a failing run is given up until the next is due")),
+	}, leaseSettings("run", "the most attempts at one run; after that the job waits for its next due time")),
 }
 
 var intervalJob = &Kind{

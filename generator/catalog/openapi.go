@@ -38,7 +38,7 @@ var openAPISettings = []*Setting{
 	},
 	{
 		Key: setting.KeyRetrySafety, Type: setting.Text, Place: Structure, Optional: true, List: true, Applies: UsesOpenAPI,
-		Help: "overrides of the retry safety that the document implies", Advice: "OPERATION=idempotent|key|never, with commas between; POST=key covers a method",
+		Help: "which operations may be retried, if not as the OpenAPI document implies", Advice: "OPERATION=idempotent|key|never, with commas between; POST=key covers a method",
 	},
 }
 

@@ -17,7 +17,7 @@ var orderedPublisher = orderedConsumer.with(func(s *Setting) {
 var partitions = &Setting{
 	Key: setting.KeyPartitions, Type: setting.Count, Group: Handling, Applies: IsOrdered,
 	Help:   "how many messages all replicas together can handle at once; keys are spread over these",
-	Advice: "concurrency times your most replicas; changing it takes an empty queue",
+	Advice: "concurrency times your maximum replicas; empty the queue before changing it",
 }
 
 // IsOrdered reports whether a consumer or publisher keeps order.

@@ -31,13 +31,13 @@ var processSettings = []*Setting{
 	},
 	{
 		Key: setting.KeyIdleTimeout, Type: setting.Duration, Group: Requests, Applies: servesAPI,
-		Help: "how long an idle keep-alive connection stays open", Advice: "longer than your load balancer's, so that it closes first",
+		Help: "how long an idle keep-alive connection stays open", Advice: "longer than your load balancer's, so that the balancer closes first",
 		Offers: []Offer{{Value: "75s", Source: "nginx's default keepalive_timeout"}},
 	},
 	maxRequestSize.when(servesAPI),
 	{
 		Key: setting.KeyMaxInFlight, Type: setting.Count, Group: Requests, Applies: servesAPI,
-		Help: "how many requests run at once; the rest get a quick 503", Advice: "peak requests a second times a slow request's seconds",
+		Help: "how many requests run at once; the rest get a quick 503", Advice: "peak requests per second, times a slow request's latency in seconds",
 	},
 	{
 		Key: setting.KeyCheckTimeout, Type: setting.Duration, Group: Health,
@@ -46,7 +46,7 @@ var processSettings = []*Setting{
 	{
 		Key: setting.KeyDrainDelay, Type: setting.DurationOrZero, Group: Shutdown,
 		Applies: func(a Answers) bool { return servesAPI(a) || isAdopted(a) },
-		Help:    "how long the API serves on after SIGTERM", Advice: "the time your load balancer takes to stop sending traffic",
+		Help:    "how long the API keeps serving after SIGTERM", Advice: "the time your load balancer takes to stop sending traffic",
 	},
 	{
 		Key: setting.KeyShutdownGrace, Type: setting.Duration, Group: Shutdown,

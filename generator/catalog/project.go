@@ -36,13 +36,13 @@ var projectSettings = []*Setting{
 		Key: setting.KeyPolicy, Type: setting.Text, Place: Structure, Optional: true,
 		Help: "a standard that the numbers must meet",
 		Choices: []Choice{
-			{"none", "only resgen's own budget rules are errors"},
+			{"none", "only resgen's own validation rules are errors"},
 			{"waf", "Azure's Well-Architected fault-tolerance checks are errors too"},
 		},
 	},
 	{
 		Key: setting.KeyBursty, Type: setting.Bool, Place: Structure, Optional: true,
-		Help: "load comes in bursts, so that resgen check looks for a queue to level it",
+		Help: "load comes in bursts, so resgen check expects a queue for load leveling",
 	},
 	{
 		Key: setting.KeyFaultTests, Type: setting.Bool, Place: Structure, Optional: true,

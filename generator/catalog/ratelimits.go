@@ -28,7 +28,7 @@ func rateLimitSettings(perProcess *Setting, sharedHelp, sharedAdvice string) []*
 		}),
 		{
 			Key: setting.KeyRateLimitFallback, Type: setting.PerPeriod, Group: group, Optional: true, Applies: SharesRateLimit,
-			Help: "the rate of one process while rate-limit-store is down, instead of none", Advice: "the shared limit divided by your replicas",
+			Help: "the rate of one process while rate-limit-store is down; zero if unset", Advice: "the shared limit divided by your replicas",
 		},
 	}
 }

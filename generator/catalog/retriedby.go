@@ -46,19 +46,19 @@ func settingsWithMesh() []*Setting {
 }
 
 var daprHelp = map[string]string{
-	setting.KeyBackoffBase: "the same as backoff-max for a constant delay; below it, Dapr's own delays, which grow from 500ms if backoff-max allows",
+	setting.KeyBackoffBase: "equal to backoff-max for a constant delay; if lower, Dapr uses its own delays, which grow from 500ms if backoff-max allows",
 }
 
 // withResiliencyPolicy lets Container Apps retry a client's calls. It is for HTTP alone, since the policy matches no gRPC status.
 // The policy is written from the client's numbers, which then have no environment variables.
 func withResiliencyPolicy(settings []*Setting) (all []*Setting) {
 	helpInPolicy := map[string]string{
-		setting.KeyAttemptTimeout:  "the deadline of connecting, and one attempt's share of the response timeout",
+		setting.KeyAttemptTimeout:  "Container Apps' connection timeout, and one attempt's share of its response timeout",
 		setting.KeyMaxRetries:      "how often Container Apps repeats a request, whatever its method",
 		setting.KeyBackoffBase:     "",
 		setting.KeyBackoffMax:      "",
-		setting.KeyBreakerFailures: "how many errors in a row end a replica's traffic",
-		setting.KeyBreakerOpen:     "how long before that replica may get traffic again",
+		setting.KeyBreakerFailures: "how many errors in a row make Container Apps eject a replica of the called app",
+		setting.KeyBreakerOpen:     "how long before a replica that Container Apps ejected may get traffic again",
 	}
 	for _, s := range settings {
 		if s.Key == setting.KeyRetriedBy {

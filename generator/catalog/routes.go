@@ -38,11 +38,11 @@ var StreamRoute = &Kind{
 	Settings: []*Setting{
 		{
 			Key: setting.KeyMaxStreams, Type: setting.Count, Group: Requests,
-			Help: "how many streams are open at once; the rest get a quick 503", Advice: "your most clients, divided by the replicas left in a rollout",
+			Help: "how many streams are open at once; the rest get a quick 503", Advice: "peak connected clients, divided by the replicas running during a rollout",
 		},
 		{
 			Key: setting.KeyWriteTimeout, Type: setting.Duration, Group: Requests,
-			Help: "how long one write may take, and a stream to end in the drain", Advice: "a slow client's time for your largest event",
+			Help: "the deadline of one write, and of ending a stream at shutdown", Advice: "the time that a slow client needs to receive your largest event",
 		},
 	},
 	Code: Code{TestKit: "httpserver/routetest"},

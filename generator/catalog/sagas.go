@@ -16,7 +16,7 @@ var Sagas = &Section{
 	Key: budget.Sagas, Noun: "saga", Summary: "a series of steps that is completed or compensated, even after a crash", Role: true,
 	Kinds: []*Kind{{Code: Code{Package: "saga", TestKit: "saga/sagatest", Stub: "worker/stubs/saga.go.tmpl"}}},
 	Settings: slices.Concat(sagaSettings,
-		leaseSettings("saga", "the attempt on which a failing step starts the compensation, or a failing compensation parks it")),
+		leaseSettings("saga", "the most attempts at a step before compensating, or at a compensation before the saga waits for an operator")),
 }
 
 var sagaSettings = []*Setting{
@@ -44,7 +44,7 @@ var sagaSettings = []*Setting{
 	},
 	{
 		Key: setting.KeyRetention, Type: setting.Duration, Group: Duplicates,
-		Help: "how long a saga that has ended is remembered", Advice: "longer than a repeated start can lag, since that would run it again",
+		Help: "how long a saga that has ended is remembered", Advice: "longer than a duplicate start can be delayed, or the saga would run again",
 	},
 	sweepInterval("records"),
 	sweepBatch("records"),

@@ -9,8 +9,8 @@ var readiness = &Setting{
 	Help: "what /readyz does while this is down",
 	Choices: []Choice{
 		{"degrade", "reports it, and stays ready"},
-		{"startup", "waits for its first answer, then as degrade"},
-		{"require", "turns 503; a shared outage takes every instance out"},
+		{"startup", "waits for its first answer, then behaves like degrade"},
+		{"require", "answers 503, so a shared outage makes every instance unready"},
 	},
 }
 

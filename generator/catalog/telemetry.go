@@ -33,7 +33,7 @@ var telemetrySettings = []*Setting{
 	},
 	{
 		Key: setting.KeyTraceOneIn, Type: setting.Count, Group: Telemetry, Applies: PushesTraces,
-		Help: "one in how many new traces is recorded; 1 records them all", Advice: "1 if you can store every trace; raise it to store fewer",
+		Help: "one in this many new traces is recorded; 1 records them all", Advice: "1 if you can store every trace; raise it to store fewer",
 		Offers: []Offer{{Value: "1", Source: "OpenTelemetry's default sampler, parentbased_always_on", Library: true}},
 	},
 	{

@@ -73,7 +73,7 @@ var hmacWebhook = &Kind{
 		},
 		{
 			Key: setting.KeyKey, Type: setting.Text, Place: Structure, Check: checkEventKey,
-			Help: "where an event's id is: header:NAME or json:PATH", Advice: "in the body if it is there, since the signature covers that",
+			Help: "where an event's id is: header:NAME or json:PATH", Advice: "prefer an id in the body, since the signature covers the body",
 		},
 		{
 			Key: setting.KeyTimestamp, Type: setting.Text, Place: Structure, Optional: true, AlwaysPrompt: true, Check: checkTimestampSource,
