@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/resgen/resgen/generator/spec"
-	"github.com/resgen/resgen/templates/base/budget"
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
@@ -59,14 +58,9 @@ func newInterview(s *spec.Spec, o Options, p prompter) *interview {
 	}
 }
 
-// initialComponent returns the component as it was before the interview, or nil.
-func (iv *interview) initialComponent(c *spec.Component) *spec.Component {
-	return iv.initial.Component(budget.Ref{Section: c.Section.Key, Name: c.Name})
-}
-
 // initialValue returns the answer that a setting had before the interview.
 func (iv *interview) initialValue(st step) (value spec.Value, given bool) {
-	if was := iv.initialComponent(st.component); was != nil {
+	if was := iv.initial.Counterpart(st.component); was != nil {
 		return was.Given(st.key)
 	}
 	return spec.Value{}, false

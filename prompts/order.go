@@ -61,7 +61,7 @@ func (iv *interview) pending(q spec.Question) bool {
 	if iv.Propose && q.Setting.Key != setting.KeyIdempotency {
 		return false
 	}
-	was := iv.initialComponent(q.Component)
+	was := iv.initial.Counterpart(q.Component)
 	return !answered(q) && q.Setting.Default != "" && !q.Setting.Optional && relevant(q) && (was == nil || was.Kind() == nil)
 }
 

@@ -40,7 +40,7 @@ func FuzzAssignment(f *testing.F) {
 		}
 		for _, c := range s.All() {
 			for _, key := range c.GivenKeys() {
-				if got := counterpart(again, c).Text(key); got != c.Text(key) {
+				if got := again.Counterpart(c).Text(key); got != c.Text(key) {
 					t.Errorf("%q: %s came back as %q, not %q", assignment, c.Path(key), got, c.Text(key))
 				}
 			}

@@ -75,7 +75,7 @@ func unsetOverride(s *spec.Spec, path string) error {
 // dropInapplicableOverrides is dropInapplicable for the environments.
 func dropInapplicableOverrides(before, s *spec.Spec) {
 	for _, o := range s.Overrides() {
-		was := counterpart(before, o.Component)
+		was := before.Counterpart(o.Component)
 		if was != nil && o.At.Flag == "" && was.CheckOverridable(o.Key) == nil && o.Component.CheckOverridable(o.Key) != nil {
 			o.Drop()
 		}
@@ -96,7 +96,7 @@ func describeOverrideChanges(before, after *spec.Spec) (notes []string) {
 	}
 	var dropped []string
 	for _, o := range before.Overrides() {
-		if now := counterpart(after, o.Component); now == nil || now.CheckOverridable(o.Key) != nil && o.Component.CheckOverridable(o.Key) == nil {
+		if now := after.Counterpart(o.Component); now == nil || now.CheckOverridable(o.Key) != nil && o.Component.CheckOverridable(o.Key) == nil {
 			dropped = append(dropped, o.Path()+": "+o.Canonical())
 		}
 	}
@@ -104,7 +104,7 @@ func describeOverrideChanges(before, after *spec.Spec) (notes []string) {
 		notes = append(notes, "these overrides no longer apply, and were removed from resgen.yaml: "+strings.Join(dropped, ", "))
 	}
 	for _, o := range after.Overrides() {
-		was := counterpart(before, o.Component)
+		was := before.Counterpart(o.Component)
 		if was != nil && o.At.Flag == "" && !unchanged(was, o.Component, o.Key) && o.Canonical() != o.Component.Text(o.Key) {
 			notes = append(notes, fmt.Sprintf("the environment %s keeps its own %s, %s; to drop that, run \"resgen set --env %[1]s --unset %[2]s\"",
 				o.Environment, o.Component.Path(o.Key), o.Canonical()))

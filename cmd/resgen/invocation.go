@@ -41,7 +41,7 @@ func (inv *invocation) command(s *spec.Spec, extra ...string) string {
 	s, extra = inv.profile.shorten(s, extra)
 	words := []string{"resgen " + shellescape.QuoteCommand(inv.head())}
 	for _, c := range s.All() {
-		was := counterpart(inv.base, c)
+		was := inv.base.Counterpart(c)
 		declared := was == nil && inv.answers.cmd.Flags().Lookup(c.Section.Noun) != nil && inv.target == ""
 		if declared {
 			words = append(words, "--"+c.Section.Noun+" "+shellescape.Quote(nameAndKind(c)))
@@ -54,7 +54,7 @@ func (inv *invocation) command(s *spec.Spec, extra ...string) string {
 				continue
 			}
 			value := c.Text(key)
-			if linked := c.Linked(key); q.Setting.Link != nil && linked != nil && inv.target != "" && counterpart(inv.base, linked) == nil {
+			if linked := c.Linked(key); q.Setting.Link != nil && linked != nil && inv.target != "" && inv.base.Counterpart(linked) == nil {
 				value = nameAndKind(linked)
 			}
 			words = append(words, inv.flag(q, shellescape.Quote(value)))
@@ -73,7 +73,7 @@ func (inv *invocation) commandWithProposal(s *spec.Spec, extra ...string) string
 			}
 			anyProposed = true
 			c.Unset(key)
-			if was := counterpart(inv.base, c); was != nil {
+			if was := inv.base.Counterpart(c); was != nil {
 				if value, given := was.Given(key); given {
 					c.Set(key, value)
 				}

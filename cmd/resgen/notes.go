@@ -14,7 +14,7 @@ import (
 // describeChanges returns notes on the effects of the new values outside the generated files.
 func describeChanges(before, after *spec.Spec) (notes []string) {
 	for _, now := range after.All() {
-		was := counterpart(before, now)
+		was := before.Counterpart(now)
 		if was == nil {
 			continue
 		}

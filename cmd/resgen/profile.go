@@ -55,7 +55,7 @@ func (u *profileUse) Answer(q spec.Question) (spec.Value, bool) {
 }
 
 func (u *profileUse) wasComplete(c *spec.Component) bool {
-	was := counterpart(u.base, c)
+	was := u.base.Counterpart(c)
 	return was != nil && isComplete(was)
 }
 

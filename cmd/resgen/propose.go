@@ -124,7 +124,7 @@ func outdatedProposalNotes(d draft) []string {
 
 func factChanged(before, after *spec.Spec) bool {
 	return slices.ContainsFunc(after.All(), func(now *spec.Component) bool {
-		was := counterpart(before, now)
+		was := before.Counterpart(now)
 		return was != nil && slices.ContainsFunc(now.Settings(), func(s *catalog.Setting) bool { return s.IsFact() && !unchanged(was, now, s.Key) })
 	})
 }

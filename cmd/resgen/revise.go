@@ -9,7 +9,6 @@ import (
 	"github.com/resgen/resgen/generator/manifest"
 	"github.com/resgen/resgen/generator/project"
 	"github.com/resgen/resgen/generator/spec"
-	"github.com/resgen/resgen/templates/base/budget"
 )
 
 // revision is one command's change to an existing project.
@@ -77,14 +76,6 @@ func (c *cli) revise(ctx context.Context, r revision) error {
 	}
 	result.headline, result.offerRewrite = r.headline, r.offerRewrite
 	return c.write(ctx, session, want, result)
-}
-
-// counterpart finds a component in another version of its spec, or returns nil.
-func counterpart(s *spec.Spec, c *spec.Component) *spec.Component {
-	if other := s.Component(budget.Ref{Section: c.Section.Key, Name: c.Name}); other != nil && other.Section == c.Section && other.Name == c.Name {
-		return other
-	}
-	return nil
 }
 
 func unchanged(was, now *spec.Component, key string) bool { return was.Text(key) == now.Text(key) }

@@ -92,7 +92,7 @@ func unsetPaths(s *spec.Spec, paths []string) (problems spec.Problems) {
 // a consumer that no longer needs one. Those given on the command line stay, so that validation reports them.
 func dropInapplicable(before, s *spec.Spec) {
 	for _, component := range s.All() {
-		was := counterpart(before, component)
+		was := before.Counterpart(component)
 		for dropped := was != nil && component.SettingsKnown(); dropped; { // removing a link makes its linked settings inapplicable too
 			dropped = false
 			for _, key := range component.GivenKeys() {

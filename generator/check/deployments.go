@@ -11,7 +11,6 @@ import (
 	"github.com/resgen/resgen/generator/envfile"
 	"github.com/resgen/resgen/generator/names"
 	"github.com/resgen/resgen/generator/spec"
-	"github.com/resgen/resgen/templates/base/budget"
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
@@ -29,18 +28,14 @@ func (ch *checker) deploymentFindings(s *spec.Spec) (findings, deferred []Findin
 	remaining := s.Clone()
 	for _, c := range remaining.All() {
 		for _, key := range c.Deferred() {
-			if len(deployed) > 0 && !slices.ContainsFunc(deployed, func(d *spec.Spec) bool { return sameComponent(d, c).Text(key) == catalog.Deferred }) {
-				c.Set(key, spec.Value{Text: sameComponent(deployed[0], c).Text(key)})
+			if len(deployed) > 0 && !slices.ContainsFunc(deployed, func(d *spec.Spec) bool { return d.Counterpart(c).Text(key) == catalog.Deferred }) {
+				c.Set(key, spec.Value{Text: deployed[0].Counterpart(c).Text(key)})
 			}
 		}
 	}
 	notes := ch.withValues(remaining, remaining)
 	notes.addDeferred()
 	return findings, notes.findings
-}
-
-func sameComponent(s *spec.Spec, c *spec.Component) *spec.Component {
-	return s.Component(budget.Ref{Section: c.Section.Key, Name: c.Name})
 }
 
 // onPlatform returns a checker that holds the values as the process sees them on one platform, and the findings on those.
@@ -118,7 +113,7 @@ func overriddenVariables(s *spec.Spec) (variables []string) {
 // since the user may have patched those files to match.
 func (ch *checker) addDisagreements(platform string) {
 	for _, c := range ch.spec.All() {
-		original := sameComponent(ch.manifest, c)
+		original := ch.manifest.Counterpart(c)
 		for _, key := range c.GivenKeys() {
 			if c.Text(key) == catalog.Deferred {
 				continue

@@ -122,7 +122,7 @@ func sectionSchema(section *catalog.Section) object {
 	}
 	kinds := object{}
 	for _, kind := range section.Kinds {
-		settings := slices.Concat(section.Settings, kind.Settings, linkedSettings(section))
+		settings := slices.Concat(section.Settings, kind.Settings, section.LinkedSettings())
 		one := settingsSchema(settings)
 		one["description"], one["required"] = kind.Summary, alwaysNeeded(slices.Concat(section.Settings, kind.Settings))
 		kinds[kind.Name] = one
@@ -153,7 +153,7 @@ func componentSchema(section *catalog.Section) object {
 	var rules []object
 	for _, kind := range section.Kinds {
 		// Which linked settings apply depends on the linked component, which a schema can't look up.
-		allowed := slices.Concat([]*catalog.Setting{section.KindSetting()}, section.Settings, kind.Settings, linkedSettings(section))
+		allowed := slices.Concat([]*catalog.Setting{section.KindSetting()}, section.Settings, kind.Settings, section.LinkedSettings())
 		rules = append(rules, when(section.KindKey, kind.Name, limitedTo(allowed, alwaysNeeded(kind.Settings))))
 	}
 	schema["allOf"] = rules
@@ -195,15 +195,6 @@ func when(key, value string, then object) object {
 
 func limitedTo(allowed []*catalog.Setting, required []string) object {
 	return object{"propertyNames": object{"enum": keysOf(inManifest(allowed))}, "required": required}
-}
-
-func linkedSettings(section *catalog.Section) (linked []*catalog.Setting) {
-	for _, other := range catalog.Sections {
-		for _, kind := range other.Kinds {
-			linked = append(linked, kind.LinkedSettings[section.Key]...)
-		}
-	}
-	return linked
 }
 
 func inManifest(settings []*catalog.Setting) []*catalog.Setting {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/resgen/resgen/generator/catalog"
 	"github.com/resgen/resgen/generator/spec"
-	"github.com/resgen/resgen/templates/base/budget"
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
@@ -48,18 +47,13 @@ func withFailureRates(s *spec.Spec, o Options) (_ Proposal, ok bool) {
 	}
 	o.Renew = slices.Clone(o.Renew)
 	for i, c := range o.Renew {
-		o.Renew[i] = counterpart(trial, c)
+		o.Renew[i] = trial.Counterpart(c)
 	}
 	proposed := propose(trial, o, turnedOn)
 	for i, table := range proposed.Tables {
-		proposed.Tables[i].Component = counterpart(s, table.Component)
+		proposed.Tables[i].Component = s.Counterpart(table.Component)
 	}
 	return proposed, proposed.Complete()
-}
-
-// counterpart finds a component in a copy of its spec.
-func counterpart(s *spec.Spec, c *spec.Component) *spec.Component {
-	return s.Component(budget.Ref{Section: c.Section.Key, Name: c.Name})
 }
 
 // breakerWindow is also about how long an outage takes to open the breaker.

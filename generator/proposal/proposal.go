@@ -174,7 +174,7 @@ func (p *solver) rows(c *spec.Component) (rows []Row) {
 func (p *solver) verify(tables []Table) {
 	trial := p.spec.Clone()
 	for _, table := range tables {
-		c := counterpart(trial, table.Component)
+		c := trial.Counterpart(table.Component)
 		table.acceptInto(c, spec.Origin{})
 		for _, row := range table.Rows {
 			if err := c.Check(row.Key, row.Value); err != nil && row.Value != "" {

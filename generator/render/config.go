@@ -10,7 +10,6 @@ import (
 
 	"github.com/resgen/resgen/generator/catalog"
 	"github.com/resgen/resgen/generator/spec"
-	"github.com/resgen/resgen/templates/base/budget"
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
@@ -161,7 +160,7 @@ func (r *renderer) writeEnvFile(values *spec.Spec) {
 		text.WriteString("# The deployment supplies the blank ones; for `make run`, put them in .env.\n")
 	}
 	for _, p := range r.configured() {
-		c := values.Component(budget.Ref{Section: p.Section.Key, Name: p.Name})
+		c := values.Counterpart(p.Component)
 		fmt.Fprintf(&text, "\n## %s\n", strings.TrimSpace(p.Section.Noun+" "+p.Name))
 		for _, s := range variables(p.Component) {
 			name, value, remark := p.Variable(s.Key), c.Text(s.Key), ""

@@ -196,6 +196,14 @@ func (s *Spec) Component(ref budget.Ref) *Component {
 	return s.Find(ref.Name)
 }
 
+// Counterpart finds a component of another version of this spec in this one, or returns nil.
+func (s *Spec) Counterpart(c *Component) *Component {
+	if other := s.Component(budget.Ref{Section: c.Section.Key, Name: c.Name}); other != nil && other.Section == c.Section && other.Name == c.Name {
+		return other
+	}
+	return nil
+}
+
 // problemOf turns a finding into a problem at the place where one of its settings was given. A profile is preferred,
 // since the user hasn't seen that number and no other file holds it yet. Next is a flag, which the user has just changed.
 func (s *Spec) problemOf(f budget.Finding) Problem {
