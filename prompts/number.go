@@ -11,7 +11,7 @@ import (
 	"github.com/resgen/resgen/templates/base/budget"
 )
 
-// numberScreen is the question for a number. Its options grow when an answer breaks a budget rule.
+// numberScreen is the question for a number. Its options grow when an answer breaks a validation rule.
 type numberScreen struct {
 	*screen
 	iv *interview
@@ -40,7 +40,7 @@ func (iv *interview) offerNumbers(sc *screen, q spec.Question) {
 	n.listOptions(current(q), func() {}, broken)
 }
 
-// try applies an edit that gives the setting this value, unless that breaks a budget rule.
+// try applies an edit that gives the setting this value, unless that breaks a validation rule.
 func (n numberScreen) try(value string, edit func()) error {
 	broken := n.brokenAfter(edit)
 	if len(broken) == 0 {

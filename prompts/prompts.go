@@ -35,7 +35,7 @@ type Options struct {
 	Action string
 }
 
-// Interview asks for the settings that s lacks, and again for any that is invalid or breaks a budget rule. It writes
+// Interview asks for the settings that s lacks, and again for any that is invalid or breaks a validation rule. It writes
 // the answers into s, where they stay after ErrCancelled. The caller should cancel ctx on a signal.
 func Interview(ctx context.Context, s *spec.Spec, o Options) (err error) {
 	var p prompter = &plain{ctx: ctx, in: o.In, out: o.Out}

@@ -28,7 +28,7 @@ func (c *cli) tuneCommand() *cobra.Command {
 		Long: `Tune reads the Prometheus metrics of the running service, and says which numbers they contradict:
 a timeout under the p99.9, a pool that is often full, a breaker that flaps.
 
-It prints a "resgen set" command that passes the budget rules, and changes nothing.`,
+It prints a "resgen set" command that passes the validation rules, and changes nothing.`,
 		Example: `  resgen tune --metrics http://localhost:9090/metrics
   resgen tune --env prod --metrics replica1.txt --metrics replica2.txt`,
 		Args:              arguments(0),
@@ -130,7 +130,7 @@ func (c *cli) printTuning(report tune.Report, environment string) {
 		c.printf("Note: %s\n\n", note)
 	}
 	if len(report.Changes) > 0 {
-		c.printf("These changes follow, with those that the budget rules then need:\n%s\n%s\n\n", changeTable(report.Changes), quoteAndWrap(command))
+		c.printf("These changes follow, with those that the validation rules then need:\n%s\n%s\n\n", changeTable(report.Changes), quoteAndWrap(command))
 	}
 	c.printf("%s contradicted, %d undecided and %d consistent. Nothing was changed.\n",
 		plural(counts[tune.Contradicted], "number"), counts[tune.Undecided], counts[tune.Holds])

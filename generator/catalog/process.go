@@ -50,7 +50,7 @@ var processSettings = []*Setting{
 	},
 	{
 		Key: setting.KeyShutdownGrace, Type: setting.Duration, Group: Shutdown,
-		Help: "how long work in flight then gets to finish", Advice: "at least your longest request or message handler",
+		Help: "how long work in flight gets to finish at shutdown", Advice: "at least your longest request or message handler",
 		Derive: longestWork,
 	},
 	{

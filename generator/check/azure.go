@@ -22,7 +22,7 @@ const (
 	templatesCheck     = azureChecks + "TEMPLATES"
 )
 
-// azureCheckOf maps a budget rule to the check that fails when the rule is broken.
+// azureCheckOf maps a validation rule to the check that fails when the rule is broken.
 var azureCheckOf = map[string]string{
 	"dapr-policy-unused": platformRetryCheck, "policy-deployed": platformRetryCheck, "policy-repeats-writes": platformRetryCheck,
 	"request-within-gateway": gatewayCheck, "gateway-reaches-ingress": gatewayCheck,

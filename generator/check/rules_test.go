@@ -272,7 +272,7 @@ func TestEachRuleFailsAndPasses(t *testing.T) {
 // ruleInSource matches the id in a budget.Finding or budget.Order literal.
 var ruleInSource = regexp.MustCompile(`\bRule: +"([a-z-]*[a-z])"`)
 
-// rulesIn finds the ids of the budget rules in a tree of Go source.
+// rulesIn finds the ids of the validation rules in a tree of Go source.
 func rulesIn(tree fs.FS) (ids []string) {
 	// A tree that can't be read yields no rules, which fails the test.
 	_ = fs.WalkDir(tree, ".", func(path string, _ fs.DirEntry, _ error) error {
@@ -287,7 +287,7 @@ func rulesIn(tree fs.FS) (ids []string) {
 	return ids
 }
 
-// A new budget rule needs a line in summaries, a row in docs/reference/check.md and a case in ruleCases.
+// A new validation rule needs a line in summaries, a row in docs/reference/check.md and a case in ruleCases.
 func TestEveryRuleIsListed(t *testing.T) {
 	tested := map[string]bool{}
 	for _, c := range ruleCases {

@@ -72,7 +72,7 @@ func (ch *checker) breakers() CheckResult {
 	return passedFor(guarded, "threshold, open time and probes", "no client or publisher")
 }
 
-// retries has no findings of its own to add, since spec.RetryRange runs among the budget rules.
+// retries has no findings of its own to add, since spec.RetryRange runs among the validation rules.
 func (ch *checker) retries() CheckResult {
 	owners := where(ch.spec.In(catalog.Clients), (*spec.Component).OwnsRetries)
 	for _, c := range owners {

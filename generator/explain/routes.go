@@ -24,7 +24,7 @@ func (ch *chart) route() {
 	if timeout.known && usual.known {
 		ch.addNumberFact("deadline", timeout.value, "%s, in place of the API's %s", Seconds.format(timeout.value), Seconds.format(usual.value))
 	}
-	for _, client := range ch.spec.In(catalog.Clients) { // the budget rules compare these only with the API's deadline
+	for _, client := range ch.spec.In(catalog.Clients) { // the validation rules compare these only with the API's deadline
 		call := ch.number(client, setting.KeyTotalTimeout).plus(ch.number(client, setting.KeyFallbackTimeout))
 		if timeout.known && call.known && call.value >= timeout.value && client.Text(setting.KeyBackground) != "true" {
 			ch.addNumberFact("slow call", call.value, "a call to %s can take %s, so this deadline may cut it off", client.Name, Seconds.format(call.value))

@@ -1,4 +1,4 @@
-// Package fit finds round values for some of a spec's numbers, so that the budget rules hold while the rest stay as they are.
+// Package fit finds round values for some of a spec's numbers, so that the validation rules hold while the rest stay as they are.
 //
 // It knows no rule's formula. It runs the rules on trial values, so a new rule needs no code here.
 package fit
@@ -59,7 +59,7 @@ func newConflict(s *spec.Spec, refs []budget.Ref) *Conflict {
 	return conflict
 }
 
-// RefOf names one setting of a component as the budget rules do.
+// RefOf names one setting of a component as the validation rules do.
 func RefOf(c *spec.Component, key string) budget.Ref {
 	return budget.Ref{Section: c.Section.Key, Name: c.Name, Key: key}
 }

@@ -71,7 +71,7 @@ func TestInvalidOverridesNameTheLineAndTheRemedy(t *testing.T) {
 		{"prod: {clients: {max-retries: 1}}", "indent it under one", true},
 		{"prod: {clients: {payments: {max-retris: 1}}}", `did you mean "max-retries"?`, true},
 		{"prod: {clients: {payments: {attempt-timeout: 2}}}", "has no unit", true},
-		{"prod: {clients: {payments: {readiness: require}}}", "shapes the generated code", true},
+		{"prod: {clients: {payments: {readiness: require}}}", "changes the generated code", true},
 		{"prod: {clients: {payments: {url: \"https://u:hunter2@pay\"}}}", "set PAYMENTS_URL", true},
 		{"prod: {clients: {payments: {rate-limit: env}}}", "a blank would turn it off", false},
 		{"prod: {clients: {payments: {max-retries: 1}}}", "environments.prod.clients.payments.jitter: is missing", false},

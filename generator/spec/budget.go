@@ -56,7 +56,7 @@ func (c *Component) FeatureRules() (sets []string) {
 	return sets
 }
 
-// Findings runs the budget rules on the numbers known so far, naming settings by their paths.
+// Findings runs the validation rules on the numbers known so far, naming settings by their paths.
 func (s *Spec) Findings() []budget.Finding { return s.FindingsNamedBy(pathOf) }
 
 // FindingsNamedBy is Findings with another way to name settings. It leaves out what the manifest waives.
@@ -83,7 +83,7 @@ func Waivable(f budget.Finding) bool {
 	return f.Warning || f.Rule == RetryRangeCheck || f.Rule == QuotaExceeded
 }
 
-// AllFindings runs the budget rules, retryRange and any others, whatever the policy and the waivers.
+// AllFindings runs the validation rules, retryRange and any others, whatever the policy and the waivers.
 func (s *Spec) AllFindings(name func(budget.Ref) string, others ...budget.Rule) []budget.Finding {
 	components, rules := s.BudgetInput()
 	return budget.Check(components, name, append(rules, others...)...)

@@ -197,7 +197,7 @@ func (c *Component) SettingsKnown() bool {
 	})
 }
 
-// Budget is the component as the budget rules see it.
+// Budget is the component as the validation rules see it.
 func (c *Component) Budget() *budget.Component {
 	b := &budget.Component{Section: c.Section.Key, Name: c.Name, Numbers: map[string]float64{}, Choices: map[string]string{}}
 	if kind := c.Kind(); kind != nil {

@@ -239,7 +239,7 @@ func (c *Component) CheckOverridable(key string) error {
 	case c.Section == catalog.Deploy:
 		return fmt.Errorf("decides which resources are deployed, so it is the same in every environment; remove it, or set %s for all of them", c.Path(key))
 	default:
-		return fmt.Errorf("shapes the generated code, which every environment shares; remove it, or set %s for all of them", c.Path(key))
+		return fmt.Errorf("changes the generated code, which every environment shares; remove it, or set %s for all of them", c.Path(key))
 	}
 }
 

@@ -17,7 +17,7 @@ type Problem struct {
 	Path string // the setting, if the problem is with one
 	// Message gives the cause and the remedy.
 	Message string
-	// Rule and Warning are set for a broken budget rule.
+	// Rule and Warning are set for a broken validation rule.
 	Rule    string
 	Warning bool
 	// Environment is set if the problem is in one environment only.

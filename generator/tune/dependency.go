@@ -129,7 +129,7 @@ func (t *tuner) breaker(d dependency) {
 		t.add(breakerFlaps, Undecided, d.Component, key, "%s, mostly by timing out; raise attempt-timeout first", observed)
 	case d.Uses(setting.KeyBreakerFailureRate): // a longer window takes a longer run of failures to fill
 		const window = setting.KeyBreakerWindow
-		t.add(breakerFlaps, Contradicted, d.Component, window, "%s, so brief spells of failures open it; %s",
+		t.add(breakerFlaps, Contradicted, d.Component, window, "%s, so short bursts of failures open it; %s",
 			observed, t.raise(d.Component, window, 2*d.numbers[window]))
 	default:
 		// If failures were independent, this many in a row would come once in ten times attemptsPerOpening.

@@ -47,7 +47,7 @@ type Finding struct {
 // Report is all that the metrics say.
 type Report struct {
 	Findings []Finding `json:"findings"`
-	// Changes resolve the contradictions, and pass the budget rules in every environment.
+	// Changes resolve the contradictions, and pass the validation rules in every environment.
 	Changes []fit.Change `json:"changes"`
 	// Notes are about metrics that the manifest has no component for.
 	Notes []string `json:"notes"`

@@ -120,7 +120,7 @@ func TestCompare(t *testing.T) {
 		{"flaps", "", quick + payments("failed", 0.01, 200) + opened(20), breaker, Contradicted, "flaps", breaker + "=10"},
 		{
 			"flaps on failure rate", "clients.payments.breaker-failure-rate=0.8 clients.payments.breaker-window=2s clients.payments.breaker-min-calls=20",
-			quick + payments("failed", 0.01, 600) + opened(20), "clients.payments.breaker-window", Contradicted, "brief spells", "clients.payments.breaker-window=4s",
+			quick + payments("failed", 0.01, 600) + opened(20), "clients.payments.breaker-window", Contradicted, "short bursts", "clients.payments.breaker-window=4s",
 		},
 		{"failed probes", "", quick + payments("failed", 0.01, 110) + opened(100), breaker, Undecided, "failed probe", ""},
 		{"rare outages", "", payments("ok", 0.02, 1_000_000) + payments("failed", 0.01, 50) + opened(5), breaker, Holds, "5 times", ""},

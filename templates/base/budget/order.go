@@ -71,7 +71,7 @@ func checkOrderedConsumers(s *Sheet) {
 			s.Report(Finding{
 				Rule: "order-needs-deduplication", Warning: true, Settings: []Ref{orderedRef(c)},
 				Problem: fmt.Sprintf("%s is ordered but records no keys, so after a crash it can handle a message again, after that message's successors", c.Name),
-				Remedy:  "use the idempotency mode inbox or external, or have the handler ignore a version that it has passed",
+				Remedy:  "use the idempotency mode inbox or external, or have the handler ignore a message whose version is older than the last one that it handled",
 			})
 		}
 	}

@@ -54,7 +54,7 @@ type Settings struct {
 	URL             string        `env:"URL"`
 	MaxResponseSize int64         `env:"MAX_RESPONSE_SIZE"`
 	HealthPath      string        `env:"HEALTH_PATH"`  // empty: Check only connects
-	KeyLifetime     time.Duration `env:"KEY_LIFETIME"` // how long the dependency remembers a key; for the budget rules
+	KeyLifetime     time.Duration `env:"KEY_LIFETIME"` // how long the dependency remembers a key; for the validation rules
 	TLS             tlsfiles.Files
 
 	//resgen:with auth.go fallback.go

@@ -179,7 +179,7 @@ func (s *session) ask(answers *bufio.Scanner, v envconfig.Variable, environ map[
 	}
 }
 
-// conflicts lists the budget rules that giving the variable this value would break.
+// conflicts lists the validation rules that giving the variable this value would break.
 func (s *session) conflicts(environ map[string]string, name, value string) (conflicts []string) {
 	trial := maps.Clone(environ)
 	trial[name] = value

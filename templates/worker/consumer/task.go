@@ -275,7 +275,7 @@ func (t *task) settleCounted(err error) {
 		t.deadLetter(err.Error())
 	case t.message.Delivery < t.settings.MaxDeliveries:
 		retryAfter, _ := guard.RetryAfter(err)
-		delay := max(t.settings.redeliveryDelay(t.message.Delivery), min(retryAfter, t.settings.BackoffMax)) // the budget rules rely on the cap
+		delay := max(t.settings.redeliveryDelay(t.message.Delivery), min(retryAfter, t.settings.BackoffMax)) // the validation rules rely on the cap
 		t.log().WarnContext(t.run.work, "the handler failed; the message will be delivered again", "error", err, "wait", delay.String())
 		t.retry(delay)
 	case guard.IsFailure(err) && t.outageFollows():

@@ -1,4 +1,4 @@
-# Event Hubs, whose stand-in replaces the driver that signs in to Azure.
+# Event Hubs, whose fake replaces the driver that signs in to Azure.
 version: 1
 name: readings
 module: example.com/plant/readings

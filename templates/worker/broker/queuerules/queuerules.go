@@ -1,4 +1,4 @@
-// Package queuerules builds the budget rules that several kinds of broker share. It imports no SDK.
+// Package queuerules builds the validation rules that several kinds of broker share. It imports no SDK.
 package queuerules
 
 import (

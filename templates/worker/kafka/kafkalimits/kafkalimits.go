@@ -37,7 +37,7 @@ const (
 	maxHubSession = 300_000 * time.Millisecond
 )
 
-// Rules are the budget rules for both kinds of broker, and for the consumers and publishers on them.
+// Rules are the validation rules for both kinds of broker, and for the consumers and publishers on them.
 var Rules = []budget.Rule{
 	queuerules.NamesFit(Kind, CheckTopic, setting.KeyQueue, setting.KeyDeadLetter), queuerules.NamesFit(EventHubsKind, checkHub, setting.KeyQueue, setting.KeyDeadLetter),
 	queuerules.DeadLettersStayApart(Kind), queuerules.DeadLettersStayApart(EventHubsKind),

@@ -25,7 +25,7 @@ const (
 	maxSubject = 4096 / 4
 )
 
-// Rules are the budget rules for NATS brokers, and for the consumers and publishers on them. See also ReaderRules.
+// Rules are the validation rules for NATS brokers, and for the consumers and publishers on them. See also ReaderRules.
 var Rules = []budget.Rule{
 	replicasFit, queuerules.NamesFit(Kind, CheckSubject, setting.KeyQueue, setting.KeyDeadLetter), queuerules.NamesFit(Kind, CheckName, setting.KeyStream, setting.KeyGroup),
 	queuerules.DeadLettersStayApart(Kind),

@@ -32,7 +32,7 @@ const (
 	maxName = MaxShortString - len(".wait.549755813888ms")
 )
 
-// Rules are the budget rules for the consumers and publishers on RabbitMQ brokers.
+// Rules are the validation rules for the consumers and publishers on RabbitMQ brokers.
 var Rules = []budget.Rule{
 	queuerules.NamesFit(Kind, CheckName, setting.KeyQueue, setting.KeyDeadLetter), queuerules.DeadLettersStayApart(Kind),
 	numbersFit, acksComeInTime, oneReader.Check,

@@ -33,7 +33,7 @@ const (
 	maxSubscriptionName = 50
 )
 
-// Rules are the budget rules for the consumers and publishers on Service Bus brokers.
+// Rules are the validation rules for the consumers and publishers on Service Bus brokers.
 var Rules = []budget.Rule{
 	queuerules.NamesFit(Kind, CheckQueue, setting.KeyQueue), queuerules.NamesFit(Kind, CheckSubscription, setting.KeyGroup),
 	locksFit, oneReader.Check,

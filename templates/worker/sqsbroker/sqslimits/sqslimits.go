@@ -26,7 +26,7 @@ const (
 	fifoSuffix   = ".fifo"
 )
 
-// Rules are the budget rules for the consumers and publishers on SQS brokers.
+// Rules are the validation rules for the consumers and publishers on SQS brokers.
 var Rules = []budget.Rule{
 	queuerules.NamesFit(Kind, CheckName, setting.KeyQueue, setting.KeyDeadLetter), queuerules.DeadLettersStayApart(Kind),
 	deadLettersMatch, visibilityFits, retentionFits, oneReader.Check,
