@@ -19,8 +19,9 @@ func Lost(err error) error { return mark(err, ErrLost) }
 // Rejectedf is Rejected(fmt.Errorf(format, args...)).
 func Rejectedf(format string, args ...any) error { return Rejected(fmt.Errorf(format, args...)) }
 
-// Refusal adds the remedy to a refused request. It is ErrMisconfigured only if such a request has never succeeded. Later
-// the likelier cause is a server or a policy that is being reconfigured, which shouldn't stop the process.
+// Refusal adds advice on the fix (remedy) to the error of a refused request. The result is ErrMisconfigured only if such a
+// request has never succeeded. After a success, the likelier cause is a server or a policy that is being reconfigured,
+// which shouldn't stop the process.
 func Refusal(err error, remedy string, hasSucceeded bool) error {
 	if err = fmt.Errorf("%w; %s", err, remedy); hasSucceeded {
 		return err
@@ -28,7 +29,7 @@ func Refusal(err error, remedy string, hasSucceeded bool) error {
 	return Misconfigured(err)
 }
 
-// BadName reports a name that a limits package's check refused, as ErrMisconfigured. It returns nil if problem is nil.
+// BadName wraps the error from a name check, such as kafkalimits.CheckTopic, as ErrMisconfigured. It returns nil if problem is nil.
 func BadName(kind, name string, problem error) error {
 	if problem == nil {
 		return nil

@@ -32,17 +32,17 @@ import (
 	"github.com/resgen/resgen/templates/base/tlsfiles"
 )
 
-// Settings are those that every kind of broker has. Each kind's own Settings embeds them.
+// Settings are read from environment variables. Every kind of broker has these, and embeds them in its own Settings.
 type Settings struct {
-	EnvPrefix   string        // starts the names of its variables, as EVENTS_ does, for errors to quote
+	EnvPrefix   string        // prefix of the environment variables, such as EVENTS_, for error messages
 	URL         string        `env:"URL"`
-	Timeout     time.Duration `env:"TIMEOUT"`      // each connect, fetch, ack and publish
+	Timeout     time.Duration `env:"TIMEOUT"`      // limits each connect, fetch, ack and publish
 	BackoffBase time.Duration `env:"BACKOFF_BASE"` // between reconnects
 	BackoffMax  time.Duration `env:"BACKOFF_MAX"`
 	Jitter      float64       `env:"JITTER"`
 }
 
-// TLS holds the optional files of a kind that connects with TLS. Its Settings embeds this beside broker.Settings.
+// TLS holds optional certificate and key files. An adapter that supports TLS embeds it in its Settings, beside broker.Settings.
 type TLS = tlsfiles.Files
 
 // Common returns the settings themselves, so that generic code can reach them in any kind's Settings.
@@ -53,8 +53,8 @@ func (s Settings) Bound(ctx context.Context) (context.Context, context.CancelFun
 	return context.WithTimeout(ctx, s.Timeout)
 }
 
-// Reconnect repeats try with backoff until it succeeds, fails with ErrMisconfigured, or ctx ends. The consumer loop
-// runs Subscribe and Fetch under it, so an adapter needs it only for background work of its own.
+// Reconnect repeats try with backoff until it succeeds, fails with ErrMisconfigured, or ctx ends. The consumer loop already
+// calls Subscribe and Fetch through Reconnect, so an adapter needs it only for its own background work.
 func (s Settings) Reconnect(ctx context.Context, log *slog.Logger, try func() error) (err error) {
 	if err = ctx.Err(); err != nil {
 		return err
@@ -96,20 +96,20 @@ type Broker interface {
 	// A destination that doesn't exist is ErrMisconfigured; a message that can never be sent is ErrRejected.
 	Publish(ctx context.Context, to Destination, m Message) error
 	// DeadLetters calls visit once for each message that was dead-lettered before the call, oldest first if the broker
-	// keeps an order. If visit returns true, the message is sent to the queue again with its ID, headers and body and a
-	// fresh count, even if the broker remembers that ID, and only then removed. An error from visit ends the call and
-	// is returned. DeadLetters creates nothing, and doesn't disturb running consumers.
+	// keeps an order. If visit returns true, the message is redriven: sent to the queue again with its ID, headers, body and a
+	// reset delivery count, even if the broker deduplicates by ID, and only then removed from the dead-letter queue. An error
+	// from visit ends the call and is returned. DeadLetters creates nothing, and doesn't disturb running consumers.
 	DeadLetters(ctx context.Context, q Queue, visit func(DeadLetter) (redrive bool, err error)) error
 	// Check reports whether the broker answers now.
 	Check(ctx context.Context) error
 	// Close ends every connection and goroutine. It may be called more than once, and on a broker never used.
 	Close(ctx context.Context) error
-	// Settings returns those that the broker was opened with.
+	// Settings returns the settings that the broker was opened with.
 	Settings() Settings
 }
 
-// Subscription is one process's subscription to a queue. Its methods are called from one goroutine, while its
-// deliveries are settled from others.
+// Subscription is one process's subscription to a queue. Its methods are called from one goroutine, while its deliveries are
+// settled (acknowledged, retried, released or dead-lettered) from others.
 type Subscription interface {
 	// Fetch passes at most limit deliveries to take, each as soon as it arrives and never after Fetch has returned.
 	// take doesn't block. Fetch may return once it has passed one. With none it must wait about Settings.Timeout (or
@@ -119,14 +119,14 @@ type Subscription interface {
 	// pushes buffers at most Queue.Concurrency. A delivery can stay unsettled after its worker is free, and must not
 	// block other messages, except those behind it in an ordered partition.
 	//
-	// After an error the caller closes the subscription and, unless that was ErrMisconfigured, subscribes again with
-	// backoff. The end of ctx is different: whatever Fetch then returns, deliveries can still be settled.
+	// After an error the caller closes the subscription and, unless the error was ErrMisconfigured, subscribes again with
+	// backoff. If ctx has ended, the subscription stays open whatever Fetch returns, so deliveries can still be settled.
 	Fetch(ctx context.Context, limit int, take func(Delivery)) error
 	// Pause says that no Fetch will come for a while, because of an outage or a shutdown. A broker that pushes stops,
 	// and releases what it has buffered; others do nothing. Deliveries can still be settled. The next Fetch resumes.
 	Pause(ctx context.Context) error
-	// Lease is how long this process keeps a delivery without Renew: the broker's own figure if it can be read,
-	// and otherwise Queue.Lease. Zero means that deliveries last as long as the connection, and need no renewal.
+	// Lease is how long this process keeps a delivery without Renew: the value configured at the broker if that can be read, and
+	// otherwise Queue.Lease. Zero means that deliveries last as long as the connection, and need no renewal.
 	Lease() time.Duration
 	// Close leaves the queue. A message that is unsettled or waiting for a retry is redelivered, at the latest when its
 	// lease ends, and settling it afterwards may fail with ErrLost. Close may be called more than once.
@@ -150,28 +150,28 @@ type Delivery interface {
 	// delay a message, the adapter may park it in another queue or hold it. Meanwhile other messages are delivered,
 	// except those behind it in an ordered partition.
 	Retry(ctx context.Context, delay time.Duration) error
-	// Release is Retry for a message that was not at fault, as in an outage or a shutdown. Where the broker allows, it
-	// adds nothing to Count or to the broker's own count. delay may be zero. A long one may be cut to the queue's or
-	// the broker's BackoffMax, or ignored for a message that goes to the back of the queue.
+	// Release is Retry for a message that was not at fault, as in an outage or a shutdown. Where the broker allows, it adds
+	// nothing to Count or to the broker's own count. delay may be zero. A long delay may be cut to the queue's or the broker's
+	// BackoffMax, or ignored for a message that goes to the back of the queue.
 	Release(ctx context.Context, delay time.Duration) error
-	// DeadLetter stores the message in the dead-letter queue, and only then removes it from its own. The reason has
-	// been through CleanReason. If it doesn't fit, the message is stored without it; see WarnReasonOmitted.
+	// DeadLetter stores the message in the dead-letter queue, and only then removes it from the source queue. The caller has
+	// applied CleanReason to reason. If the reason doesn't fit, the message is stored without it; see WarnReasonOmitted.
 	DeadLetter(ctx context.Context, reason string) error
 	// Renew restarts the lease. ErrLost tells the caller to stop the handler.
 	Renew(ctx context.Context) error
 }
 
-// RenewalsPerLease lets one renewal fail and the next still be in time.
+// RenewalsPerLease is how often a lease is renewed within its duration. If one renewal fails, the next is still in time.
 const RenewalsPerLease = 3
 
 // Queue is what a consumer reads. An adapter ignores the fields that its broker has no use for.
 type Queue struct {
-	Service, Consumer string // who reads; see Reader
-	EnvPrefix         string // starts the names of the consumer's variables
+	Service, Consumer string // the names of the service and its consumer; see Reader
+	EnvPrefix         string // prefix of the consumer's environment variables
 
 	Name       string // the subject, queue or topic
 	Stream     string // optional: NATS's stream
-	Group      string // optional: the durable, consumer group or subscription, in place of one derived from Reader
+	Group      string // optional: the NATS durable, Kafka group or Service Bus subscription; overrides a name derived from Reader
 	DeadLetter string // optional: see DeadLetterName
 	Declare    bool
 
@@ -206,7 +206,7 @@ type Destination struct {
 	// Declare creates the queue if it is missing, in a form that a consumer can later subscribe to. It is ignored on a
 	// broker where only the consumer knows enough to do that.
 	Declare   bool
-	EnvPrefix string // starts the names of the publisher's or consumer's variables
+	EnvPrefix string // prefix of the publisher's or consumer's environment variables
 }
 
 // Message is what a producer sends.
@@ -234,7 +234,7 @@ func (m Message) Header(name string) (value string, found bool) {
 	return value, found
 }
 
-// The headers that a dead-lettered message gains. There are only two, since SQS allows a message ten.
+// These headers are added to a dead-lettered message. There are only two, since SQS allows at most ten on a message.
 const (
 	HeaderReason  = "Dead-Letter-Reason"
 	HeaderDetails = "Dead-Letter-Details" // DeadLetter's other fields, encoded like a URL's query
@@ -251,7 +251,7 @@ type DeadLetter struct {
 	Deliveries int
 	SentAt     time.Time // when the broker first took the message
 	DeadAt     time.Time
-	RedriveTo  string // the queue that a redrive sends to; it may be empty if that is the consumer's own
+	RedriveTo  string // the queue that the message would be sent back to; may be empty if that is the consumer's queue
 }
 
 // Encode returns the message with the other fields added as headers, for an adapter that stores dead letters itself.
@@ -284,7 +284,7 @@ func DecodeDeadLetter(m Message) DeadLetter {
 	return d
 }
 
-// WarnReasonOmitted is for an adapter that dead-lettered a message without its whole reason, to stay within a size limit.
+// WarnReasonOmitted logs the reason when an adapter had to cut or omit it to keep a dead-lettered message within a size limit.
 func WarnReasonOmitted(ctx context.Context, log *slog.Logger, id, reason string) {
 	log.WarnContext(ctx, "a dead-lettered message is near the broker's size limit and has no room for its whole reason, so the reason is only in this log",
 		"id", id, "reason", reason)
@@ -312,10 +312,10 @@ var (
 	ErrLost = errors.New("the delivery was lost")
 )
 
-// UntrustedRemedy is the remedy for a server certificate that fails verification, as a format that takes EnvPrefix.
+// UntrustedRemedy says how to fix a server certificate that fails verification. It is a format string that takes EnvPrefix.
 const UntrustedRemedy = "set %sTLS_CA_FILE to the authority that signed the server's certificate, and use a host name that it lists"
 
-// Misconfigured marks err, which should name cause and remedy, as ErrMisconfigured. Its text is unchanged, and nil stays nil.
+// Misconfigured marks err, which should state the cause and the fix, as ErrMisconfigured. Its text is unchanged. Nil stays nil.
 func Misconfigured(err error) error { return mark(err, ErrMisconfigured) }
 
 // Misconfiguredf is Misconfigured(fmt.Errorf(format, args...)).
@@ -383,7 +383,7 @@ func addressParts(address string) []string {
 	return parts
 }
 
-// Error returns err with its text cleaned. errors.Is and errors.As still see through it. Nil stays nil.
+// Error returns err with addresses and credentials hidden. errors.Is and errors.As still match the original. Nil stays nil.
 func (r Redactor) Error(err error) error {
 	if err == nil {
 		return nil
@@ -396,7 +396,7 @@ func (r Redactor) Error(err error) error {
 	return redact.WithText(r.Text(text), err)
 }
 
-// Text cleans a line that an SDK wants logged.
+// Text hides addresses and credentials in text, such as a log line from an SDK.
 func (r Redactor) Text(text string) string {
 	if r.secrets != nil {
 		text = r.secrets.ReplaceAllLiteralString(text, hidden)

@@ -1,4 +1,5 @@
-// Package claim gives a key to one attempt at a time, through its row in resgen_external or resgen_requests.
+// Package claim lets one attempt at a time work on a message key or an idempotency key. It uses the key's row in the table
+// resgen_external or resgen_requests as a lock.
 //
 // The row holds the attempt's random id, and the time at which another attempt may take over if this one has crashed.
 // That time is NULL once the attempt has completed.
@@ -15,7 +16,7 @@ import (
 	"github.com/resgen/resgen/templates/client/sqlstore"
 )
 
-// Claim is one attempt's hold on a key.
+// Claim is one attempt's lock on a key.
 type Claim struct {
 	store   *sqlstore.Store
 	table   string
@@ -38,7 +39,8 @@ const (
 	TakenOver               // an earlier attempt crashed or failed, and may have had an effect
 )
 
-// Take claims the key for a period. If there is a fingerprint, only an attempt with the same one takes over after a crash.
+// Take claims the key for a period. fingerprint is optional, and identifies the request's content. If it is set, only an
+// attempt with the same fingerprint can take over after a crash.
 func (c *Claim) Take(ctx context.Context, period time.Duration, fingerprint string) (Result, error) {
 	now, columns, more := c.store.Dialect().NowMillis, c.columns, []any{period.Milliseconds()}
 	expired := "r.takeover_at <= excluded.recorded_at"

@@ -1,8 +1,8 @@
 // Package consumer runs a handler over a queue, on any broker.
 //
 // It fetches no more messages than it has free workers, renews leases, redelivers failures with backoff and dead-letters
-// messages that keep failing. An outage or a shutdown never counts against a message: it is released back to the queue.
-// During an outage intake pauses, and then probes the dependency with one message at a time.
+// messages that keep failing. In a dependency's outage or a shutdown, a message is released: returned to the queue without using
+// up a delivery. During an outage fetching pauses, and then the consumer probes the dependency with one message at a time.
 package consumer
 
 import (
@@ -53,7 +53,7 @@ type Consumer struct {
 	hasPermit    bool
 
 	mu        sync.Mutex
-	abandoned []string // quoted keys
+	abandoned []string // the quoted keys of messages that were unfinished at shutdown
 }
 
 type limiter interface {
@@ -85,8 +85,8 @@ type runContexts struct {
 	settle context.Context // for acks and releases; it ends one broker timeout after work
 }
 
-// Run consumes until intake ends, and then lets handlers finish until work ends. Messages that are unfinished by then
-// are released, and the error names them. Before that, Run returns only for an error that needs an operator.
+// Run fetches until the intake context ends, and then lets handlers finish until the work context ends. Unfinished messages are
+// then returned to the queue, and the error lists their keys. Run returns earlier only for an error that needs an operator.
 func (c *Consumer) Run(intake, work context.Context) error {
 	markStarted := sync.OnceFunc(func() { close(c.started) })
 	defer markStarted()
@@ -112,7 +112,7 @@ func (c *Consumer) consume(intake, work context.Context, markStarted func()) err
 		sleep(settle, c.broker.Settings().Timeout)
 		endSettle()
 	})()
-	maintenance, endMaintenance := context.WithCancel(settle) // shutdown waits for Maintain, but not beyond settle
+	maintenance, endMaintenance := context.WithCancel(settle) // shutdown waits for Maintain, but only until settle ends
 	go func() {
 		defer endMaintenance()
 		if mode, ok := c.mode.(interface{ Maintain(context.Context) }); ok {
@@ -207,7 +207,7 @@ func (c *Consumer) fetch(run runContexts) error {
 		c.flow.recordEmptyFetch()
 		c.uncounted.forgetDueBefore(began)
 	case !empty && c.limiter != nil:
-		// The permit may date from before an idle period. Taking the current one too delays the next message by a full interval.
+		// The permit may have been acquired before an idle period. Taking another now delays the next message by a full interval.
 		c.limiter.TryAcquirePermit()
 		c.hasPermit = false
 	}
@@ -246,15 +246,15 @@ func sleep(ctx context.Context, d time.Duration) {
 	}
 }
 
-// Spec holds the choices that shape a consumer's code.
+// Spec holds the values that are fixed in generated code: the consumer's names, and where a message's deduplication key is.
 type Spec struct {
 	Service, Name string
 	Key           string // message-id, header:NAME or json:PATH
 }
 
-// Settings are a consumer's variables. Those that its broker or mode has no use for are zero.
+// Settings are read from environment variables. Fields that don't apply to the consumer's broker or idempotency mode are zero.
 type Settings struct {
-	EnvPrefix  string // starts the names of its variables, as ORDER_PLACED_ does, for errors to quote
+	EnvPrefix  string // prefix of the environment variables, such as ORDER_PLACED_, for error messages
 	Queue      string `env:"QUEUE"`
 	Stream     string `env:"STREAM"`
 	Group      string `env:"GROUP"`
@@ -282,7 +282,7 @@ type Settings struct {
 	SweepBatch     int           `env:"SWEEP_BATCH"`
 }
 
-// check catches settings that were built by hand. Those from the environment have been validated already.
+// check validates Settings that were built in code. Settings from the environment have been validated already.
 func (s Settings) check() error {
 	if s.Concurrency <= 0 || s.HandlerTimeout <= 0 {
 		return errors.New("it can handle no message; set Concurrency and HandlerTimeout above zero")

@@ -10,13 +10,13 @@ import (
 
 // Control lets an operator pause and resume a consumer. It is safe for concurrent use.
 //
-// A pause only keeps the next fetch from starting. Canceling the one that is running, or releasing what it returns,
-// would cost those messages a delivery on NATS and SQS. So they are handled as usual.
+// A pause only keeps the next fetch from starting. Messages from a fetch in progress are handled as usual, because canceling
+// the fetch or returning them to the queue would increase their delivery count on NATS and SQS.
 type Control struct {
 	consumer *Consumer
 
 	mu          sync.Mutex
-	changed     chan struct{} // closed and replaced when a pause ends, or its last fetch does
+	changed     chan struct{} // closed and replaced on Resume, and when a fetch ends during a pause
 	pausedSince time.Time     // zero unless paused
 	fetching    bool
 }
@@ -29,8 +29,8 @@ func ControlOf(c *Consumer) *Control {
 	return c.control
 }
 
-// Pause stops intake until Resume, and reports whether it was running. It returns when the fetch in progress has ended,
-// after which no message is taken. If ctx ends or Resume is called first, it returns then. It doesn't wait for handlers.
+// Pause stops fetching until Resume, and reports whether the consumer was running. It returns when the fetch in progress has
+// ended, after which no message is taken. It returns earlier if ctx ends or Resume is called. It doesn't wait for handlers.
 func (c *Control) Pause(ctx context.Context) (changed bool) {
 	c.mu.Lock()
 	if changed = c.pausedSince.IsZero(); changed {
@@ -48,14 +48,14 @@ func (c *Control) Pause(ctx context.Context) (changed bool) {
 	return changed
 }
 
-// protectLastDeliveries keeps a dependency's failure from dead-lettering a message that is being handled. Only later
-// messages can show that the dependency is up and the message at fault, and a pause brings none.
+// protectLastDeliveries records an outage, so that a message being handled isn't dead-lettered because a dependency failed.
+// Only later messages can show that the dependency is up and the message is at fault, and none are fetched during a pause.
 func (c *Control) protectLastDeliveries() {
 	flow := c.consumer.flow
 	flow.update(func() { flow.lastOutage = flow.latestEvent })
 }
 
-// Resume ends a pause, and reports whether there was one. An outage still holds intake back until its next probe.
+// Resume ends a pause, and reports whether there was one. If a dependency is down, fetching still waits for the next probe.
 func (c *Control) Resume() (changed bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -66,7 +66,7 @@ func (c *Control) Resume() (changed bool) {
 	return changed
 }
 
-// ProbeNow ends the wait for the next probe of an outage, if there is one.
+// ProbeNow makes a consumer that is waiting out a dependency's outage try its next message now, as a probe.
 func (c *Control) ProbeNow() {
 	flow := c.consumer.flow
 	flow.update(func() { flow.resumeAt = time.Time{} })
@@ -77,7 +77,7 @@ func (c *Control) wakeLocked() {
 	c.changed = make(chan struct{})
 }
 
-// beginFetch reports whether a fetch may start. If not, it first waits for the pause or intake to end.
+// beginFetch reports whether a fetch may start. During a pause it waits until Resume or the end of intake, and returns false.
 func (c *Control) beginFetch(intake context.Context) bool {
 	c.mu.Lock()
 	allowed, resumed := c.pausedSince.IsZero(), c.changed
@@ -121,7 +121,7 @@ type Snapshot struct {
 	Activity              Activity
 	InFlight, Concurrency int
 	PausedSince           time.Time // zero unless an operator has paused it
-	NextProbe             time.Time // zero unless it waits for one
+	NextProbe             time.Time // zero unless the consumer is waiting to probe a dependency
 }
 
 // Snapshot returns the consumer's state.

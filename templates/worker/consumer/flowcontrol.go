@@ -7,16 +7,16 @@ import (
 	"time"
 )
 
-// flowControl decides how many messages to take: one for each free worker, none while an outage has paused intake, and
-// after a pause one probe at a time, until one is handled without an outage.
+// flowControl decides how many messages to fetch. Normally that is one for each free worker. When a dependency is down (an
+// outage), it is none during a pause, and then one probe message at a time, until a probe finds no dependency down.
 type flowControl struct {
 	workers int
 
 	mu       sync.Mutex
 	changed  chan struct{} // closed and replaced on every change
 	busy     int
-	acking   int       // acks that overlap with the next fetch; at most one for each worker
-	stopped  bool      // permanently
+	acking   int       // acks in progress whose worker is already free; at most one for each worker
+	stopped  bool      // fetching has stopped permanently
 	outage   bool      // paused or probing
 	resumeAt time.Time // when the next probe may start
 	probing  bool
@@ -24,8 +24,8 @@ type flowControl struct {
 	// Events are numbered in order, so that outageFollows can tell what has happened since a message failed.
 	latestEvent uint64
 	lastOutage  uint64
-	lastSuccess uint64 // the latest event at which a handler started that went on to succeed
-	lastIdle    uint64 // an empty fetch with no handler running
+	lastSuccess uint64 // the event at which the most recently started successful handler began
+	lastIdle    uint64 // the latest empty fetch while no handler was running
 }
 
 // slot is the worker that one message occupies.
@@ -79,7 +79,7 @@ func (f *flowControl) waitForSlots(ctx context.Context, onPause func()) (int, er
 	return 0, ctx.Err()
 }
 
-// acquire takes a slot. It returns nil for a message from a fetch that was already running when intake paused.
+// acquire takes a slot. It returns nil during a pause or a probe, which happens if the message's fetch began before the pause.
 func (f *flowControl) acquire() (s *slot) {
 	f.update(func() {
 		if !f.pausedLocked() && !f.probing {
@@ -107,7 +107,7 @@ func (f *flowControl) endProbeLocked(s *slot) {
 	s.probe, f.probing = false, f.probing && !s.probe
 }
 
-// pause stops intake for a time, and reports whether this is a new outage or a failed probe.
+// pause stops fetching for the time wait. It returns true for a new outage or a failed probe, and otherwise false.
 func (f *flowControl) pause(s *slot, wait time.Duration) (isNew bool) {
 	f.update(func() {
 		isNew = !f.outage || s.probe
@@ -120,14 +120,14 @@ func (f *flowControl) pause(s *slot, wait time.Duration) (isNew bool) {
 	return isNew
 }
 
-// remainingPause is zero unless intake is paused.
+// remainingPause returns the time until fetching may resume, or zero if it isn't paused.
 func (f *flowControl) remainingPause() time.Duration {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return max(time.Until(f.resumeAt), 0)
 }
 
-// recordHandled records a handler that met no outage, and reports whether that ends one. A success frees its worker early.
+// recordHandled records a result other than an outage, and reports whether fetching resumes. A success frees the worker early.
 func (f *flowControl) recordHandled(s *slot, succeeded, duplicate bool) (resumed bool) {
 	f.update(func() {
 		if succeeded && f.acking < f.workers {
@@ -152,7 +152,7 @@ func (f *flowControl) recordEmptyFetch() {
 	})
 }
 
-// stop ends intake permanently, and reports whether it was running.
+// stop ends fetching permanently, and reports whether it was running.
 func (f *flowControl) stop() (wasRunning bool) {
 	f.update(func() { wasRunning, f.stopped = !f.stopped, true })
 	return wasRunning
@@ -193,8 +193,8 @@ func (p workerPool) run(task func()) {
 	}
 }
 
-// uncountedDeliveries remembers, by key, the deliveries that this process released. Most brokers count those like any
-// other, so a long outage would use up max-deliveries. Forgetting one only costs the message an attempt.
+// uncountedDeliveries records, by message key, deliveries that this process released (requeued through no fault of the message).
+// Most brokers count those, so a long outage would use up max-deliveries. A lost record only costs the message an attempt.
 type uncountedDeliveries struct {
 	mu    sync.Mutex
 	byKey map[string]history

@@ -21,7 +21,7 @@ type Message struct {
 	ID          string // the producer's message id, if it gave one
 	Headers     map[string]string
 	OrderingKey string // the producer's, if it gave one and the broker carries it
-	// Delivery is 1 the first time. Deliveries that this process released, as in an outage, aren't counted.
+	// Delivery is 1 the first time. It excludes deliveries that this process returned to the queue, as in a dependency's outage.
 	Delivery int
 }
 
@@ -31,13 +31,13 @@ func (m Message) Header(name string) string {
 	return value
 }
 
-// Mode is a handler together with its way of deduplicating messages. Returning nil acknowledges the message.
-// A Mode may also have a method Maintain(ctx), which runs beside the consumer until ctx ends.
+// Mode is a handler wrapped in an idempotency mode: consumer.Natural, inbox.New or external.New. Returning nil acknowledges
+// the message. A Mode may also have a method Maintain(ctx), which runs in the background until ctx ends.
 type Mode interface {
 	Handle(ctx context.Context, m Message) error
 }
 
-// ErrUnwritten is what a freshly generated handler returns. The message stays on the queue, and intake pauses.
+// ErrUnwritten is what a generated handler returns until you implement it. The message stays on the queue, and fetching stops.
 var ErrUnwritten = errors.New("the handler is not written yet")
 
 // Permanent marks an error that no redelivery can fix, so that the message is dead-lettered at once. The result may be
@@ -55,9 +55,9 @@ func IsPermanent(err error) bool {
 	return ok
 }
 
-// Unavailable says that a dependency which every message needs is down. The message is released without counting
-// towards max-deliveries, and intake pauses for nextProbe. Errors from generated clients need no marking, since they
-// carry their breaker's state. Unavailable(nil, ...) is nil, which acknowledges the message.
+// Unavailable marks err as an outage of a dependency that every message needs. The message returns to the queue without
+// counting towards max-deliveries, and fetching pauses for nextProbe. Errors from generated clients need no marking, since
+// they carry their circuit breaker's state. Unavailable(nil, ...) is nil, which acknowledges the message.
 func Unavailable(err error, nextProbe time.Duration) error {
 	if err == nil {
 		return nil
@@ -94,7 +94,7 @@ type (
 // which holds about 2,700.
 const MaxKeySize = 1024
 
-// KeyOf returns the key of a message, or says why it has no usable one.
+// KeyOf returns a message's deduplication key, or an error that says why it has no usable one.
 func (s Spec) KeyOf(m broker.Message) (string, error) {
 	key, err := s.rawKey(m)
 	switch {
@@ -151,7 +151,7 @@ func (s Spec) rawKey(m broker.Message) (string, error) {
 
 // Observer is told of every delivery, for metrics and traces. It must be quick.
 type Observer interface {
-	// Delivery is called on arrival. The handler's context derives from the one returned, and done is called after the settlement.
+	// Delivery is called on arrival. The handler's context derives from the returned one. done is called after the ack or nack.
 	Delivery(ctx context.Context, m broker.Message) (_ context.Context, done func(Result))
 }
 
@@ -170,9 +170,9 @@ const (
 // Result is how a delivery ended.
 type Result struct {
 	Settlement Settlement
-	Err        error  // the handler's
-	Reason     string // for a dead letter
-	Duplicate  bool   // the mode had seen its key
+	Err        error  // the handler's error
+	Reason     string // why the message was dead-lettered
+	Duplicate  bool   // a message with this key had already been handled
 }
 
 // SetObserver must be called before Run.
@@ -181,7 +181,7 @@ func (c *Consumer) SetObserver(o Observer) { c.observer = o }
 type duplicateKey struct{}
 
 // NoteDuplicate says that the message had been handled before, so its success doesn't show that a dependency is healthy.
-// The inbox and external modes call it, and a natural handler may.
+// The inbox and external packages call it. A handler that detects duplicates itself may call it too.
 func NoteDuplicate(ctx context.Context) {
 	if seen, ok := ctx.Value(duplicateKey{}).(*atomic.Bool); ok {
 		seen.Store(true)

@@ -4,7 +4,7 @@ package consumer
 
 import "context"
 
-// Natural is the mode of a handler that is itself safe to repeat.
+// Natural returns the Mode for a handler that is idempotent by itself, and so needs no record of handled messages.
 func Natural(handle func(context.Context, Message) error) Mode { return natural(handle) }
 
 type natural func(context.Context, Message) error

@@ -10,8 +10,8 @@ import (
 
 var errKeyBusy = errors.New("a handler for its ordering key is still running; pass ctx to everything that a handler waits on")
 
-// OneAtATime returns a mode that never runs two handlers for one OrderingKey in this process. An ordered queue delivers
-// them one at a time, but a handler that is slow to see the end of its context outlives its delivery.
+// OneAtATime wraps mode so that this process never runs two handlers for one OrderingKey. An ordered queue delivers a key's
+// messages one at a time, but a handler that is slow to notice cancellation can still be running at the next delivery.
 func OneAtATime(mode Mode) Mode { return &oneAtATime{mode: mode} }
 
 type oneAtATime struct {

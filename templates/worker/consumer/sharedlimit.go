@@ -10,7 +10,7 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// ShareIntakeLimit makes the rate limit of a consumer that hasn't run yet hold across all replicas, and returns the consumer.
+// ShareIntakeLimit makes the consumer's rate limit apply to all replicas together, and returns the consumer. Call it before Run.
 func ShareIntakeLimit(c *Consumer, o fleetlimit.Options) *Consumer {
 	s := fleetlimit.Settings{Rate: c.settings.RateLimit, Fallback: c.settings.RateFallback}
 	c.limiter = sharedLimiter{c, fleetlimit.New(c.spec.Name, s, o)}
@@ -22,7 +22,8 @@ type sharedLimiter struct {
 	limit    *fleetlimit.Limit
 }
 
-// AcquirePermit fails only when ctx ends. While the store is down nothing is fetched, so no delivery is spent.
+// AcquirePermit fails only when ctx ends. While the store that holds the shared limit is down, nothing is fetched, so no
+// message's delivery count rises.
 func (s sharedLimiter) AcquirePermit(ctx context.Context) error {
 	for ctx.Err() == nil {
 		err := s.limit.AcquireInBackground(ctx, time.Time{})

@@ -18,18 +18,18 @@ import (
 
 var errStuck = errors.New("the handler ignored its context and is still running")
 
-// task takes one delivery from arrival to settlement.
+// task processes one delivery, from its arrival until it is settled: acknowledged, retried, released or dead-lettered.
 type task struct {
 	*Consumer
 	run      runContexts
 	delivery broker.Delivery
-	slot     *slot // nil if intake is paused
+	slot     *slot // nil if fetching is paused
 	message  Message
 	history  history
 	result   Result
 	arrived  time.Time
 
-	mayHold, rerun bool // see holdForPermit
+	mayHold, rerun bool // whether holdForPermit may keep the message, and whether it has
 
 	duplicate    atomic.Bool // set by the handler, which can outlive its delivery
 	stopRenewing func()
@@ -96,7 +96,7 @@ func (t *task) work(lease time.Duration) {
 	}
 }
 
-// try runs the handler and settles the message, unless it is held to be handled again.
+// try runs the handler and settles the message. It returns true instead if the handler should run again after a rate limit.
 func (t *task) try(leased context.Context) (again bool) {
 	ctx, cancel := context.WithTimeout(context.WithValue(leased, duplicateKey{}, &t.duplicate), t.settings.HandlerTimeout)
 	defer cancel()
@@ -123,7 +123,7 @@ func (t *task) try(leased context.Context) (again bool) {
 	default:
 		t.settle(err)
 	}
-	if errors.Is(err, errStuck) { // it keeps its slot, or stuck handlers would pile up without limit
+	if errors.Is(err, errStuck) { // the handler keeps its worker slot, or stuck handlers would pile up without limit
 		t.log().ErrorContext(t.run.work, "a handler is ignoring its context, and holds a worker until it returns; pass ctx to everything that it waits on")
 		select {
 		case <-result:
@@ -134,8 +134,8 @@ func (t *task) try(leased context.Context) (again bool) {
 	return false
 }
 
-// holdForPermit keeps a message that a rate limit refused, and reports whether to handle it again. If the limit names no
-// time, the message may need more permits than any run can get, so it is kept for at most max-deliveries x handler-timeout.
+// holdForPermit waits after a rate limit refused a call, and reports whether to run the handler again. With no retry-after
+// time, the handler may need more permits than it can ever get, so reruns stop after max-deliveries x handler-timeout.
 func (t *task) holdForPermit(leased context.Context, err error) bool {
 	wait, hasRetryAfter := guard.RetryAfter(err)
 	tooLong := !hasRetryAfter && time.Since(t.arrived)/t.settings.HandlerTimeout >= time.Duration(t.settings.MaxDeliveries)
@@ -159,15 +159,15 @@ func (t *task) handle(ctx context.Context, result chan<- error) {
 		result <- err
 	}()
 	if err = t.mode.Handle(ctx, t.message); err == nil {
-		err = guard.KeyError(ctx) // a call was refused for reusing a key, and the handler ignored that
+		err = guard.KeyError(ctx) // a call was refused for reusing an idempotency key, and the handler ignored the error
 	}
 	if value := reflect.ValueOf(err); value.Kind() == reflect.Pointer && value.IsNil() { // its methods could crash the process
 		err = fmt.Errorf("the handler returned a nil %T as its error; return a plain nil to acknowledge the message", err)
 	}
 }
 
-// await returns the handler's result. After ctx ends it waits one more broker timeout, since a late success still
-// counts, but never past the shutdown grace.
+// await returns the handler's result. After ctx ends it waits one more broker timeout, since a late success still counts,
+// but never past the shutdown grace period.
 func (t *task) await(ctx context.Context, result <-chan error) error {
 	select {
 	case err := <-result:
@@ -186,8 +186,8 @@ func (t *task) await(ctx context.Context, result <-chan error) error {
 	return errStuck
 }
 
-// startRenewing renews the lease until stopRenewing, which waits for a renewal in progress. A cancelled one could reach
-// the broker after a Retry and undo its delay.
+// startRenewing renews the lease until stopRenewing is called. stopRenewing waits for a renewal in progress, because a
+// cancelled renewal could reach the broker after a Retry and undo its delay.
 func (t *task) startRenewing(period time.Duration, loseLease context.CancelCauseFunc) {
 	if period <= 0 {
 		return
@@ -295,13 +295,13 @@ func (t *task) outageFollows() bool {
 	return t.flow.outageFollows(ctx, t.slot)
 }
 
-// minDelay keeps a released message from returning in a tight loop. With max-deliveries of 1, only the broker has a backoff.
+// minDelay keeps a released message from returning in a tight loop. If max-deliveries is 1, the broker's backoff is used.
 func (t *task) minDelay() time.Duration {
 	return cmp.Or(t.settings.BackoffBase, t.broker.Settings().BackoffBase)
 }
 
-// releaseForOutage delays the message by one more pause each time. Brokers offer redeliveries first, so otherwise
-// every probe would use the same few messages, and if the dependency always fails those, the outage would never end.
+// releaseForOutage adds one more pause to the message's delay with each release. Brokers offer redeliveries first, so
+// otherwise every probe would use the same few messages, and if the dependency always fails those, the outage would never end.
 func (t *task) releaseForOutage(pause time.Duration) {
 	t.release(pause + pause*time.Duration(t.history.releases+1))
 }
@@ -335,7 +335,7 @@ func (t *task) deadLetter(reason string) {
 	t.retry(max(t.settings.redeliveryDelay(t.delivery.Count()), t.minDelay()))
 }
 
-// send makes one attempt at a settlement. If that fails the broker redelivers, and the mode absorbs the duplicate.
+// send makes one attempt to settle the message. If that fails, the broker redelivers, and the idempotency mode deduplicates.
 func (t *task) send(action string, as Settlement, settle func(context.Context) error) (ok bool) {
 	t.stopRenewing()
 	if err := settle(t.run.settle); err != nil {

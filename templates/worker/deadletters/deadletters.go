@@ -29,7 +29,7 @@ const (
 	Usage = "list|redrive CONSUMER [--key KEY]... [--json (list)] [--force (redrive)]"
 )
 
-// Consumer is one whose dead letters the command can reach.
+// Consumer describes a consumer whose dead letters the command can list and redrive (send back to the queue).
 type Consumer struct {
 	Spec     consumer.Spec
 	Settings consumer.Settings
@@ -43,7 +43,7 @@ type request struct {
 	json, force bool
 }
 
-// Command returns the command's body.
+// Command returns the function that runs the command.
 func Command(consumers ...Consumer) func(ctx context.Context, args []string, stdout io.Writer) error {
 	return func(ctx context.Context, args []string, stdout io.Writer) error {
 		r, err := parse(args, consumers)
@@ -204,10 +204,10 @@ func (r request) redrive(ctx context.Context, stdout io.Writer) error {
 	return errors.Join(err, keyErr, printErr)
 }
 
-// tooOld is never true without a redrive-window, which is optional for a natural consumer because it remembers no keys.
+// tooOld reports whether d is older than redrive-window. That setting is optional for a consumer that stores no deduplication keys.
 func (r request) tooOld(d broker.DeadLetter) bool {
 	return r.Settings.RedriveWindow > 0 && time.Since(deadLetteredAt(d)) > r.Settings.RedriveWindow
 }
 
-// deadLetteredAt falls back on the earlier time of sending, and is zero if the broker kept neither.
+// deadLetteredAt returns when d was dead-lettered, or else when it was sent. It is zero if the broker kept neither time.
 func deadLetteredAt(d broker.DeadLetter) time.Time { return cmp.Or(d.DeadAt.UTC(), d.SentAt.UTC()) }

@@ -31,16 +31,16 @@ const (
 	metadataAge = 180_000 * time.Millisecond // Azure drops a connection that is idle for 240s
 )
 
-const hostForm = "write NAME.servicebus.windows.net"
+const hostFormatHint = "write NAME.servicebus.windows.net"
 
-// Settings are an Event Hubs broker's variables. URL is the namespace's host.
+// Settings are read from an Event Hubs broker's environment variables. URL is the namespace's host.
 type Settings struct {
 	broker.Settings
 	ClientID string `env:"CLIENT_ID"`
 	CAFile   string `env:"TLS_CA_FILE"`
 }
 
-// Open checks the settings, and leaves signing in, as the workload's own identity, to the first call.
+// Open checks the settings and returns the broker. It signs in, as the workload's managed or workload identity, on first use.
 func Open(name string, s Settings, log *slog.Logger) (broker.Broker, error) {
 	identity, err := azureidentity.NewFor(s.EnvPrefix, s.ClientID)
 	if err != nil {
@@ -59,7 +59,7 @@ func OpenAs(identity azcore.TokenCredential, name string, s Settings, log *slog.
 	if err != nil {
 		return nil, err
 	}
-	// The SDK asks for each new connection, and again before a session expires. The credential caches its token.
+	// The SDK calls this for each new connection, and again before a session expires. The credential caches its token.
 	signIn := oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
 		ctx, cancel := s.Bound(ctx)
 		defer cancel()
@@ -77,13 +77,13 @@ func OpenAs(identity azcore.TokenCredential, name string, s Settings, log *slog.
 		},
 		MaxRequest: maxRequest, Redactor: broker.NewRedactor(address), HeaderText: headerText,
 		Remedy:      func(err error) string { return remedy(err, s.EnvPrefix) },
-		TopicScoped: true, // for an identity whose roles are on single hubs
+		TopicScoped: true, // needed when the identity's roles cover single event hubs, not the namespace
 	}, log)
 }
 
 func parseNamespace(text, prefix string) (host, port string, err error) {
 	if text = strings.TrimSpace(text); strings.Contains(text, "=") {
-		return "", "", errors.New(prefix + "URL is a connection string; " + hostForm + ", and give the service a managed or workload identity")
+		return "", "", errors.New(prefix + "URL is a connection string; " + hostFormatHint + ", and give the service a managed or workload identity")
 	}
 	if !strings.Contains(text, "://") {
 		text = "sb://" + text
@@ -91,9 +91,9 @@ func parseNamespace(text, prefix string) (host, port string, err error) {
 	parsed, err := url.Parse(text)
 	switch {
 	case err != nil || !strings.Contains(parsed.Hostname(), ".") || parsed.User != nil || parsed.Scheme != "sb" && parsed.Scheme != "https":
-		return "", "", errors.New(prefix + "URL is not a namespace's host; " + hostForm)
+		return "", "", errors.New(prefix + "URL is not a namespace's host; " + hostFormatHint)
 	case strings.Trim(parsed.Path, "/") != "":
-		return "", "", errors.New(prefix + "URL has a path, but each consumer and publisher names its own event hub; " + hostForm)
+		return "", "", errors.New(prefix + "URL has a path, but each consumer and publisher names its own event hub; " + hostFormatHint)
 	case parsed.Scheme == "https": // as the portal and Bicep give it, with the port of the management API
 		return strings.ToLower(parsed.Hostname()), kafkaPort, nil
 	}

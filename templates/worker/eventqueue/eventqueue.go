@@ -1,5 +1,5 @@
-// Package eventqueue keeps one webhook's events in a table of a store. It is a broker.Broker, so that the consumer loop
-// and the dead-letters command work on it as on any queue.
+// Package eventqueue stores one webhook's events in a database table. Its Queue is a broker.Broker, so that the consumer
+// loop and the dead-letters command work on it as on any queue.
 package eventqueue
 
 import (
@@ -19,11 +19,11 @@ type Queue struct {
 	store         *sqlstore.Store
 	service, name string
 	poll          time.Duration
-	now           string
-	added         chan struct{} // ends this process's wait for the next poll
+	now           string        // the SQL expression for the database's current time in milliseconds
+	added         chan struct{} // signals a new event, so that Fetch doesn't wait for the next poll
 }
 
-// New returns a queue that is polled at the interval, and has the store create its table.
+// New returns a queue that is polled at the interval poll, and has the store create its table.
 func New(store *sqlstore.Store, service, name string, poll time.Duration) *Queue {
 	store.UseTable(sqlstore.WebhooksTable)
 	return &Queue{store: store, service: service, name: name, poll: poll, now: store.Dialect().NowMillis, added: make(chan struct{}, 1)}
@@ -42,7 +42,7 @@ func (q *Queue) exec(ctx context.Context, statement string, args ...any) (change
 	return rows > 0, err
 }
 
-// Add stores an event, unless one with its ID waits, is a dead letter, or was handled within the retention.
+// Add stores an event, unless one with the same ID is waiting, is dead-lettered, or was handled within the retention period.
 func (q *Queue) Add(ctx context.Context, m broker.Message) (isNew bool, err error) {
 	headers, _ := json.Marshal(m.Headers) // a map of strings can't fail
 	if m.Body == nil {
@@ -65,12 +65,12 @@ func (q *Queue) Publish(ctx context.Context, _ broker.Destination, m broker.Mess
 	return err
 }
 
-// Subscribe takes no event yet.
+// Subscribe returns a subscription, and fetches no event yet.
 func (q *Queue) Subscribe(context.Context, broker.Queue) (broker.Subscription, error) {
 	return subscription{q}, nil
 }
 
-// DeadLetters reads one at a time, since there may be more than fit in memory.
+// DeadLetters reads the dead-lettered events one at a time, since there may be more than fit in memory.
 func (q *Queue) DeadLetters(ctx context.Context, of broker.Queue, visit func(broker.DeadLetter) (redrive bool, err error)) error {
 	var began int64
 	if err := q.store.QueryRow(ctx, "SELECT "+q.now).Scan(&began); err != nil {
@@ -128,7 +128,8 @@ func (q *Queue) Check(ctx context.Context) error {
 // Close does nothing, since the connections are the store's.
 func (*Queue) Close(context.Context) error { return nil }
 
-// Settings follow from the store's. While it is down, fetches slow from one in each poll to one for each probe of its breaker.
+// Settings derives the broker settings from the store's. While the store is down, the wait between fetches grows from the
+// poll interval to the time that the store's circuit breaker stays open.
 func (q *Queue) Settings() broker.Settings {
 	s := q.store.Settings()
 	return broker.Settings{Timeout: s.TotalTimeout, BackoffBase: q.poll, BackoffMax: max(q.poll, s.BreakerOpen), Jitter: s.Jitter}

@@ -14,7 +14,7 @@ import (
 
 type subscription struct{ queue *Queue }
 
-// lease lets each renewal take the store's whole total-timeout.
+// lease returns how long a fetched event stays reserved. It is long enough for each renewal to take the store's whole total-timeout.
 func (q *Queue) lease() time.Duration {
 	return broker.RenewalsPerLease * q.store.Settings().TotalTimeout
 }
@@ -25,7 +25,7 @@ func (subscription) Close(context.Context) error { return nil }
 
 func (s subscription) Fetch(ctx context.Context, limit int, take func(broker.Delivery)) error {
 	for empty := time.After(s.queue.Settings().Timeout); ctx.Err() == nil; {
-		// A claim that the signal cut short might still commit, and its events would then wait for the lease to end.
+		// Shutdown doesn't cancel the query. A cancelled one might still commit, and its events would wait for the lease to end.
 		claimed, err := s.claim(guard.AsBackground(context.WithoutCancel(ctx)), limit)
 		for _, d := range claimed {
 			take(d)
@@ -68,7 +68,7 @@ func (s subscription) Depth(ctx context.Context) (waiting int64, err error) {
 	return waiting, err
 }
 
-// OldestAge is how long the oldest of those events has waited.
+// OldestAge is how long the oldest event that is neither handled nor dead-lettered has waited.
 func (s subscription) OldestAge(ctx context.Context) (time.Duration, error) {
 	q := s.queue
 	var millis int64
@@ -88,10 +88,10 @@ type delivery struct {
 func (d delivery) Message() broker.Message { return d.message }
 func (d delivery) Count() int              { return d.count }
 
-// Redelivered also knows of releases and redrives, which lower the count.
+// Redelivered reports whether the event was fetched before. Count can't show that, since Release and a redrive lower it.
 func (d delivery) Redelivered() bool { return d.fetches > 1 }
 
-// update changes the event's row, unless another fetch has claimed it since. Its one argument is $5.
+// update changes the event's row, unless another fetch has claimed it since. In assignments, $5 stands for argument.
 func (d delivery) update(ctx context.Context, assignments string, argument any) error {
 	held, err := d.queue.exec(guard.WithoutAdaptiveLimit(ctx),
 		`UPDATE resgen_webhooks SET `+assignments+` WHERE `+thisQueue+` AND event_id = $3 AND claim = $4`, d.message.ID, d.claim, argument)

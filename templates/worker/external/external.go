@@ -1,8 +1,8 @@
-// Package external is for a handler whose effect lies outside the database, such as sending an email.
+// Package external deduplicates messages for a handler whose effect lies outside the database, such as sending an email.
 //
-// The key is recorded as in progress, the handler is called, and the record is completed with the handler's outcome.
+// The message's key is recorded as in progress, the handler is called, and the record is completed with the handler's outcome.
 // While one attempt is running, duplicates wait; after it has completed, they are acknowledged. If the process dies between
-// the call and the completion, the call is made again, so the provider must recognise it by its idempotency key.
+// the call and the completion, the call is made again, so the external service must deduplicate it by its idempotency key.
 package external
 
 import (
@@ -21,7 +21,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/records"
 )
 
-// Handler causes the effect, and returns a result to store, such as the provider's receipt. That may be nil.
+// Handler performs the effect, and returns an outcome to store, such as the external service's receipt. The outcome may be nil.
 type Handler = func(ctx context.Context, m consumer.Message) (outcome []byte, err error)
 
 var (
@@ -31,8 +31,8 @@ var (
 	ErrNoOutcome = errors.New("no outcome is recorded for this key")
 )
 
-// Takeover is how long a key stays with an attempt that may have crashed: twice handler-timeout,
-// once for the handler and once for recording its result.
+// Takeover is how long a key stays locked by an attempt that may have crashed. It is twice handler-timeout: once for the
+// handler and once for recording its result.
 func Takeover(s consumer.Settings) time.Duration { return 2 * s.HandlerTimeout }
 
 // Outcome returns what the handler returned for a key, or else ErrInProgress or ErrNoOutcome.
@@ -68,7 +68,7 @@ type external struct {
 	log      *slog.Logger
 }
 
-// New returns the mode, and has the store create its table.
+// New wraps handle in this package's deduplication, and has the store create its table.
 func New(store *sqlstore.Store, spec consumer.Spec, settings consumer.Settings, handle Handler, log *slog.Logger) consumer.Mode {
 	store.UseTable(sqlstore.ExternalTable)
 	return &external{
@@ -80,7 +80,7 @@ func New(store *sqlstore.Store, spec consumer.Spec, settings consumer.Settings, 
 
 func (e *external) Handle(ctx context.Context, m consumer.Message) error {
 	attempt := claim.New(e.store, table, keyColumns, e.spec.Service, e.spec.Name, m.Key)
-	// The attempt's result is recorded even after its deadline. The store's own deadlines bound that.
+	// The attempt's result is recorded even after ctx ends. The store's own timeouts still apply.
 	detached := guard.WithoutAdaptiveLimit(context.WithoutCancel(ctx))
 	free := func() { // lets the next delivery start at once
 		if err := attempt.Free(detached); err != nil {
@@ -128,7 +128,7 @@ func (e *external) Handle(ctx context.Context, m consumer.Message) error {
 	return nil
 }
 
-// duplicate handles a message whose key another attempt has. It is acknowledged only if that one has completed.
+// duplicate handles a message whose key another attempt has claimed. It is acknowledged only if that attempt has completed.
 func (e *external) duplicate(ctx context.Context, key string) error {
 	var millisLeft sql.NullInt64
 	err := e.store.QueryRow(ctx, `SELECT takeover_at - `+e.now+` FROM resgen_external WHERE `+thisKey,

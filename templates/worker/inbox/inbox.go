@@ -1,7 +1,7 @@
-// Package inbox gives a message one effect on a database, however often it is delivered.
+// Package inbox makes a message's database writes happen once, however often the message is delivered.
 //
 // The message's key and the handler's writes commit in one transaction, and the message is acknowledged only after that.
-// A duplicate finds the key and never reaches the handler. One that arrives meanwhile waits to see how the first ends.
+// A duplicate finds the key and never reaches the handler. A concurrent duplicate waits for the first transaction to end.
 package inbox
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/records"
 )
 
-// Handler writes a message's effects through tx, or through the store under ctx. The inbox commits or rolls back.
+// Handler writes through tx, or by calling the store with ctx, which joins tx. The inbox commits or rolls back.
 type Handler = func(ctx context.Context, tx *sql.Tx, m consumer.Message) error
 
 type inbox struct {
@@ -30,7 +30,7 @@ type inbox struct {
 	log      *slog.Logger
 }
 
-// New returns the mode, and has the store create its table.
+// New wraps handle in this package's deduplication, and has the store create its table.
 func New(store *sqlstore.Store, spec consumer.Spec, settings consumer.Settings, handle Handler, log *slog.Logger) consumer.Mode {
 	store.UseTable(sqlstore.InboxTable)
 	return &inbox{

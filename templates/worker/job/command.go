@@ -18,7 +18,7 @@ const (
 	CommandUsage = "list [--json] | run JOB"
 )
 
-// Command returns the body of the command that shows the jobs' status, and asks for a run.
+// Command returns the function that runs the jobs command, which lists the jobs' status or triggers a run.
 func Command(jobs ...*Job) func(ctx context.Context, args []string, stdout io.Writer) error {
 	return func(ctx context.Context, args []string, stdout io.Writer) error {
 		switch asJSON := slices.Equal(args, []string{"list", "--json"}); {
@@ -63,7 +63,7 @@ func trigger(ctx context.Context, jobs []*Job, name string, stdout io.Writer) er
 	return fmt.Errorf("%w: name one job (%s), not %q", cmdline.ErrUsage, strings.Join(names, ", "), name)
 }
 
-// String is one line. It quotes the error, which could hold terminal escape codes.
+// String formats the status as one line. It quotes the error, which could hold terminal escape codes.
 func (s Status) String() string {
 	state := "idle"
 	switch {

@@ -1,7 +1,7 @@
 // Package job runs scheduled work on one replica at a time.
 //
-// The replica that finds a run due takes a lease in the store. If it stops, the lease is released; if it is killed, the
-// lease runs out. Either way another replica continues the same run, so the work must be safe to repeat.
+// The replica that finds a run due takes a lease in the database. If that replica shuts down, the lease is released; if it
+// is killed, the lease expires. Either way another replica continues the same run, so the work must be safe to repeat.
 package job
 
 import (
@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	// ErrLeaseLost is the error of a transaction that was rolled back because another replica has the run.
+	// ErrLeaseLost is the error of a transaction that was rolled back because another replica has taken over the run.
 	ErrLeaseLost = lease.ErrLost
 	// ErrPaused is for a handler to return once Run.Stopping is true. Another replica continues the run, and the attempt isn't counted.
 	ErrPaused = errors.New("the run was paused for a shutdown")
@@ -26,10 +26,10 @@ var (
 	errNoWorker = errors.New("this job.Run was not made by a worker, so it has no store; in a test, run the job through the project's test package")
 )
 
-// Spec names a job. Its names are part of every stored and derived key.
+// Spec names a job. The service and job names are part of its database row's key and of outgoing idempotency keys.
 type Spec struct{ Service, Name string }
 
-// Limits are a job's variables, apart from its schedule.
+// Limits are a job's lease, retry and timeout settings, read from environment variables.
 type Limits struct {
 	lease.Settings
 	RunTimeout time.Duration `env:"RUN_TIMEOUT"`
@@ -43,7 +43,7 @@ type Schedule interface {
 	Next(after time.Time) time.Time
 }
 
-// Settings are the variables of a job that runs at an interval.
+// Settings are read from the environment variables of a job that runs at an interval. They implement Schedule.
 type Settings struct {
 	Limits
 	Interval time.Duration `env:"INTERVAL"`
@@ -52,7 +52,7 @@ type Settings struct {
 // First is the start of the current interval, so a new job runs at once.
 func (s Settings) First(now time.Time) time.Time { return now.Truncate(s.period()) }
 
-// Next is on a fixed grid, so that slow runs and restarts don't make the schedule drift.
+// Next returns the next multiple of the interval, so that slow runs and restarts don't make the schedule drift.
 func (s Settings) Next(after time.Time) time.Time { return s.First(after).Add(s.period()) }
 
 // period is the interval at the precision of the store's clock.
@@ -76,11 +76,11 @@ type Run struct {
 
 	lease         *lease.Lease
 	intake        context.Context
-	unknownCommit error // of a batch that may have committed, after which Progress may be behind the store's
+	unknownCommit error // set if a batch's commit had an unknown outcome; Progress may then be out of date
 }
 
-// Tx runs work in a transaction of the job's store, within its attempt-timeout. The store's calls under work's context
-// join it. It commits only if this replica still holds the lease, and otherwise returns ErrLeaseLost.
+// Tx runs work in a transaction of the job's store, within the store's attempt-timeout. Calls to the store with work's
+// context join the transaction. It commits only if this replica still holds the lease, and otherwise returns ErrLeaseLost.
 func (r *Run) Tx(ctx context.Context, work sqlstore.TxFunc) error {
 	if r.lease == nil {
 		return errNoWorker
@@ -89,7 +89,7 @@ func (r *Run) Tx(ctx context.Context, work sqlstore.TxFunc) error {
 }
 
 // Advance is Tx for one batch of a long run. The progress that work returns, such as the last id, commits with its writes.
-// Once the reply to a commit is lost, every later call fails: return the error, and the next attempt reads the progress.
+// If the reply to a commit is lost, every later Advance fails. Return the error: the next attempt reads the stored progress.
 func (r *Run) Advance(ctx context.Context, work func(ctx context.Context, tx *sql.Tx) (progress string, err error)) error {
 	switch {
 	case r.lease == nil:
@@ -115,7 +115,7 @@ func (r *Run) Advance(ctx context.Context, work func(ctx context.Context, tx *sq
 // Stopping reports that the process is shutting down. A long run should then return ErrPaused between two batches.
 func (r *Run) Stopping() bool { return r.intake != nil && r.intake.Err() != nil }
 
-// Job is a job's record in the store. Any process may read it or ask for a run; those with a Worker do the runs.
+// Job is a job's record in the store. Any process may read its status or trigger a run, but only one with a Worker runs it.
 type Job struct {
 	spec     Spec
 	limits   Limits
@@ -136,8 +136,8 @@ func New(store *sqlstore.Store, spec Spec, limits Limits, schedule Schedule, log
 	}
 }
 
-// Name is the job's name in the manifest.
+// Name is the job's name in resgen.yaml.
 func (j *Job) Name() string { return j.spec.Name }
 
-// SetObserver must be called before a Worker runs.
+// SetObserver sets the hook for metrics and traces. It must be called before a Worker runs.
 func (j *Job) SetObserver(o lease.Observer) { j.observer = o }

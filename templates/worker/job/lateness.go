@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Lateness says from the job's record whether it keeps to its schedule, so it is right even if no replica runs the job.
+// Lateness reports how far the job is behind its schedule. It reads the database, so it is right even if no replica runs the job.
 //
 // overdue is the time since the first run that was due after the last success. A job that has never succeeded has no
 // such time on record. For it, overdue is zero, and neverSucceeded is true once its first run is due.

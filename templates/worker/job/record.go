@@ -19,7 +19,7 @@ var ErrRunning = errors.New("a run is in progress")
 type Status struct {
 	Name    string `json:"name"`
 	Running bool   `json:"running"`
-	// Due and Attempts are about the current run, or else the next.
+	// Due and Attempts describe the current run, or the next run if there is no current one.
 	Due      time.Time `json:"due"`
 	Attempts int       `json:"attempts"`
 	Progress string    `json:"progress,omitempty"`
@@ -30,7 +30,7 @@ type Status struct {
 	now, wake time.Time
 }
 
-// Status reads the job's record. A job that has none is given one, with its first due time.
+// Status reads the job's database row. If there is none, it inserts one with the first due time.
 func (j *Job) Status(ctx context.Context) (Status, error) {
 	status, err := j.read(ctx)
 	if !errors.Is(err, sql.ErrNoRows) {
@@ -62,7 +62,7 @@ func (j *Job) Trigger(ctx context.Context) error {
 	if _, err := j.Status(ctx); err != nil {
 		return err
 	}
-	// A new run needs a new due time, or its calls would reuse the keys of the run before.
+	// A new run needs a new due time, or its calls would reuse the idempotency keys of the previous run.
 	err := j.store.QueryRow(ctx, `UPDATE resgen_jobs SET wake_at = `+j.now+`, due_at = CASE
 				WHEN due_at <= `+j.now+` OR tries > 0 THEN due_at WHEN previous_due >= `+j.now+` THEN previous_due + 1 ELSE `+j.now+` END
 			WHERE `+thisJob+` AND (holder IS NULL OR wake_at <= `+j.now+`) RETURNING due_at`, j.spec.Service, j.spec.Name).Scan(new(int64))
@@ -76,7 +76,7 @@ func (j *Job) Trigger(ctx context.Context) error {
 	return err
 }
 
-// followSchedule moves a run that is still to come, if it was planned by a release with another schedule.
+// followSchedule reschedules a future run that was planned by a version of the service with a different schedule.
 func (j *Job) followSchedule(ctx context.Context, s Status) (wake time.Time, err error) {
 	next := j.schedule.Next(later(s.now, s.LastSuccess))
 	if !s.Due.After(s.now) || !s.Due.Equal(s.wake) || next.Equal(s.Due) {
@@ -95,7 +95,7 @@ type claimed struct {
 	at    time.Time // by the database's clock
 }
 
-// claim returns no run if another replica was quicker.
+// claim takes the lease on the run that is due. It returns no run if another replica took it first.
 func (j *Job) claim(ctx context.Context) ([]claimed, error) {
 	claim := lease.Claim{Store: j.store, Table: "resgen_jobs", Key: lease.Columns{"service": j.spec.Service, "component": j.spec.Name}, Period: j.limits.Lease}
 	due := lease.Due{ID: "component", Limit: 1, Returning: j.now + ", due_at, previous_due, progress, tries, excused"}

@@ -17,14 +17,15 @@ import (
 type Worker struct {
 	job    *Job
 	handle Handler
-	// unwritten logs only the first run of a handler that isn't written yet.
+	// unwritten ensures that ErrUnwritten is logged only once.
 	unwritten sync.Once
 }
 
-// Worker returns what runs the job in this process.
+// Worker returns a worker that runs the job in this process.
 func (j *Job) Worker(handle Handler) *Worker { return &Worker{job: j, handle: handle} }
 
-// Run starts no run of the job once intake is canceled. If work is canceled during one, it releases the lease and returns an error.
+// Run runs the job whenever it is due, until the intake context ends. If the work context ends during a run, Run releases
+// the lease and returns an error.
 func (w *Worker) Run(intake, work context.Context) error {
 	for guard.Yield(intake); intake.Err() == nil; guard.Yield(intake) {
 		wait, err := w.poll(intake, work)
@@ -46,7 +47,7 @@ func (w *Worker) Run(intake, work context.Context) error {
 
 // poll makes an attempt if one is due, and says when to look again.
 func (w *Worker) poll(intake, work context.Context) (wait time.Duration, err error) {
-	// A holder may release the job at any time, and an operator may ask for a run.
+	// Poll regularly, since another replica may release the lease at any time, and an operator may trigger a run.
 	longestWait := w.job.limits.Lease / budget.RenewalsPerLease
 
 	status, err := w.job.Status(intake)
@@ -57,14 +58,14 @@ func (w *Worker) poll(intake, work context.Context) (wait time.Duration, err err
 		wake, err := w.job.followSchedule(intake, status)
 		return min(wake.Sub(status.now), longestWait), err
 	}
-	runs, err := w.job.claim(work) // if a shutdown cancelled it, it could leave a lease that nobody releases
+	runs, err := w.job.claim(work) // not intake: a claim cancelled by shutdown could leave a lease that nobody releases
 	if len(runs) == 0 {
 		return longestWait, err
 	}
 	return 0, w.attempt(intake, work, runs[0])
 }
 
-// attempt returns nil or lease.ErrAbandoned.
+// attempt runs the handler once and records the result. It returns nil or lease.ErrAbandoned.
 func (w *Worker) attempt(intake, work context.Context, c claimed) error {
 	j, run := w.job, c.run
 	log := j.log.With("due", run.Due, "attempt", run.Attempt)
@@ -92,7 +93,7 @@ func (w *Worker) attempt(intake, work context.Context, c claimed) error {
 		}
 	case errors.Is(err, lease.ErrLost):
 		log.Warn("the lease was lost, so the run was stopped; its next holder continues it")
-		held.Release(nil) // in case it ran out with nobody there to take it
+		held.Release(nil) // in case the lease expired and no other replica has taken it
 	case errors.Is(err, lease.ErrAbandoned), errors.Is(err, ErrPaused) && intake.Err() != nil:
 		log.Info("releasing the unfinished run for another replica")
 		held.Release(c.tries.Uncounted())

@@ -51,7 +51,7 @@ func (s Settings) cluster() (Cluster, error) {
 	return Cluster{Options: options, MaxRequest: maxRequest, Redactor: broker.NewRedactor(append(seeds, s.Username, s.Password)...)}, nil
 }
 
-// parseSeeds also reports whether any server's scheme asks for TLS, and whether any rules it out.
+// parseSeeds parses a list of bootstrap servers. It also reports whether any scheme means TLS, and whether any means plaintext.
 func parseSeeds(list string) (seeds []string, secure, insecure, valid bool) {
 	for server := range strings.SplitSeq(list, ",") {
 		server = strings.TrimSuffix(strings.TrimSpace(server), "/")

@@ -22,8 +22,8 @@ type recordLocation struct {
 	offset    string
 }
 
-// DeadLetters reads the topic twice. Kafka can't delete one record, so a redrive appends a marker record, and the first
-// pass collects those.
+// DeadLetters reads the dead-letter topic twice. Kafka can't delete one record, so a redrive (sending a message back to its
+// topic) appends a marker record instead. The first pass collects the markers, and the second visits the unmarked records.
 func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(broker.DeadLetter) (bool, error)) error {
 	if err := broker.CheckQueueNames(q, checkName); err != nil {
 		return err
@@ -61,7 +61,7 @@ func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 		}
 		message := copyTo(q.Name, r)
 		if dead.Reader != "" { // otherwise its group is unknown, so every group gets it
-			addHeader(message, headerFor, groupOf(q))
+			addHeader(message, headerRedrivenFor, groupOf(q))
 		}
 		if err := c.store(ctx, message); err != nil {
 			return fmt.Errorf("redrive: %w", err)
@@ -90,7 +90,7 @@ func (c *client) readDeadLetter(q broker.Queue, r *kgo.Record) (dead broker.Dead
 	return dead, dead.Reader == q.Reader() && strings.HasPrefix(origin, q.Name+"/")
 }
 
-// offsetRanges leaves out the partitions that are empty.
+// offsetRanges returns the range of offsets in each partition that isn't empty.
 func (c *client) offsetRanges(ctx context.Context, topic string) (map[int32]offsetRange, error) {
 	admin := kadm.NewClient(c.shared)
 	var firsts, ends kadm.ListedOffsets
@@ -112,7 +112,8 @@ func (c *client) offsetRanges(ctx context.Context, topic string) (map[int32]offs
 	return offsetRanges, nil
 }
 
-// scan reads without a consumer group. The client that it passes to each writes to the partition that a record names.
+// scan calls each for every record in offsetRanges, without a consumer group. The SDK client that it passes to the callback
+// produces to the partition set in the record.
 func (c *client) scan(ctx context.Context, topic string, offsetRanges map[int32]offsetRange, each func(*kgo.Client, *kgo.Record) error) error {
 	if len(offsetRanges) == 0 {
 		return nil

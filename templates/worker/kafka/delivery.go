@@ -13,21 +13,22 @@ import (
 
 var errRevoked = broker.Lost(errors.New("its partition is no longer assigned to this process"))
 
-// delivery is the first unfinished record of a partition. Settling it changes only the position, which is committed
-// later.
+// delivery is the first unfinished record of a partition. Ack, Retry and Release change only the partition's position in
+// memory, which is committed later.
 type delivery struct {
 	from      *subscription
 	partition *partition
 	record    *kgo.Record
 	count     int
 	inBacklog bool // see partition.backlogEnd
-	settled   bool // under the lock; a second Ack would skip the next record
+	settled   bool // guarded by from.mu; a second Ack would skip the next record
 }
 
 func (d *delivery) Message() broker.Message { return d.from.client.decode(d.record) }
 func (d *delivery) Count() int              { return d.count }
 
-// Redelivered is true of every record that the partition's previous owner could have started, since Kafka can't say which it did.
+// Redelivered is true for every record that the partition's previous owner could have started, since Kafka doesn't
+// record which ones it did start.
 func (d *delivery) Redelivered() bool { return d.inBacklog }
 
 func (d *delivery) heldLocked() error {

@@ -25,7 +25,7 @@ func (s *subscription) Depth(ctx context.Context) (lag int64, err error) {
 	}
 	offsetRanges, err := s.client.offsetRanges(ctx, s.queue.Name)
 	for id, offsetRange := range offsetRanges {
-		position, _ := committed.Lookup(s.queue.Name, id) // with none, the group starts at the first
+		position, _ := committed.Lookup(s.queue.Name, id) // with no committed offset, the group starts at the first record
 		lag += max(offsetRange.end-max(position.At, offsetRange.first), 0)
 	}
 	return lag, err

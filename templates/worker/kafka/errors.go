@@ -21,12 +21,12 @@ func isAny(err error, targets ...error) bool {
 	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }
 
-// explain redacts an SDK error and adds the remedy.
+// explain redacts an SDK error and adds advice on how to fix it.
 func (c *client) explain(cause error) error {
 	if cause == nil {
 		return nil
 	}
-	// A refused request always needs an operator, and a refused sign-in does if none has succeeded.
+	// A refused request is always ErrMisconfigured. A refused sign-in is too, but only if no request has ever succeeded.
 	err, remedy, transient := c.cluster.Redactor.Error(cause), requestRemedy(cause), false
 	if remedy == "" {
 		remedy, transient = signInRemedy(cause, c.settings), c.signedIn.Load()
@@ -65,8 +65,8 @@ func signInRemedy(cause error, s broker.Settings) string {
 	return ""
 }
 
-// variableFor names the consumer's variable that a remedy for its group asks to change, in parentheses.
-func variableFor(cause error, q broker.Queue) string {
+// envVarHint returns, in parentheses, the consumer's environment variable to change after a consumer group error, or "".
+func envVarHint(cause error, q broker.Queue) string {
 	switch {
 	case isAny(cause, kerr.GroupAuthorizationFailed, kerr.InconsistentGroupProtocol):
 		return " (" + q.EnvPrefix + "GROUP)"

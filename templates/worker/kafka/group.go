@@ -23,11 +23,11 @@ const countPrefix = "deliveries="
 
 func (s *subscription) join() error {
 	lifetime, disconnect := context.WithCancel(s.client.lifetime)
-	joined := make(chan struct{}) // the SDK can call back before it has been returned
+	joined := make(chan struct{}) // the SDK can run the callbacks before s.sdk is set
 	defer close(joined)
 	sdk, err := s.client.connect(lifetime,
 		kgo.ConsumerGroup(s.group), kgo.ConsumeTopics(s.queue.Name), kgo.ClientID(s.queue.Reader()),
-		// With no position, or one that is no longer in the log, any later start would skip messages.
+		// With no committed offset, or one that is no longer in the log, starting anywhere but the beginning would skip messages.
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
 		kgo.SessionTimeout(s.queue.Lease), kgo.HeartbeatInterval(s.heartbeat()),
@@ -66,8 +66,8 @@ func (s *subscription) rebalanceTimeout() time.Duration {
 	return min(s.queue.Lease+s.longestDelivery()+s.client.settings.Timeout, protocolMax)
 }
 
-// longestDelivery is the handler's timeout, and as long again for the consumer to check for an outage, each followed by a
-// round trip.
+// longestDelivery is how long a delivery can take: handler-timeout for the handler, the same again while the consumer waits
+// to see if a dependency is down, and a broker round trip after each.
 func (s *subscription) longestDelivery() time.Duration {
 	return 2 * (s.queue.HandlerTimeout + s.client.settings.Timeout)
 }
@@ -149,7 +149,7 @@ func (s *subscription) commitOrWarn(ctx context.Context) {
 	}
 }
 
-// commit stores every position that has moved. One that arrives late can only repeat messages, never skip one.
+// commit stores every position that has changed. A commit that arrives late can only repeat messages, never skip one.
 func (s *subscription) commit(ctx context.Context) error {
 	ctx, cancel := s.client.settings.Bound(ctx)
 	defer cancel()

@@ -18,7 +18,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-// Settings are a Kafka broker's variables. URL lists bootstrap servers, with commas between.
+// Settings are read from a Kafka broker's environment variables. URL is a comma-separated list of bootstrap servers.
 type Settings struct {
 	broker.Settings
 	broker.TLS
@@ -29,10 +29,10 @@ type Settings struct {
 
 // Cluster says how to connect to a service that speaks Kafka's protocol.
 type Cluster struct {
-	Options    []kgo.Opt // the seeds, TLS and SASL, and whatever else overrides this package's own
+	Options    []kgo.Opt // bootstrap servers, TLS, SASL, and any overrides of this package's options
 	MaxRequest int32     // in bytes
 	Redactor   broker.Redactor
-	// Remedy is optional. It returns the remedy for an error that is specific to this service, or "".
+	// Remedy is optional. It returns advice on fixing an error that is specific to this service, or "".
 	Remedy func(error) string
 	// HeaderText is optional. It decodes a header's value, on a service where some producers encode them.
 	HeaderText func(value []byte) string
@@ -52,7 +52,7 @@ type client struct {
 	topics   sync.Map    // the topics known to exist
 	signedIn atomic.Bool // whether any request has succeeded
 
-	lifetime context.Context // every SDK client ends with it
+	lifetime context.Context // cancelling it stops every SDK client
 	end      context.CancelFunc
 }
 

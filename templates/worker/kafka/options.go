@@ -9,13 +9,14 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-// The smallest values that franz-go accepts, where one derived from a valid setting could be smaller.
+// The smallest values that franz-go accepts. Values derived from valid settings could be smaller, and are raised to these.
 const (
 	minInterval        = 10 * time.Millisecond // metadata age and fetch wait
 	minDeliveryTimeout = time.Second
 )
 
-// pollsPerTimeout keeps a long poll short, since a partition that has room again must wait for the current poll to end.
+// pollsPerTimeout divides the broker timeout to give the long-poll wait. The wait is short, since a partition that is
+// resumed isn't fetched until the current poll ends.
 const pollsPerTimeout = 10
 
 // timeoutOptions are the options of every SDK client.
@@ -29,8 +30,8 @@ func timeoutOptions(s broker.Settings) []kgo.Opt {
 	}
 }
 
-// metadataAge is how soon metadata may be refreshed. A failure often means that a leader has moved, so the next try needs
-// metadata that is no older than its wait.
+// metadataAge is the shortest time between metadata refreshes. A failure often means that a leader has moved, so a retry
+// needs metadata that is no older than the backoff before it.
 func metadataAge(s broker.Settings) time.Duration {
 	return max(min(s.BackoffBase, s.Timeout/pollsPerTimeout), minInterval)
 }

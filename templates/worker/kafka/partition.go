@@ -12,7 +12,7 @@ type position struct {
 	deliveries      int // how many deliveries of that record count towards max-deliveries
 }
 
-// partition is one that this process has been assigned. Its subscription's lock guards it.
+// partition is the state of a partition that is assigned to this process. subscription.mu guards it.
 type partition struct {
 	id int32
 
@@ -28,7 +28,7 @@ type partition struct {
 	revoking bool      // a rebalance is waiting to take the partition
 }
 
-// add reports whether the buffer is full: it holds one fetch to work on, and one in reserve.
+// add buffers records, and reports whether the buffer is full. It holds two fetches: one to work on, and one in reserve.
 func (p *partition) add(records []*kgo.Record) (full bool) {
 	full = len(p.records) > 0
 	p.records, p.lastFetch = append(p.records, records...), len(records)

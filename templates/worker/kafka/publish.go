@@ -62,10 +62,10 @@ func (c *client) store(ctx context.Context, r *kgo.Record) error {
 	return fmt.Errorf("publish to %q: %w", r.Topic, err)
 }
 
-// produce takes a copy, which the SDK writes to and may keep after the wait has ended.
+// produce takes the record by value, because the SDK modifies it and may keep it after produce has returned.
 func (c *client) produce(ctx context.Context, sdk *kgo.Client, r kgo.Record) error {
 	return c.roundTrip(ctx, func(context.Context) error {
-		// Not the caller's context: its end would fail every record in the partition's buffer.
+		// Don't use the caller's context: cancelling it would fail every record in the partition's buffer.
 		return sdk.ProduceSync(c.lifetime, &r).FirstErr()
 	})
 }

@@ -12,13 +12,13 @@ import (
 
 // These headers are internal to the adapter. Handlers don't see them, and copyTo drops them.
 const (
-	headerOrigin   = "Dead-Letter-Origin"   // TOPIC/PARTITION/OFFSET, where a dead letter came from
-	headerRedriven = "Dead-Letter-Redriven" // marks the dead letter at this offset, in the same partition, as redriven
-	headerFor      = "Redriven-For"         // the one group that should handle a redriven message
+	headerOrigin      = "Dead-Letter-Origin"   // TOPIC/PARTITION/OFFSET, where a dead letter came from
+	headerRedriven    = "Dead-Letter-Redriven" // marks the dead letter at this offset, in the same partition, as redriven
+	headerRedrivenFor = "Redriven-For"         // the one group that should handle a redriven message
 )
 
 func isInternalHeader(name string) bool {
-	return name == headerOrigin || name == headerRedriven || name == headerFor
+	return name == headerOrigin || name == headerRedriven || name == headerRedrivenFor
 }
 
 func header(r *kgo.Record, name string) (value string, found bool) {

@@ -18,8 +18,8 @@ import (
 
 // subscription is one member of a consumer group.
 //
-// Here the SDK reconnects, with the broker's backoff, and Fetch returns only errors that it can't recover from. A new
-// subscription would be a new member, and the group would stall until the old member's session expired.
+// Unlike in other adapters, the SDK does the reconnecting, with the configured backoff. Fetch returns only errors that the SDK
+// can't recover from. A new subscription would be a new member, and the group would stall until the old member's session expired.
 type subscription struct {
 	client *client
 	queue  broker.Queue
@@ -111,8 +111,8 @@ func (s *subscription) Fetch(ctx context.Context, limit int, take func(broker.De
 	return ctx.Err()
 }
 
-// nextDeliveriesLocked takes the first record of each partition that is due. Those that have waited longest go first, so no
-// partition starves, and each probe of an outage comes from another.
+// nextDeliveriesLocked takes the first record of each partition that is due. Partitions that have waited longest go first,
+// so none starves, and during a dependency's outage each probe message comes from a different partition.
 func (s *subscription) nextDeliveriesLocked(limit int) (taken []*delivery, nextDue <-chan time.Time) {
 	var ready []*partition
 	for _, p := range s.partitions {
@@ -139,7 +139,7 @@ func (s *subscription) nextDeliveriesLocked(limit int) (taken []*delivery, nextD
 }
 
 func (s *subscription) forAnotherGroup(r *kgo.Record) bool {
-	group, redriven := header(r, headerFor)
+	group, redriven := header(r, headerRedrivenFor)
 	return redriven && group != s.group
 }
 
@@ -186,7 +186,7 @@ func (s *subscription) report(cause error) {
 	if s.open.Err() != nil {
 		return
 	}
-	err := fmt.Errorf("consume %q in the group %q: %w%s", s.queue.Name, s.group, s.client.explain(cause), variableFor(cause, s.queue))
+	err := fmt.Errorf("consume %q in the group %q: %w%s", s.queue.Name, s.group, s.client.explain(cause), envVarHint(cause, s.queue))
 	switch {
 	case errors.Is(err, broker.ErrMisconfigured):
 		s.update(func() { s.fatal = err })
@@ -197,7 +197,7 @@ func (s *subscription) report(cause error) {
 	}
 }
 
-// checkTopic is needed because the SDK would wait for a deleted topic in silence.
+// checkTopic detects a deleted topic, for which the SDK would wait without reporting an error.
 func (s *subscription) checkTopic() {
 	if found, err := s.client.exists(s.open, s.queue.Name); !found && err == nil {
 		s.abandonTopic()

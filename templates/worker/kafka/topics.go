@@ -19,8 +19,8 @@ import (
 const (
 	clusterDefault = -1 // CreateTopics' value for the default number of partitions or replicas
 	sizeLimit      = "max.message.bytes"
-	// deadLetterRoom is in bytes, and well above the headers that a dead letter gains.
-	deadLetterRoom = 4096
+	// deadLetterExtraBytes is the extra bytes allowed for a dead letter. It is well above the size of the added headers.
+	deadLetterExtraBytes = 4096
 )
 
 func checkName(topic string) error {
@@ -31,7 +31,7 @@ func missingTopic(topic string) error {
 	return broker.Misconfiguredf("the topic %q does not exist; create it, or correct the name", topic)
 }
 
-// exists never has the cluster create the topic, whatever its auto.create.topics.enable.
+// exists reports whether the topic exists. It never triggers auto-creation, whatever the cluster's auto.create.topics.enable.
 func (c *client) exists(ctx context.Context, topic string) (bool, error) {
 	err := c.roundTrip(ctx, func(ctx context.Context) error {
 		request := kmsg.NewPtrMetadataRequest()
@@ -59,7 +59,7 @@ type topicConfig struct {
 
 func defaultTopicConfig() topicConfig { return topicConfig{partitions: clusterDefault} }
 
-// ensure never changes a topic that exists.
+// ensure checks that a topic exists, and creates a missing one if declare is true. It never changes an existing topic.
 func (c *client) ensure(ctx context.Context, topic string, declare bool, wanted func() topicConfig) error {
 	switch found, err := c.exists(ctx, topic); {
 	case found || err != nil:
@@ -85,8 +85,8 @@ func (c *client) ensure(ctx context.Context, topic string, declare bool, wanted 
 	return nil
 }
 
-// awaitLeaders waits until each partition of a new topic answers. Kafka confirms a topic before its nodes have learnt of
-// it, so the first publish would often fail. If the wait is in vain, the topic's first use reports why.
+// awaitLeaders waits until each partition of a new topic answers. Kafka confirms a topic before its nodes have learnt of it,
+// so the first publish would often fail. If the wait fails, the first use of the topic reports the error.
 func (c *client) awaitLeaders(ctx context.Context, topic string) {
 	ctx, cancel := c.settings.Bound(ctx)
 	defer cancel()
@@ -110,7 +110,7 @@ func (c *client) deadLetterTopicConfig(ctx context.Context, source string) topic
 	topic, _ := described.On(source, nil)
 	for _, config := range topic.Configs {
 		if bytes, err := strconv.Atoi(config.MaybeValue()); config.Key == sizeLimit && err == nil {
-			wanted.configs[sizeLimit] = new(strconv.Itoa(min(bytes, maxRequest) + deadLetterRoom))
+			wanted.configs[sizeLimit] = new(strconv.Itoa(min(bytes, maxRequest) + deadLetterExtraBytes))
 		}
 	}
 	return wanted

@@ -1,7 +1,8 @@
 // Package lease lets one process at a time work on a row of resgen_jobs or resgen_sagas.
 //
-// The row's holder is a random id, and its wake_at is when the lease ends on the database's clock. Every write names
-// the holder, so one that has been replaced changes nothing, however long it was paused and whatever its clock says.
+// The row's holder column is a random id, and its wake_at column is when the lease ends, by the database's clock.
+// Every write is conditional on the holder, so a process that has lost the lease changes nothing, however long it was
+// paused and whatever its clock says.
 package lease
 
 import (
@@ -30,7 +31,7 @@ var ErrLost = errors.New("the lease was lost")
 // Columns are values by column name. The names go into SQL as they are.
 type Columns map[string]any
 
-// FromNow is a column's value that counts from the database's clock.
+// FromNow is a value in Columns that is stored as the database's current time plus this duration.
 type FromNow time.Duration
 
 // Time is a destination for Scan that reads a column of Unix milliseconds into *to. NULL is the zero time.
@@ -54,11 +55,11 @@ type Claim struct {
 	Key    Columns
 	Holder string
 	Period time.Duration
-	// Sent is when the claim left this process, which is no later than when the lease began.
+	// Sent is the local time just before the claiming query was sent, so it is no later than the start of the lease.
 	Sent time.Time
 }
 
-// Due selects, among the rows under a claim's service and component, those that Take may lease.
+// Due selects the rows that Take may lease, among those with the service and component in Claim.Key.
 type Due struct {
 	// ID is the last column of the primary key, and Returning lists the columns to scan.
 	ID, Returning string
@@ -73,7 +74,7 @@ type Due struct {
 func Take[T any](ctx context.Context, c *Claim, due Due, scan func(sqlstore.Scanner) (T, error)) ([]T, error) {
 	c.Holder, c.Sent = rand.Text(), time.Now()
 	dialect := c.Store.Dialect()
-	// A holder that froze during its commit has the row locked. Waiting for it would look like a hung database.
+	// Skip locked rows. A process that froze during its commit keeps its row locked, and waiting would look like a hung database.
 	return sqlstore.Query(guard.AsBackground(ctx), c.Store, scan, fmt.Sprintf(`WITH due AS MATERIALIZED (
 			SELECT %[2]s FROM %[1]s WHERE service = $1 AND component = $2 AND wake_at <= %[3]s AND (%[4]s) ORDER BY wake_at LIMIT $5 %[5]s)
 		UPDATE %[1]s SET holder = $3, wake_at = %[3]s + $4, tries = tries + 1
@@ -87,8 +88,8 @@ type Lease struct {
 	Claim
 	log *slog.Logger
 
-	work   context.Context // ends with the shutdown grace
-	held   context.Context // ends with work or the lease
+	work   context.Context // ends when the shutdown grace period is over
+	held   context.Context // ends when work ends or the lease is lost
 	lose   context.CancelCauseFunc
 	expiry *time.Timer
 
@@ -96,7 +97,7 @@ type Lease struct {
 	returned     <-chan struct{} // closed when the user's code has returned
 }
 
-// Keep renews a claim until Release or End. The context is a service.Worker's work.
+// Keep renews a claim until Release or End. work is the context that ends when the shutdown grace period is over.
 func Keep(work context.Context, claim Claim, log *slog.Logger) *Lease {
 	l := &Lease{Claim: claim, log: log, work: work}
 	l.held, l.lose = context.WithCancelCause(work)
@@ -131,8 +132,8 @@ func (l *Lease) renew(ctx context.Context) {
 
 func (l *Lease) extended(sent time.Time) { l.expiry.Reset(l.Period - time.Since(sent)) }
 
-// Tx is the store's Tx, but commits only while the lease is held, and otherwise returns ErrLost. The columns that
-// work returns are set in the same transaction; those of Released end the lease.
+// Tx runs work in a transaction that commits only while the lease is held, and otherwise returns ErrLost. The columns that
+// work returns are set in the same transaction. Returning the columns from Released ends the lease.
 func (l *Lease) Tx(ctx context.Context, work func(context.Context, *sql.Tx) (Columns, error)) error {
 	var sent time.Time
 	err := l.Store.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
@@ -150,10 +151,10 @@ func (l *Lease) Tx(ctx context.Context, work func(context.Context, *sql.Tx) (Col
 	return err
 }
 
-// Released returns the columns of a row that has no holder, and that anyone may take after wait.
+// Released returns the column values that clear the holder, and let any process take the row after wait.
 func Released(wait time.Duration) Columns { return Columns{"holder": nil, "wake_at": FromNow(wait)} }
 
-// With returns these columns and more.
+// With returns a copy of c with more added. Values in more take precedence.
 func (c Columns) With(more Columns) Columns {
 	all := Columns{}
 	maps.Copy(all, c)
@@ -161,8 +162,8 @@ func (c Columns) With(more Columns) Columns {
 	return all
 }
 
-// Release ends the lease with a last change to the row, even after the shutdown grace. It reports whether that was recorded.
-// If not, the lease runs out as it would after a crash.
+// Release ends the lease and applies changes to the row, even after the shutdown grace period. It reports whether the write
+// succeeded. If not, the lease expires as it would after a crash.
 func (l *Lease) Release(changes Columns) bool {
 	l.stopRenewing()
 	err := l.write(context.WithoutCancel(l.work), l.Store.Exec, Released(0).With(changes))
@@ -172,8 +173,8 @@ func (l *Lease) Release(changes Columns) bool {
 	return err == nil
 }
 
-// End stops renewing, and waits for code that is ignoring its context, which would otherwise pile up without bound.
-// It returns ErrAbandoned if that outlasts the shutdown grace.
+// End stops renewing, and waits for user code that is ignoring its context, so that such goroutines don't pile up. It
+// returns ErrAbandoned if the shutdown grace period ends first.
 func (l *Lease) End() error {
 	l.stopRenewing()
 	l.expiry.Stop()

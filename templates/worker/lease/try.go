@@ -11,7 +11,7 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// ErrAbandoned means that the shutdown grace ended first.
+// ErrAbandoned means that the shutdown grace period ended before the work did.
 var ErrAbandoned = errors.New("still running after SHUTDOWN_GRACE")
 
 var errStuck = errors.New("it ignored its context and is still running")
@@ -20,9 +20,9 @@ var errStuck = errors.New("it ignored its context and is still running")
 // is called. The step is empty for a job.
 type Observer func(ctx context.Context, step string) (_ context.Context, done func(error))
 
-// Try calls the user's code once, as work whose calls make one attempt and have derived keys. A panic is an error.
-// A failure after the lease or the shutdown grace has ended is ErrLost or ErrAbandoned, since the code didn't cause it.
-// The observer may be nil.
+// Try calls the user's code once. Calls through generated clients inside it aren't retried, and derive their idempotency
+// keys from work. A panic becomes an error. A failure after the lease or the shutdown grace period has ended is returned as
+// ErrLost or ErrAbandoned, since the code didn't cause it. The observer may be nil.
 func (l *Lease) Try(observer Observer, step string, work guard.Work, timeout time.Duration, code func(context.Context) error) (err error) {
 	held := l.held
 	if observer != nil {

@@ -10,11 +10,12 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// OldestAge reads the subject's first message above the durable's ack floor, below which all are acknowledged.
+// OldestAge returns the age of the subject's first message above the durable consumer's ack floor. Every message up to
+// that floor has been acknowledged.
 func (s *subscription) OldestAge(ctx context.Context) (time.Duration, error) {
 	known := s.durable.CachedInfo()
 	return roundTrip(ctx, s.client, func(ctx context.Context, conn *connection) (time.Duration, error) {
-		durable, err := conn.js.Consumer(ctx, known.Stream, known.Name) // a new handle, since Info would write to Fetch's
+		durable, err := conn.js.Consumer(ctx, known.Stream, known.Name) // a new handle, since Info would modify the one that Fetch uses
 		if err != nil {
 			return 0, err
 		}

@@ -4,7 +4,7 @@ package natsbroker
 
 import "context"
 
-// Depth counts the durable's unacknowledged messages.
+// Depth counts the durable consumer's unacknowledged messages, delivered or not.
 func (s *subscription) Depth(ctx context.Context) (int64, error) {
 	known := s.durable.CachedInfo()
 	return roundTrip(ctx, s.client, func(ctx context.Context, conn *connection) (int64, error) {

@@ -1,7 +1,7 @@
 // Package natsbroker is the adapter for NATS JetStream.
 //
-// A queue is a subject, read through a durable pull consumer. The server's MaxDeliver stays off, because it stops
-// delivering a message without dead-lettering it. So does its BackOff, which overrides the lease.
+// A queue is a subject, read through a durable pull consumer (a "durable"). The server's MaxDeliver stays off, because it
+// stops delivering a message without dead-lettering it. Its BackOff stays off too, because it overrides the lease (AckWait).
 package natsbroker
 
 import (
@@ -26,7 +26,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/natsbroker/natslimits"
 )
 
-// Settings are a NATS broker's variables. URL may list several servers with commas, and hold a password or a token.
+// Settings are read from environment variables. URL is a comma-separated list of servers, and may hold a password or a token.
 type Settings struct {
 	broker.Settings
 	broker.TLS
@@ -41,7 +41,7 @@ type client struct {
 	log      *slog.Logger
 	options  []nats.Option
 	redact   broker.Redactor
-	streams  sync.Map // by broker.Destination, the *jetstream.StreamConfig of those known to have a stream
+	streams  sync.Map // caches the *jetstream.StreamConfig for each broker.Destination that is known to have a stream
 
 	dials  singleflight.Group
 	latest atomic.Pointer[connection] // nil until a dial has succeeded
@@ -169,7 +169,7 @@ func roundTrip[T any](ctx context.Context, c *client, request func(context.Conte
 
 func (c *client) explain(conn *connection, err error) error {
 	if err != nil {
-		go c.leaveIfCutOff(conn)
+		go c.disconnectIfIsolated(conn)
 	}
 	switch {
 	case errors.Is(err, context.Canceled) && conn.ended.Err() != nil:
@@ -180,8 +180,8 @@ func (c *client) explain(conn *connection, err error) error {
 	return c.redact.Error(err)
 }
 
-// leaveIfCutOff leaves a server that has lost its cluster, which still answers pings. The next dial picks one at random.
-func (c *client) leaveIfCutOff(conn *connection) {
+// disconnectIfIsolated drops a server that is cut off from its cluster but answers pings. The next dial picks a random server.
+func (c *client) disconnectIfIsolated(conn *connection) {
 	ctx, cancel := c.settings.Bound(conn.ended)
 	defer cancel()
 	if _, err := conn.js.AccountInfo(ctx); err != nil && conn.ConnectedClusterName() != "" { // only a cluster's leader answers
@@ -209,7 +209,7 @@ func (c *client) Close(ctx context.Context) error {
 	}
 }
 
-const metadataPartitions = "partitions" // marks the durable of an ordered consumer
+const metadataPartitions = "partitions" // a metadata key that marks the durable of a consumer with ordered: true
 
 // Codes from nats-server's errors.json that the SDK has no name for.
 const (
@@ -260,7 +260,7 @@ func (c *client) streamOn(ctx context.Context, subject string) (jetstream.Stream
 	return stream, nil
 }
 
-// configOf returns nil for no stream.
+// configOf returns the stream's configuration, or nil if stream is nil.
 func configOf(stream jetstream.Stream) *jetstream.StreamConfig {
 	if stream == nil {
 		return nil
@@ -268,7 +268,7 @@ func configOf(stream jetstream.Stream) *jetstream.StreamConfig {
 	return &stream.CachedInfo().Config
 }
 
-// ensureStream finds or declares the stream on a subject. One that exists is never changed.
+// ensureStream finds the stream that captures a subject, or creates it if to.Declare is set. It never changes an existing stream.
 func (c *client) ensureStream(ctx context.Context, to broker.Destination, retention jetstream.RetentionPolicy) (*jetstream.StreamConfig, error) {
 	stream, err := c.streamOn(ctx, to.Queue)
 	switch found := configOf(stream); {
@@ -306,7 +306,7 @@ func (c *client) ensureStream(ctx context.Context, to broker.Destination, retent
 	return nil, fmt.Errorf("declare the stream %s: %w", wanted.Name, err)
 }
 
-// queueStream is ensureStream for a consumer, which shouldn't add a durable to someone else's stream unasked.
+// queueStream is ensureStream for a consumer. With Declare, it rejects a stream that resgen didn't name, unless q.Stream selects it.
 func (c *client) queueStream(ctx context.Context, q broker.Queue) (*jetstream.StreamConfig, error) {
 	stream, err := c.ensureStream(ctx, q.Destination(), jetstream.WorkQueuePolicy)
 	if err == nil && q.Declare && q.Stream == "" && stream.Name != natslimits.StreamName(q.Name) {
@@ -325,7 +325,7 @@ func (c *client) ensureDeadLetters(ctx context.Context, q broker.Queue) error {
 	return err
 }
 
-// ensureDurable finds or declares the durable. Of one that exists, only the lease is ever changed.
+// ensureDurable finds the durable, or creates it if q.Declare is set. It doesn't change an existing one.
 func (c *client) ensureDurable(ctx context.Context, stream string, q broker.Queue) (jetstream.Consumer, error) {
 	const unlimited = -1
 	name := cmp.Or(q.Group, natslimits.DurableName(q.Service, q.Consumer))

@@ -22,8 +22,8 @@ func (c *client) PublishInOrder(ctx context.Context, to broker.Destination, m br
 	return c.Publish(ctx, to, ordering.WithKeyHeader(m))
 }
 
-// SubscribeInOrder reads the queue and each partition through a durable that allows one pending message. The partitions
-// are the subjects of a work-queue stream that belongs to this consumer alone.
+// SubscribeInOrder reads the queue and each partition through a durable consumer that allows one unacknowledged message. The
+// partitions are the subjects of a work-queue stream that belongs to this consumer alone.
 func (c *client) SubscribeInOrder(ctx context.Context, q broker.Queue) (broker.Subscription, error) {
 	if err := checkNames(q); err != nil {
 		return nil, err
@@ -59,7 +59,8 @@ func partitionSubject(stream string, i int) string {
 	return "partitions." + stream + "." + strconv.Itoa(i)
 }
 
-// ensurePartitions refuses another number of partitions than exists, since that would move keys between them.
+// ensurePartitions finds or creates the partitions' stream. It rejects a change in the number of partitions, since that
+// would move ordering keys between them.
 func (c *client) ensurePartitions(ctx context.Context, q broker.Queue, name string) error {
 	wanted := jetstream.StreamConfig{
 		Name: name, Retention: jetstream.WorkQueuePolicy, Storage: jetstream.FileStorage, Replicas: c.settings.Replicas, Discard: jetstream.DiscardNew,
@@ -92,15 +93,16 @@ func (c *client) ensurePartitions(ctx context.Context, q broker.Queue, name stri
 	return nil
 }
 
-// subscribeOnePending also marks the queue's durable with its partitions: their stream, or 1 if it is the only one.
-// A consumer that isn't ordered refuses a marked durable.
+// subscribeOnePending subscribes through a durable that allows one unacknowledged message. It stores partitions in the
+// durable's metadata: the name of the partitions' stream, or "1" if the queue is the only partition. A consumer that isn't
+// ordered refuses a durable with that metadata.
 func (c *client) subscribeOnePending(ctx context.Context, q broker.Queue, partitions string) (ordering.Source, error) {
 	subscribed, err := c.Subscribe(ctx, q)
 	if err != nil {
 		return nil, err
 	}
 	s := subscribed.(*subscription)
-	s.workQueue = false // or Release could replace a message with a copy, behind its successors
+	s.workQueue = false // otherwise Release could replace a message with a copy at the back of the queue
 	stream := s.durable.CachedInfo().Stream
 	switch {
 	case !q.Declare && s.config.MaxAckPending != 1:

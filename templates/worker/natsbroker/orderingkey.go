@@ -4,7 +4,7 @@ package natsbroker
 
 import "github.com/resgen/resgen/templates/worker/broker"
 
-// OrderingKeyWarning is for a publisher that isn't ordered, which logs it once.
+// OrderingKeyWarning returns a warning if key is set, since only an ordered publisher sends it. The publisher logs it once.
 func (*client) OrderingKeyWarning(_ broker.Destination, key string) string {
 	if key == "" {
 		return ""

@@ -17,7 +17,7 @@ import (
 )
 
 // A stream silently drops a message whose Nats-Msg-Id it has seen lately, and one stream can hold both a queue and its
-// dead letters. So a copy gets an id of its own, and carries the producer's in another header.
+// dead letters. So a republished copy gets a new id, and carries the producer's id in another header.
 const (
 	copyPrefix     = "copy~"
 	headerOriginID = "Origin-Id" // shorter than Nats-Msg-Id, so that a copy with no added headers always fits where the original did
@@ -85,7 +85,7 @@ func (c *client) Publish(ctx context.Context, to broker.Destination, m broker.Me
 	}
 	ack, err := c.store(ctx, msg)
 	if err == nil && ack.Duplicate && !slices.Equal(stream.(*jetstream.StreamConfig).Subjects, []string{to.Queue}) {
-		err = c.storeDespiteID(ctx, msg, ack)
+		err = c.storeIfFalseDuplicate(ctx, msg, ack)
 	} else if err == nil && ack.Duplicate {
 		c.log.DebugContext(ctx, "duplicate dropped by NATS, which has just stored a message with this id", "id", msg.Header.Get(jetstream.MsgIDHeader))
 	}
@@ -96,9 +96,9 @@ func (c *client) Publish(ctx context.Context, to broker.Destination, m broker.Me
 	return nil
 }
 
-// storeDespiteID handles a message that a stream with several subjects dropped as a duplicate. Unless the earlier message
-// with that id is on the same subject, this is a different message, and is stored as a copy.
-func (c *client) storeDespiteID(ctx context.Context, msg *nats.Msg, dropped *jetstream.PubAck) error {
+// storeIfFalseDuplicate handles a message that a stream with several subjects dropped as a duplicate. Unless the earlier message
+// with that id is on the same subject, this is a different message, and is stored under a new id.
+func (c *client) storeIfFalseDuplicate(ctx context.Context, msg *nats.Msg, dropped *jetstream.PubAck) error {
 	first, err := roundTrip(ctx, c, func(ctx context.Context, conn *connection) (*jetstream.RawStreamMsg, error) {
 		stream, err := conn.js.Stream(ctx, dropped.Stream)
 		if err != nil {
@@ -169,7 +169,7 @@ func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 	if err != nil {
 		return err
 	}
-	// Several readers of one stream can share a dead-letter subject. A work queue has one reader, even if that was renamed.
+	// Several consumers of one stream can share a dead-letter subject. A work queue has only one consumer, even if it was renamed.
 	shared := source != nil && configOf(source).Retention != jetstream.WorkQueuePolicy
 
 	for next, last := uint64(1), stream.CachedInfo().State.LastSeq; next <= last; {

@@ -18,7 +18,7 @@ type subscription struct {
 	queue     broker.Queue
 	durable   jetstream.Consumer
 	config    jetstream.ConsumerConfig
-	workQueue bool // no other reader sees the stream's messages
+	workQueue bool // the stream has work-queue retention, so no other consumer sees its messages
 
 	inbox    *nats.Subscription // nil before the first pull, and after one that was left unfinished
 	arrivals chan *nats.Msg
@@ -74,9 +74,9 @@ func (s *subscription) Fetch(ctx context.Context, limit int, take func(broker.De
 	finished, err := s.pull(ctx, limit, take)
 	if !finished {
 		s.closeInbox() // the server drops a pull that nobody listens to
-		// What has arrived is passed on, or it would stay undelivered until its lease ends.
+		// Deliver the messages that have already arrived, or they would stay undelivered until their leases end.
 		for len(s.arrivals) > 0 {
-			_ = s.deliver(<-s.arrivals, take) // a status adds nothing to err
+			_ = s.deliver(<-s.arrivals, take) // this fails only for a status message, which can be ignored here
 		}
 	}
 	if err != nil {
@@ -85,7 +85,7 @@ func (s *subscription) Fetch(ctx context.Context, limit int, take func(broker.De
 	return nil
 }
 
-// pull reports whether the server is known to have finished with the request.
+// pull makes one pull request, and reports whether the server is known to have finished with it.
 func (s *subscription) pull(ctx context.Context, limit int, take func(broker.Delivery)) (finished bool, err error) {
 	if err := ctx.Err(); err != nil {
 		return true, err
@@ -96,7 +96,7 @@ func (s *subscription) pull(ctx context.Context, limit int, take func(broker.Del
 		return false, err
 	}
 
-	// The server ends the wait. A client that left at the same time could miss a message sent at the last moment,
+	// Wait longer than the server does. A client that stopped at the same time could miss a message sent at the last moment,
 	// which would stay undelivered until its lease ends.
 	overdue := time.After(wait + timeout)
 	for range limit {
@@ -110,7 +110,7 @@ func (s *subscription) pull(ctx context.Context, limit int, take func(broker.Del
 				return false, err
 			}
 		case <-overdue:
-			s.client.leaveIfCutOff(s.conn)
+			s.client.disconnectIfIsolated(s.conn)
 			return false, nil
 		case <-s.conn.ended.Done():
 			return false, nats.ErrConnectionClosed
@@ -149,7 +149,7 @@ func (s *subscription) closeInbox() {
 	}
 }
 
-// statusError is nil for a pull that ended because the queue had no more.
+// statusError converts a pull's status message to an error. It returns nil if the queue simply had no more messages.
 func statusError(header nats.Header) error {
 	switch status := header.Get("Status"); status {
 	case "404", "408": // no messages, or expired; the SDK exports no names for these
@@ -189,8 +189,8 @@ func (d *delivery) Retry(ctx context.Context, delay time.Duration) error {
 	return d.reply(ctx, fmt.Sprintf(`-NAK {"delay": %d}`, delay.Nanoseconds()))
 }
 
-// Release adds to the count, since NATS counts every delivery. So that an outage can't take a message past the delivery
-// limit, one that has reached it is replaced by a fresh copy, unless another consumer would see that copy.
+// Release increases the delivery count, since NATS counts every delivery. So that an outage can't take a message past the
+// delivery limit, a message at the limit is replaced by a fresh copy, unless another consumer would see that copy.
 func (d *delivery) Release(ctx context.Context, delay time.Duration) error {
 	q := d.from.queue
 	if q.DeliveryLimit > 0 && d.Count() >= q.DeliveryLimit && d.from.workQueue {

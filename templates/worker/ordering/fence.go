@@ -13,8 +13,8 @@ import (
 
 var errLeaseEnded = broker.Lost(errors.New("its lease could not be renewed in time"))
 
-// Fence returns a delivery whose Renew gives ErrLost before a lease that can't be renewed ends. That stops the handler of
-// a replica that is cut off from the broker, before another replica gets the message and then its successors.
+// Fence wraps a delivery so that, if renewals keep failing, Renew returns ErrLost shortly before the lease expires. That stops
+// the handler on a replica that is cut off from the broker, before another replica gets the message and the ones after it.
 func Fence(d broker.Delivery, lease time.Duration) broker.Delivery { return newFence(d, lease) }
 
 type fence struct {
@@ -29,13 +29,13 @@ func newFence(d broker.Delivery, lease time.Duration) *fence {
 
 func (f *fence) period() time.Duration { return f.lease / broker.RenewalsPerLease }
 
-// deadline leaves the handler half a period to stop.
+// deadline is when the lease is treated as lost. It leaves the handler half a renewal period to stop.
 func (f *fence) deadline() time.Time { return f.renewed.Add(f.lease - f.period()/2) }
 
 func (f *fence) expired() bool { return time.Now().After(f.deadline()) }
 
 func (f *fence) Renew(ctx context.Context) error {
-	if f.expired() { // the process was frozen, and a broker may confirm the renewal of a message that it has given to another
+	if f.expired() { // the process was frozen; a broker may confirm a renewal even after giving the message to another replica
 		return errLeaseEnded
 	}
 	ctx, cancel := context.WithDeadline(ctx, f.deadline())

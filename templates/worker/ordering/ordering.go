@@ -1,5 +1,5 @@
-// Package ordering has a broker deliver the messages that share an OrderingKey one at a time, and in the order in which
-// it stored them. It also holds the parts that adapters share to do so.
+// Package ordering makes a broker deliver the messages that share an OrderingKey one at a time, in the order in which it
+// stored them. It also holds the code that broker adapters share for this.
 package ordering
 
 import (
@@ -13,15 +13,16 @@ import (
 
 // Keeper is a broker.Broker that can keep order.
 type Keeper interface {
-	// SubscribeInOrder is Subscribe with more rules. Among all replicas, at most one message with a key is unsettled.
-	// After Retry, Release, a lost lease or Close, that message is its key's next delivery. Only Ack and DeadLetter let
-	// its successor go. Messages with no key have no order. A queue that can't keep these rules is ErrMisconfigured.
+	// SubscribeInOrder is Subscribe with more rules. Across all replicas, at most one message for each key is in flight. After
+	// Retry, Release, a lost lease or Close, that message is the next one delivered for its key. Only Ack and DeadLetter allow
+	// the key's next message. Messages with no key have no order. A queue that can't keep these rules is ErrMisconfigured.
 	SubscribeInOrder(ctx context.Context, q broker.Queue) (broker.Subscription, error)
-	// PublishInOrder is Publish for a queue that is read in order. It also takes a message with no key.
+	// PublishInOrder is Publish for a queue that is read in order. It also accepts a message with no key.
 	PublishInOrder(ctx context.Context, to broker.Destination, m broker.Message) error
 }
 
-// Keep returns b as an ordered consumer or publisher uses it. If b is no Keeper, Subscribe and Publish are refused.
+// Keep wraps b so that Subscribe and Publish call SubscribeInOrder and PublishInOrder. If b isn't a
+// Keeper, both return ErrMisconfigured.
 func Keep(b broker.Broker) broker.Broker { return ordered{b} }
 
 type ordered struct{ broker.Broker }
@@ -56,7 +57,7 @@ func (o ordered) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 	})
 }
 
-// OrderingKeyWarning is for the publisher, which logs it once.
+// OrderingKeyWarning returns a warning if a message has no ordering key. The publisher logs it once.
 func (ordered) OrderingKeyWarning(_ broker.Destination, key string) string {
 	if key != "" {
 		return ""

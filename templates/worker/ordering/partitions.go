@@ -14,18 +14,18 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-// Source is a subscription to a queue that has at most one unsettled message among all replicas. Release or Close leaves
-// that message at the head of the queue. Its deliveries are never retried, and it is never paused.
+// Source is a subscription to a queue that has at most one message in flight across all replicas. Release or Close leaves
+// that message at the head of the queue. This package never calls Pause on a Source, or Retry on its deliveries.
 type Source interface {
 	broker.Subscription
 	broker.Counter
 }
 
-// Partitions keeps order on a broker that knows nothing of keys. The consumer's queue is read one message at a time, and
-// each is moved to one of several partitions, chosen by its key. Those are queues too, and are read side by side.
-// With one partition nothing is moved, and the consumer's queue is that partition.
+// Partitions keeps order on a broker that has no ordering keys. The consumer's queue is read one message at a time, and each
+// message is moved to one of several partitions, chosen by its key. The partitions are queues too, and are read
+// concurrently. With one partition nothing is moved, and the consumer's queue is that partition.
 //
-// So producers needn't know the number of partitions, and a redriven message finds its own.
+// So producers needn't know the number of partitions, and a dead letter that is sent back to the queue reaches the right one.
 type Partitions struct {
 	Queue    broker.Queue
 	Settings broker.Settings
@@ -34,9 +34,10 @@ type Partitions struct {
 	// OpenQueue and OpenPartition are called again after a Source fails. Partitions are numbered from zero.
 	OpenQueue     func(ctx context.Context) (Source, error)
 	OpenPartition func(ctx context.Context, partition int) (Source, error)
-	// Copy stores a delivery of the queue in a partition, and doesn't settle it.
+	// Copy stores a message from the queue in a partition, and doesn't acknowledge the original.
 	Copy func(ctx context.Context, d broker.Delivery, partition int) error
-	// SetCount gives a Source's delivery the count that its dead letter should show. The broker didn't see the retries.
+	// SetCount sets the delivery count to record when a Source's delivery is dead-lettered. Retries happen in this process, so
+	// the broker hasn't counted them.
 	SetCount func(d broker.Delivery, count int)
 }
 
@@ -65,14 +66,14 @@ func (p Partitions) Subscribe(ctx context.Context) (broker.Subscription, error) 
 		}
 	}
 	s.lease = s.readers[0].latest().Lease()
-	for _, r := range s.readers { // with declare: false, an operator chose each
+	for _, r := range s.readers { // with declare: false, an operator created the queues, so their leases may differ
 		s.lease = min(s.lease, r.latest().Lease())
 	}
 	return s, nil
 }
 
-// subscription gathers the first message of each partition. Each reader reconnects by itself, so that one partition's
-// failure stops no other's handler, and Fetch returns only errors that need an operator.
+// subscription collects the first message of each partition. Each reader reconnects by itself, so one partition's failure
+// doesn't stop the handlers of the others, and Fetch returns only errors that need an operator.
 type subscription struct {
 	Partitions
 	lease   time.Duration
@@ -119,7 +120,7 @@ func (s *subscription) Fetch(ctx context.Context, _ int, take func(broker.Delive
 	}
 }
 
-// Pause keeps the messages that are held, since the broker would count each return as a delivery.
+// Pause keeps the messages that the readers hold, since the broker would count each requeue as a delivery.
 func (s *subscription) Pause(context.Context) error {
 	s.setPaused(true)
 	return nil
@@ -149,7 +150,7 @@ func (s *subscription) awaitResume() error {
 
 func (s *subscription) Close(ctx context.Context) error {
 	s.cancel()
-	err := broker.Await(ctx, func() { // even if ctx has ended, or a source would keep its message
+	err := broker.Await(ctx, func() { // runs even if ctx has ended, since an open Source would keep its message
 		s.reading.Wait()
 		var closing sync.WaitGroup
 		for _, r := range s.readers {

@@ -15,8 +15,8 @@ import (
 
 var errClosed = broker.Lost(errors.New("the subscription has closed"))
 
-// reader takes the messages of one Source. It keeps each until that is acknowledged or dead-lettered, and redelivers it
-// itself meanwhile, so a retry can't lose its place and a release isn't counted.
+// reader reads the messages of one Source. It keeps each message until it is acknowledged or dead-lettered, and redelivers
+// it in this process meanwhile. So a retried message keeps its place in the order, and the broker doesn't count a Release.
 type reader struct {
 	from      *subscription
 	subscribe func(context.Context) (Source, error)
@@ -43,7 +43,7 @@ func (r *reader) connect(ctx context.Context) error {
 func (r *reader) disconnect() {
 	if r.connected {
 		r.connected = false
-		_ = r.latest().Close(context.WithoutCancel(r.from.open)) // if it fails, so has the connection
+		_ = r.latest().Close(context.WithoutCancel(r.from.open)) // this fails only if the connection has already failed
 	}
 }
 
@@ -126,9 +126,9 @@ func (r *reader) hold(ctx context.Context, head *fence) error {
 				due = time.Now().Add(min(s.delay, max(r.from.Queue.BackoffMax, r.from.Settings.BackoffMax)))
 			}
 		case <-ctx.Done():
-			if len(d.settled) > 0 { // otherwise its handler may still be running, so it waits out its lease
+			if len(d.settled) > 0 { // if not, the handler may still be running, so the lease is left to expire
 				if s := <-d.settled; !s.final && s.err == nil {
-					_ = head.Release(context.WithoutCancel(ctx), s.delay) // likewise if this fails
+					_ = head.Release(context.WithoutCancel(ctx), s.delay) // if this fails, the lease expires
 				}
 			}
 			return ctx.Err()
@@ -136,8 +136,8 @@ func (r *reader) hold(ctx context.Context, head *fence) error {
 	}
 }
 
-// offer waits until the delivery is due and a worker takes it. Meanwhile it renews the lease twice as often as the
-// consumer does, whose first renewal comes a whole period after it takes the delivery.
+// offer waits until the delivery is due and a worker takes it. Meanwhile it renews the lease twice as often as the consumer
+// does, because the consumer's first renewal comes a whole renewal period after it takes the delivery.
 func (r *reader) offer(ctx context.Context, d *delivery, due time.Time) error {
 	var arrivals chan *delivery // nil until it is due
 	period := d.head.period() / 2
@@ -168,7 +168,7 @@ type settlement struct {
 	final  bool  // the reader has no more to do with the message
 	err    error // the source failed, or lost the message
 	delay  time.Duration
-	counts bool
+	counts bool // true if the delivery counts towards max-deliveries
 }
 
 // delivery is one delivery of a message that a reader holds.

@@ -13,10 +13,10 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-// idsPerStatement keeps under the least limit on parameters that SQLite has had, 999: https://www.sqlite.org/limits.html.
+// idsPerStatement stays under 999, the lowest parameter limit of any SQLite version: https://www.sqlite.org/limits.html.
 const idsPerStatement = 900
 
-// entry is a row of the table, and its result in this batch.
+// entry is a row of resgen_outbox, and the result of sending it in this batch.
 type entry struct {
 	Message
 	row        int64
@@ -32,12 +32,12 @@ type result int
 const (
 	untried   result = iota
 	confirmed        // the broker has it
-	failed           // it, or one before it with its ordering key, met a transient error
+	failed           // a transient error hit this message, or an earlier one with the same ordering key
 	rejected         // the broker can never take it as it is
 )
 
-// take claims the oldest messages that are due. It keeps no position in the table, because rows don't become visible in
-// the order of their ids. A message is left out while one before it with the same ordering key is outside the batch.
+// take claims the oldest messages that are due. It keeps no cursor, because rows don't become visible in the order of their
+// ids. A message is left out while an earlier one with the same ordering key is outside the batch.
 func (o *Outbox) take(ctx context.Context, claim string) ([]*entry, error) {
 	dialect := o.store.Dialect()
 	batch, err := sqlstore.Query(ctx, o.store, func(row sqlstore.Scanner) (*entry, error) {
@@ -51,19 +51,20 @@ func (o *Outbox) take(ctx context.Context, claim string) ([]*entry, error) {
 			SELECT 1 FROM resgen_outbox earlier
 			WHERE earlier.service = $1 AND earlier.publisher = $2 AND earlier.ordering_key = due.ordering_key
 			AND earlier.id < due.id AND (earlier.rejections = 0 OR %[4]t) AND earlier.id NOT IN (SELECT id FROM due)))
-		RETURNING id, message_id, COALESCE(ordering_key, ''), headers, body, rejections`, dialect.NowMillis, dialect.SkipLocked, o.notBehind, o.isOrdered()),
+		RETURNING id, message_id, COALESCE(ordering_key, ''), headers, body, rejections`, dialect.NowMillis, dialect.SkipLocked, o.notBlockedSQL, o.isOrdered()),
 		o.spec.Service, o.spec.Name, o.settings.BatchSize, claim, o.claimPeriod().Milliseconds())
 	slices.SortFunc(batch, func(a, b *entry) int { return cmp.Compare(a.row, b.row) })
 	return batch, err
 }
 
-// recordResults deletes what the broker confirmed and releases the rest. moved says that the head of the queue has changed.
+// recordResults deletes the messages that the broker confirmed, and gives up the claim on the rest. moved reports whether
+// any was confirmed or rejected, so that the next batch will differ.
 func (o *Outbox) recordResults(ctx context.Context, claim string, batch []*entry, retryIn time.Duration) (moved bool, err error) {
 	by := map[result][]*entry{}
 	for _, e := range batch {
 		by[e.result] = append(by[e.result], e)
 	}
-	// Only while the claim is still this relay's: another may have taken the rows over.
+	// Each use of this statement checks the claim, since another relay may have taken the rows over.
 	release := `UPDATE resgen_outbox SET claim = NULL, due_at = ` + o.store.Dialect().NowMillis + ` + $2`
 	err = o.store.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error {
 		if err := forRows(ctx, tx, by[confirmed], `DELETE FROM resgen_outbox WHERE`); err != nil {
@@ -94,8 +95,8 @@ func (o *Outbox) recordResults(ctx context.Context, claim string, batch []*entry
 	return len(by[confirmed])+len(by[rejected]) > 0, err
 }
 
-// rejectionDelay is how long a rejected message waits: breaker-open for each rejection so far.
-// It is never given up, since someone may raise the broker's limit.
+// rejectionDelay is how long a rejected message waits: the breaker-open setting times the number of rejections so far. The
+// message is retried for ever, since an operator may raise the broker's limit.
 func (o *Outbox) rejectionDelay(e *entry) time.Duration {
 	return time.Duration(e.rejections+1) * o.settings.BreakerOpen
 }

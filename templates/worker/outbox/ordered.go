@@ -11,18 +11,18 @@ import (
 	"github.com/pressly/goose/v3"
 )
 
-// InOrder has an outbox that isn't in use yet send each key's messages in the order of their commits, and returns it.
-// A message that the broker rejects then holds up those behind it.
+// InOrder makes o send each ordering key's messages in the order of their commits, and returns o. Call it before o is used.
+// A message that the broker rejects then blocks later messages with the same key.
 func InOrder(o *Outbox) *Outbox {
 	o.beforeInsert = o.lockKey
-	// Messages that must wait take no place in a batch, so they hold up no other key.
-	o.notBehind = `AND NOT EXISTS (SELECT 1 FROM resgen_outbox earlier WHERE earlier.service = $1 AND earlier.publisher = $2
+	// Leave blocked messages out of a batch, so that they can't fill it and delay other keys.
+	o.notBlockedSQL = `AND NOT EXISTS (SELECT 1 FROM resgen_outbox earlier WHERE earlier.service = $1 AND earlier.publisher = $2
 		AND earlier.ordering_key = candidate.ordering_key AND earlier.id < candidate.id AND earlier.due_at > ` + o.store.Dialect().NowMillis + `)`
 	return o
 }
 
-// lockKey waits for other transactions that have enqueued the key. An id is drawn at the insert, so otherwise the
-// transaction that commits first could have the later one.
+// lockKey waits for other transactions that have enqueued a message with the key. Row ids are assigned at the insert, so
+// without the lock the transaction that commits first could have the higher id.
 func (o *Outbox) lockKey(ctx context.Context, tx *sql.Tx, key string) error {
 	if key == "" || o.store.Dialect().Name != goose.DialectPostgres { // SQLite has one writer at a time
 		return nil

@@ -24,10 +24,10 @@ import (
 // maxOrderingKey is in bytes. It must fit, beside two names, in an entry of a PostgreSQL B-tree index, which holds about 2,700.
 const maxOrderingKey = 1024
 
-// Spec names an outbox. Its waiting messages are stored under both names.
+// Spec names an outbox. Its rows in resgen_outbox are identified by the service name and the publisher name.
 type Spec struct{ Service, Name string }
 
-// Settings are the variables of a publisher that has an outbox.
+// Settings are read from the environment variables of a publisher that has an outbox.
 type Settings struct {
 	publisher.Settings
 	PollInterval time.Duration `env:"POLL_INTERVAL"`
@@ -47,8 +47,8 @@ type Outbox struct {
 	resume    func(context.Context, Message) context.Context // may be nil
 
 	// These are zero unless the outbox is ordered; see ordered.go.
-	beforeInsert func(ctx context.Context, tx *sql.Tx, orderingKey string) error
-	notBehind    string // a condition on the row named candidate
+	beforeInsert  func(ctx context.Context, tx *sql.Tx, orderingKey string) error
+	notBlockedSQL string // an SQL condition that excludes the row aliased as candidate while an earlier one with its key isn't due
 }
 
 // New returns an outbox, and has the store create its table. The store and the broker must be closed by the caller.
@@ -63,7 +63,7 @@ func New(store *sqlstore.Store, spec Spec, s Settings, b broker.Broker, log *slo
 // Enqueue adds a message to tx. It is an error if tx is not a transaction of the outbox's store. The broker is not
 // involved, so this works while it is down.
 //
-// A message with no ID gets one. In a message handler it derives from the operation's name, so give each message its own:
+// A message with no ID gets one. In a message handler the ID derives from the operation name, so use a different name for each:
 //
 //	err := d.Shipments.Enqueue(guard.WithOperation(ctx, "request-shipment"), tx, outbox.Message{Body: body})
 func (o *Outbox) Enqueue(ctx context.Context, tx *sql.Tx, m Message) error {
@@ -99,7 +99,7 @@ func (o *Outbox) Enqueue(ctx context.Context, tx *sql.Tx, m Message) error {
 	return nil
 }
 
-// checkStorable refuses what would not come back from the table as it went in.
+// checkStorable rejects an ordering key or a header that the table can't store unchanged.
 func checkStorable(m Message) error {
 	if len(m.OrderingKey) > maxOrderingKey || !utf8.ValidString(m.OrderingKey) || strings.ContainsRune(m.OrderingKey, 0) {
 		return fmt.Errorf("the ordering key must be at most %d bytes of UTF-8, with no NUL", maxOrderingKey)
@@ -129,13 +129,14 @@ func (o *Outbox) Backlog(ctx context.Context) (Backlog, error) {
 	return b, err
 }
 
-// Guard returns the relay's guard. Enqueue stores the trace headers of its observer with each message.
+// Guard returns the guard (circuit breaker, timeouts and limits) around the relay's publishes. If it has an observer,
+// Enqueue stores that observer's trace headers with each message.
 func (o *Outbox) Guard() *guard.Guard { return o.publisher.Guard() }
 
 // SetResume sets the function that restores a message's trace context from its stored headers. Call it before Run.
 func (o *Outbox) SetResume(resume func(context.Context, Message) context.Context) { o.resume = resume }
 
-// Check reports an open breaker between the relay and the broker.
+// Check returns an error while the circuit breaker between the relay and the broker is open.
 func (o *Outbox) Check(ctx context.Context) error { return o.publisher.Check(ctx) }
 
 // Close does nothing, since the connections are the store's and the broker's.

@@ -14,8 +14,8 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-// Run relays messages until intake ends, and then finishes the current batch unless work ends first.
-// No outage of the store or the broker stops it.
+// Run sends the outbox's messages to the broker until the intake context ends. It then finishes the current batch, unless
+// the work context ends first. It keeps running through outages of the store or the broker.
 func (o *Outbox) Run(intake, work context.Context) error {
 	for guard.Yield(intake); intake.Err() == nil; guard.Yield(intake) {
 		wait, err := o.relay(intake, work)
@@ -34,8 +34,8 @@ func (o *Outbox) Run(intake, work context.Context) error {
 	return nil
 }
 
-// claimPeriod is how long a batch stays with a relay that may have crashed: the store's total-timeout to take it and again
-// to record its results, and between them the publisher's to start its sends and again to finish them.
+// claimPeriod is how long a batch stays reserved for a relay that may have crashed. It allows the store's total-timeout twice (to
+// claim the batch and to record the results), and the publisher's total-timeout twice (to start the sends and to finish them).
 func (o *Outbox) claimPeriod() time.Duration {
 	return 2 * (o.store.Settings().TotalTimeout + o.settings.TotalTimeout)
 }
@@ -52,7 +52,7 @@ func (o *Outbox) relay(intake, work context.Context) (wait time.Duration, err er
 	}
 	starting, stop := context.WithTimeout(intake, o.settings.TotalTimeout)
 	defer stop()
-	// The next round is the retry, so each send is one attempt.
+	// WithWork turns off the publisher's retries, since a later batch retries a failed message.
 	sending := guard.WithWork(work, guard.Work{Service: o.spec.Service, Component: o.spec.Name})
 	var senders errgroup.Group
 	senders.SetLimit(o.settings.MaxConcurrent)
@@ -65,7 +65,7 @@ func (o *Outbox) relay(intake, work context.Context) (wait time.Duration, err er
 	_ = senders.Wait() // each entry has its own result
 
 	wait = max(o.settings.PollInterval, o.brokerPause(work))
-	// Failed messages skip the next round, so that one which always fails isn't used for every probe of the breaker.
+	// Failed messages skip the next batch, so that one which always fails isn't used for every probe of the circuit breaker.
 	moved, err := o.recordResults(guard.WithoutAdaptiveLimit(work), claim, batch, 2*wait)
 	if moved {
 		wait = 0
@@ -94,7 +94,7 @@ func orderedGroups(batch []*entry) [][]*entry {
 	return all
 }
 
-// send publishes a group in order. It begins no message once starting has ended, and publishes each under sending.
+// send publishes a group in order, using the context sending. It starts no new message once the context starting has ended.
 func (o *Outbox) send(starting, sending context.Context, group []*entry) {
 	for i, e := range group {
 		if starting.Err() != nil {
@@ -128,7 +128,7 @@ func (o *Outbox) publish(ctx context.Context, e *entry) error {
 	return o.publisher.Publish(ctx, e.Message)
 }
 
-func (o *Outbox) isOrdered() bool { return o.notBehind != "" }
+func (o *Outbox) isOrdered() bool { return o.notBlockedSQL != "" }
 
 func neverSent(err error) bool {
 	failure, guarded := errors.AsType[*guard.Error](err)

@@ -1,7 +1,7 @@
-// Package publisher sends messages to one queue, under the same guard as any other outbound call.
+// Package publisher sends messages to one queue, with the same timeouts, retries and circuit breaker as any other outbound call.
 //
-// Every message carries an id, which is what makes a publish safe to repeat: a consumer keyed on message-id ignores
-// the duplicates.
+// Every message carries an id, which makes a publish safe to repeat: a consumer that deduplicates by
+// message-id ignores the duplicates.
 package publisher
 
 import (
@@ -24,10 +24,10 @@ import (
 // maxIDSize is the tightest limit among the brokers: Service Bus's MessageId and SQS's MessageDeduplicationId.
 const maxIDSize = 128
 
-// Spec holds the choices made in resgen.yaml that aren't read from the environment.
+// Spec holds the values from resgen.yaml that are fixed in generated code, and not read from the environment.
 type Spec struct{ Name string }
 
-// Settings are a publisher's variables.
+// Settings are read from a publisher's environment variables.
 type Settings struct {
 	guard.Settings
 	Queue   string `env:"QUEUE"`
@@ -45,7 +45,7 @@ type Publisher struct {
 	broker broker.Broker
 	guard  *guard.Guard
 	log    *slog.Logger
-	warned atomic.Bool // about an ordering key
+	warned atomic.Bool // whether the warning about ordering keys has been logged
 }
 
 // New returns a publisher on b. The caller still closes b.
@@ -76,10 +76,13 @@ func (p *Publisher) Publish(ctx context.Context, m Message) error {
 	err = p.guard.Do(ctx, guard.Call{Repeatable: true, Write: true}, func(ctx context.Context) error {
 		switch err := p.broker.Publish(ctx, p.to, p.Traced(ctx, m)); {
 		case errors.Is(err, broker.ErrRejected):
+			// Not retried, and ignored by the circuit breaker.
 			return guard.Neutral(err)
 		case errors.Is(err, broker.ErrMisconfigured):
+			// Not retried, and counts against the breaker.
 			return guard.Broken(err)
 		default:
+			// Retried, and counts against the breaker. Nil stays nil.
 			return guard.Transient(err)
 		}
 	})
@@ -89,7 +92,7 @@ func (p *Publisher) Publish(ctx context.Context, m Message) error {
 	return err
 }
 
-// checkOrderingKey reports the first key that has no effect, or that is missing. The message is sent all the same.
+// checkOrderingKey warns, once, of an ordering key that has no effect or is missing. The message is still sent.
 func (p *Publisher) checkOrderingKey(ctx context.Context, m Message) {
 	b, knows := p.broker.(interface {
 		OrderingKeyWarning(to broker.Destination, key string) string
@@ -103,7 +106,7 @@ func (p *Publisher) checkOrderingKey(ctx context.Context, m Message) {
 }
 
 // Prepare returns the message with the ID that Publish would give it, and sends nothing. An ID that is set is kept.
-// Otherwise it follows from guard.Key: the same on every redelivery inside a handler, and random outside one.
+// Otherwise it derives from guard.Key: the same on every redelivery inside a handler, and random outside one.
 func (p *Publisher) Prepare(ctx context.Context, m Message) (Message, error) {
 	m, _, err := p.assignID(ctx, m)
 	return m, err
@@ -116,7 +119,8 @@ func (p *Publisher) PrepareIn(ctx context.Context, tx any, m Message) (Message, 
 	return m, err
 }
 
-// reserve gives the message its ID, and holds the key behind that ID within a scope.
+// reserve gives the message its ID, and reserves the idempotency key that the ID derives from. Reusing that key in the same
+// scope (a publisher or a transaction) is then detected.
 func (p *Publisher) reserve(ctx context.Context, scope any, m Message) (Message, *guard.Claim, error) {
 	m, key, err := p.assignID(ctx, m)
 	if err != nil {
@@ -155,7 +159,7 @@ func (p *Publisher) claim(ctx context.Context, key string, scope any, m Message)
 	return claim, nil
 }
 
-// Guard returns the publisher's guard, on which to set an observer.
+// Guard returns the guard that applies the publisher's timeouts, retries and circuit breaker. Use it to set an observer.
 func (p *Publisher) Guard() *guard.Guard { return p.guard }
 
 // Traced returns the message with the trace headers of ctx. Publish does this itself.
@@ -174,7 +178,7 @@ func (p *Publisher) Traced(ctx context.Context, m Message) Message {
 	return m
 }
 
-// Check reports an open breaker. The broker has a check of its own.
+// Check returns an error while the circuit breaker is open. The broker has its own health check.
 func (p *Publisher) Check(ctx context.Context) error { return p.guard.Check(ctx, nil) }
 
 // Close does nothing, since the connection is the broker's. It lets a publisher be added as a dependency.

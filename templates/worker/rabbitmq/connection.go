@@ -91,7 +91,7 @@ func (c *connector) dial(conn *connection) {
 	}()
 }
 
-// onChannel gives a request a channel of its own, since the broker closes the one on which it refuses something.
+// onChannel runs a request on a new channel, since the broker closes a channel when it refuses a request on it.
 func (conn *connection) onChannel(request func(*amqp.Channel) error) error {
 	channel, err := conn.Channel()
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/rabbitmq/rabbitmqlimits"
 )
 
-// deadLetterCopy copies raw for a dead-letter queue. It adds the reason and the other facts only if they fit, since
+// deadLetterCopy copies raw for a dead-letter queue. It adds the reason, details and origin headers only if they fit, since
 // the broker drops a connection that sends headers larger than a frame.
 func deadLetterCopy(raw *amqp.Delivery, details broker.DeadLetter, origin string) (p amqp.Publishing, hasReason bool) {
 	p = withoutReason(raw)
@@ -35,7 +35,7 @@ func withoutReason(raw *amqp.Delivery) amqp.Publishing {
 	return p
 }
 
-// readDeadLetter also reads one that the broker dead-lettered itself, under a policy or because it expired.
+// readDeadLetter decodes a dead letter, including one that RabbitMQ dead-lettered itself, under a policy or because it expired.
 func readDeadLetter(raw *amqp.Delivery) (dead broker.DeadLetter, origin string) {
 	dead, origin = broker.DecodeDeadLetter(decode(raw)), text(raw.Headers[headerOrigin])
 	if deaths, _ := raw.Headers["x-death"].([]any); len(deaths) > 0 {
@@ -53,7 +53,7 @@ type deadLetterScan struct {
 	*client
 	queue     broker.Queue
 	channel   *amqp.Channel
-	taken     []uint64 // delivery tags
+	taken     []uint64 // delivery tags of the messages to requeue at the end
 	replacing bool
 }
 
@@ -62,9 +62,9 @@ func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 		return err
 	}
 	switch err := c.find(ctx, q.DeadLetterName()); {
-	case errors.Is(err, errMissing) && q.Declare: // the consumer has never run
+	case errors.Is(err, errQueueMissing) && q.Declare: // the consumer has never run
 		return nil
-	case errors.Is(err, errMissing):
+	case errors.Is(err, errQueueMissing):
 		return missingQueue(q.DeadLetterName(), q.EnvPrefix)
 	case err != nil:
 		return err
@@ -86,7 +86,7 @@ func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 		}
 		dead, origin := readDeadLetter(raw)
 		redrive := false
-		if cmp.Or(origin, q.Name) == q.Name || rabbitmqlimits.IsPartitionOf(q.Name, origin) { // several queues can share their dead letters
+		if cmp.Or(origin, q.Name) == q.Name || rabbitmqlimits.IsPartitionOf(q.Name, origin) { // several queues can share one dead-letter queue
 			redrive, err = visit(dead)
 		}
 		if redrive && err == nil {
@@ -130,10 +130,10 @@ func (s *deadLetterScan) redrive(ctx context.Context, raw *amqp.Delivery) error 
 }
 
 // keep leaves a message in the dead-letter queue. A requeue counts as a delivery, so under a delivery limit, which the
-// adapter can't see, enough listings would drop the message. One that has been requeued before is therefore replaced by a
-// fresh copy, and so are those behind it, to keep their order.
+// adapter can't see, enough listings would drop the message. A message that has been requeued before is therefore replaced
+// by a fresh copy, and so are all later messages, to keep their order.
 func (s *deadLetterScan) keep(ctx context.Context, raw *amqp.Delivery) {
-	if s.replacing = s.replacing || counter(raw, headerReturns) > 0; s.replacing {
+	if s.replacing = s.replacing || counter(raw, headerDeliveryCount) > 0; s.replacing {
 		dead, origin := readDeadLetter(raw)
 		fresh, _ := deadLetterCopy(raw, dead, origin)
 		if s.store(ctx, broker.Destination{Queue: s.queue.DeadLetterName()}, "", fresh) == nil {

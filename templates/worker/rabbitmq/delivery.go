@@ -32,8 +32,8 @@ func (d *delivery) Renew(context.Context) error {
 	return nil
 }
 
-// sendSettlement doesn't wait for a confirmation, since AMQP has none. It sends even after ctx ends, since an unsettled
-// message would use up the prefetch for as long as the channel lasts.
+// sendSettlement sends an ack, nack or reject. It doesn't wait for a confirmation, since AMQP has none. It sends even after
+// ctx ends, since an unacknowledged message would occupy a prefetch slot for as long as the channel lasts.
 func (d *delivery) sendSettlement(ctx context.Context, settle func() error) error {
 	ctx, cancel := d.from.client.settings.Bound(ctx)
 	defer cancel()
@@ -50,12 +50,13 @@ func (d *delivery) Ack(ctx context.Context) error {
 	return d.sendSettlement(ctx, func() error { return d.raw.Ack(false) })
 }
 
-// Retry falls back on a reject, which every version counts. RabbitMQ 4.3 doesn't count a nack.
+// Retry republishes the message. If that fails it uses basic.reject, which every RabbitMQ version counts as a delivery.
+// RabbitMQ 4.3 doesn't count a nack.
 func (d *delivery) Retry(ctx context.Context, delay time.Duration) error {
 	return d.redeliver(ctx, delay, d.Count(), func() error { return d.raw.Reject(true) })
 }
 
-// Release caps the delay, which grows during an outage, to limit the number of wait queues.
+// Release caps the delay, which grows during an outage, to limit the number of queues that hold delayed messages (see waitQueue).
 func (d *delivery) Release(ctx context.Context, delay time.Duration) error {
 	delay = min(delay, max(d.from.queue.BackoffMax, d.from.client.settings.BackoffMax))
 	return d.redeliver(ctx, delay, d.Count()-1, func() error { return d.raw.Nack(false, true) })
@@ -71,7 +72,7 @@ func (d *delivery) redeliver(ctx context.Context, delay time.Duration, counted i
 	s := d.from
 	c, q := s.client, s.queue
 	p := copyOf(&d.raw)
-	p.Headers[headerEarlier] = int32(counted)
+	p.Headers[headerEarlierDeliveries] = int32(counted)
 	if delay <= 0 {
 		if c.store(ctx, q.Destination(), q.DeadLetterName(), p) != nil {
 			return d.sendSettlement(ctx, requeue)
@@ -80,7 +81,7 @@ func (d *delivery) redeliver(ctx context.Context, delay time.Duration, counted i
 	}
 
 	p.Expiration = strconv.FormatInt(milliseconds(delay), 10)
-	// The rest of a pause can be any length. Very short delays share the wait queue of the shortest backoff.
+	// The time left in an outage's pause can be arbitrarily short. Very short delays share the wait queue of the shortest backoff.
 	wait := waitQueue(q.Name, max(delay, cmp.Or(q.BackoffBase, c.settings.BackoffBase)/2))
 	err := c.store(ctx, destination(q, wait), q.Name, p)
 	if err == nil {
@@ -94,7 +95,7 @@ func (d *delivery) redeliver(ctx context.Context, delay time.Duration, counted i
 		case <-time.After(delay):
 		case <-s.open.Done():
 		}
-		_ = d.redeliver(context.Background(), 0, counted, requeue) // it fails only with the channel, and then the broker has the message
+		_ = d.redeliver(context.Background(), 0, counted, requeue) // fails only if the channel has closed, which requeues the message
 	})
 	if !held {
 		return errChannelEnded
@@ -120,5 +121,5 @@ func (d *delivery) DeadLetter(ctx context.Context, reason string) error {
 
 // Redelivered is also true of a copy that Release made, whose count may be 1.
 func (d *delivery) Redelivered() bool {
-	return d.raw.Redelivered || d.raw.Headers[headerEarlier] != nil
+	return d.raw.Redelivered || d.raw.Headers[headerEarlierDeliveries] != nil
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-// timeoutsPerHeartbeat sets how long a silent connection lasts. Dropping one costs a delivery of every message that it
-// holds, so one slow answer must not be enough. The server may negotiate a shorter heartbeat.
+// timeoutsPerHeartbeat is the heartbeat interval as a multiple of the broker timeout. Dropping a connection increases the delivery
+// count of every message that it holds, so one slow answer must not drop it. The server may negotiate a shorter heartbeat.
 const timeoutsPerHeartbeat = 5
 
 type node struct {
@@ -28,7 +28,7 @@ type node struct {
 type dialer struct {
 	settings  Settings
 	nodes     []node
-	secure    *tls.Config // nil leaves TLS to the address
+	secure    *tls.Config // if nil, the URL's scheme decides whether TLS is used
 	redact    broker.Redactor
 	failures  atomic.Uint64
 	connected atomic.Bool // whether any dial has succeeded
@@ -62,7 +62,7 @@ func (d *dialer) current() (to node, leave func()) {
 	return d.nodes[failures%uint64(len(d.nodes))], func() { d.failures.CompareAndSwap(failures, failures+1) }
 }
 
-// dial also returns the socket, whose closing is the one way to end the SDK's calls at once.
+// dial also returns the socket, because closing it is the only way to interrupt the SDK's calls at once.
 func (d *dialer) dial(to node, name string) (conn *amqp.Connection, socket net.Conn, err error) {
 	properties := amqp.NewConnectionProperties()
 	properties.SetClientConnectionName(name)
@@ -107,7 +107,7 @@ func (a authWithFailureReason) Response() string {
 	return a.Authentication.Response()
 }
 
-// explain redacts the error of a dial, and adds the remedy if the server refused it.
+// explain redacts the error of a dial, and adds advice on the fix if the server refused the connection.
 func (d *dialer) explain(cause error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](cause)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](cause)
@@ -125,7 +125,7 @@ func (d *dialer) explain(cause error) error {
 		remedy = fmt.Sprintf(broker.UntrustedRemedy, d.settings.EnvPrefix)
 	case notTLS:
 		remedy = "give the server's TLS port in " + d.settings.EnvPrefix + "URL, or use amqp://"
-	case errors.Is(cause, amqp.ErrCredentials), errors.Is(cause, amqp.ErrVhost): // the SDK's guesses at why
+	case errors.Is(cause, amqp.ErrCredentials), errors.Is(cause, amqp.ErrVhost): // the SDK only guesses at these causes
 		return errors.New("connect: the connection ended while signing in")
 	default:
 		return fmt.Errorf("connect: %w", d.redact.Error(cause))

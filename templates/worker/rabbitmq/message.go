@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	headerEarlier = "Earlier-Deliveries" // those that count, up to this copy
-	headerOrigin  = "Dead-Letter-Origin" // the queue that a dead letter came from
-	headerReturns = "x-delivery-count"   // a quorum queue's own count of this copy's returns
+	headerEarlierDeliveries = "Earlier-Deliveries" // earlier deliveries that count towards max-deliveries
+	headerOrigin            = "Dead-Letter-Origin" // the queue that a dead letter came from
+	headerDeliveryCount     = "x-delivery-count"   // how often a quorum queue has had this copy requeued
 
 	// maxHeaders is in bytes. All headers travel in one frame, and the broker drops a connection that sends one above
 	// frame_max, 131,072 by default. The rest is left for properties and for what a dead letter adds.
@@ -31,13 +31,13 @@ const (
 // CC and BCC would route the copy to more queues.
 func isInternalHeader(name string) bool {
 	switch name {
-	case headerEarlier, headerOrigin, headerReturns, "x-acquired-count", "x-death", "CC", "BCC":
+	case headerEarlierDeliveries, headerOrigin, headerDeliveryCount, "x-acquired-count", "x-death", "CC", "BCC":
 		return true
 	}
 	return strings.HasPrefix(name, "x-first-death-") || strings.HasPrefix(name, "x-last-death-")
 }
 
-// properties are the fields of AMQP that other brokers keep among the headers.
+// properties maps header names to the AMQP properties that carry them. Other brokers keep these values as ordinary headers.
 func properties(p *amqp.Publishing) map[string]*string {
 	return map[string]*string{
 		"Content-Type": &p.ContentType, "Content-Encoding": &p.ContentEncoding, "Correlation-Id": &p.CorrelationId, "Reply-To": &p.ReplyTo,
@@ -74,8 +74,8 @@ func headersSize(headers amqp.Table) (size int) {
 	return size
 }
 
-// copyOf keeps the producer's headers with their types, and its properties but for two: a user id, which the broker
-// would refuse from another user, and an expiry, which would drop a dead letter.
+// copyOf copies a delivery for republishing, with the producer's typed headers and its properties. It drops the user id,
+// which the broker would refuse from another user, and the expiry, which would delete a dead letter.
 func copyOf(d *amqp.Delivery) amqp.Publishing {
 	headers := amqp.Table{}
 	maps.Copy(headers, d.Headers)
@@ -126,11 +126,11 @@ func counter(d *amqp.Delivery, name string) int {
 	return int(n)
 }
 
-// deliveries counts this one too.
+// deliveries returns the message's delivery count, including this delivery.
 func deliveries(d *amqp.Delivery) int {
-	returns := counter(d, headerReturns)
-	if _, counted := d.Headers[headerReturns]; !counted && d.Redelivered { // a classic queue says only "again"
+	returns := counter(d, headerDeliveryCount)
+	if _, counted := d.Headers[headerDeliveryCount]; !counted && d.Redelivered { // a classic queue has no count, only this flag
 		returns = 1
 	}
-	return counter(d, headerEarlier) + returns + 1
+	return counter(d, headerEarlierDeliveries) + returns + 1
 }

@@ -17,12 +17,12 @@ import (
 	"github.com/resgen/resgen/templates/worker/rabbitmq/rabbitmqlimits"
 )
 
-// PublishInOrder declares a missing queue as an ordered consumer needs it.
+// PublishInOrder publishes with the ordering key in a header. It declares a missing queue with a single active consumer.
 func (c *client) PublishInOrder(ctx context.Context, to broker.Destination, m broker.Message) error {
 	existing := to
 	existing.Declare, m = false, ordering.WithKeyHeader(m)
 	err := c.Publish(ctx, existing, m)
-	if !errors.Is(err, broker.ErrMisconfigured) || !to.Declare || checkName(to.Queue) != nil || !errors.Is(c.find(ctx, to.Queue), errMissing) {
+	if !errors.Is(err, broker.ErrMisconfigured) || !to.Declare || checkName(to.Queue) != nil || !errors.Is(c.find(ctx, to.Queue), errQueueMissing) {
 		return err
 	}
 	if err := c.ensureSingleActive(ctx, to, broker.Queue{Name: to.Queue}.DeadLetterName()); err != nil {
@@ -58,8 +58,8 @@ func partition(q broker.Queue, i int) broker.Destination {
 	return destination(q, rabbitmqlimits.PartitionQueue(q.Name, i))
 }
 
-// ensurePartitions refuses another number of partitions than exists, since that would move keys between them. They are
-// declared from the last to the first, so all exist if the first does.
+// ensurePartitions finds or declares the partition queues. It rejects a change in their number, since that would move
+// ordering keys between them. They are declared from the last to the first, so all exist if the first does.
 func (c *client) ensurePartitions(ctx context.Context, q broker.Queue) error {
 	if err := c.ensureSingleActive(ctx, q.Destination(), q.DeadLetterName()); err != nil {
 		return err
@@ -73,7 +73,7 @@ func (c *client) ensurePartitions(ctx context.Context, q broker.Queue) error {
 	}
 	exists := func(i int) (bool, error) {
 		err := c.find(ctx, partition(q, i).Queue)
-		if errors.Is(err, errMissing) {
+		if errors.Is(err, errQueueMissing) {
 			return false, nil
 		}
 		return err == nil, err
@@ -105,12 +105,13 @@ func (c *client) ensureSingleActive(ctx context.Context, to broker.Destination, 
 		if _, differs := refusal(err, amqp.PreconditionFailed); !differs {
 			return explainDenial("declare the queue", to.Queue, err)
 		}
-	} else if err := c.find(ctx, to.Queue); errors.Is(err, errMissing) {
+	} else if err := c.find(ctx, to.Queue); errors.Is(err, errQueueMissing) {
 		return missingQueue(to.Queue, to.EnvPrefix)
 	} else if err != nil {
 		return err
 	}
-	// AMQP can't read a queue's arguments, but only such a queue refuses basic.get. Any other gets its message back.
+	// AMQP can't read a queue's arguments, but only such a queue refuses basic.get. On any other queue, closing the channel
+	// requeues the message that this takes.
 	err := c.onChannel(ctx, func(channel *amqp.Channel) error {
 		_, _, err := channel.Get(to.Queue, false)
 		return err
@@ -124,11 +125,11 @@ func (c *client) ensureSingleActive(ctx context.Context, to broker.Destination, 
 		"or let it empty and create it again as a quorum queue with %s", to.Queue, to.EnvPrefix, amqp.SingleActiveConsumerArg)
 }
 
-// singleActive is a channel that waits its turn to be a queue's one consumer. Its queue field is the consumer's own even
-// when it reads a partition, so that dead letters are listed and redriven as that queue's.
+// singleActive is a channel that waits to become a queue's single active consumer. Its queue field names the consumer's main
+// queue even when it reads a partition, so that dead letters are listed under, and sent back to, the main queue.
 type singleActive struct {
 	*subscription
-	// active is nil before the first Fetch. It isn't the subscription's consumer, whose messages Close replaces with copies.
+	// active is nil before the first Fetch. It is separate from subscription.consumer, whose messages Close replaces with copies.
 	active *channelConsumer
 }
 
@@ -170,15 +171,15 @@ func (s *singleActive) Fetch(ctx context.Context, _ int, take func(broker.Delive
 	}
 }
 
-// headDelivery is never replaced by a copy, which would go behind its successors.
+// headDelivery is the first message of an ordered queue. It is never replaced by a copy, which would go to the back.
 type headDelivery struct{ *delivery }
 
 func (d headDelivery) setCount(count int) {
 	if d.raw.Headers == nil {
 		d.raw.Headers = amqp.Table{}
 	}
-	d.raw.Headers[headerEarlier], d.raw.Headers[headerReturns] = int32(count-1), int32(0)
+	d.raw.Headers[headerEarlierDeliveries], d.raw.Headers[headerDeliveryCount] = int32(count-1), int32(0)
 }
 
-// Release leaves the message to Close, which always follows. A closed channel's message returns to the head of its queue.
+// Release does nothing, because Close always follows, and closing the channel returns the message to the head of its queue.
 func (headDelivery) Release(context.Context, time.Duration) error { return nil }

@@ -25,13 +25,13 @@ func (c *client) Publish(ctx context.Context, to broker.Destination, m broker.Me
 // store returns nil once the queue has the message. If it has to declare the queue, deadLetterTo is its dead-letter queue.
 func (c *client) store(ctx context.Context, to broker.Destination, deadLetterTo string, p amqp.Publishing) error {
 	err := c.send(ctx, to.Queue, p)
-	if errors.Is(err, errMissing) && to.Declare {
-		if err := c.declare(ctx, to.Queue, deadLetterTo, to.EnvPrefix); err != nil && !errors.Is(err, errDiffers) {
+	if errors.Is(err, errQueueMissing) && to.Declare {
+		if err := c.declare(ctx, to.Queue, deadLetterTo, to.EnvPrefix); err != nil && !errors.Is(err, errArgumentsDiffer) {
 			return err
 		}
 		err = c.send(ctx, to.Queue, p)
 	}
-	if errors.Is(err, errMissing) && !to.Declare {
+	if errors.Is(err, errQueueMissing) && !to.Declare {
 		return missingQueue(to.Queue, to.EnvPrefix)
 	}
 	if reason, failed := refusal(err, amqp.PreconditionFailed); failed && strings.Contains(reason, "message size") {
@@ -50,10 +50,10 @@ func (c *client) send(ctx context.Context, queue string, p amqp.Publishing) erro
 			return err
 		}
 		err = s.send(ctx, queue, p)
-		if err == nil || errors.Is(err, errMissing) {
+		if err == nil || errors.Is(err, errQueueMissing) {
 			conn.senders.keep(s)
 		} else {
-			_ = s.channel.Close() // a late answer would be taken for the next message's
+			_ = s.channel.Close() // otherwise a late confirmation would be mistaken for the next message's
 		}
 		return err
 	})
@@ -81,12 +81,12 @@ func (s *sender) send(ctx context.Context, queue string, p amqp.Publishing) erro
 		return s.whyClosed(errors.New("the broker did not store the message; the queue is full, or has lost its quorum"))
 	case len(s.returns) > 0: // a message that reached no queue is returned, and then confirmed all the same
 		<-s.returns
-		return errMissing
+		return errQueueMissing
 	}
 	return nil
 }
 
-// whyClosed prefers the broker's reason to the SDK's bare "not open".
+// whyClosed returns the broker's reason for closing the channel, if any. It says more than the SDK's "not open" error.
 func (s *sender) whyClosed(otherwise error) error {
 	if s.channel.IsClosed() {
 		if cause := <-s.closing; cause != nil {

@@ -7,10 +7,11 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// The probe removes a binding between these that doesn't exist. That changes nothing, and takes a majority of the cluster.
+// A probe unbinds this queue from this exchange. The binding doesn't exist, so nothing changes, but the request succeeds
+// only if the node reaches a majority of the cluster.
 const probeQueue, probeExchange = "quorum-probe", "amq.direct"
 
-// requestProbe has the connection's node probed, since a request has gone unanswered.
+// requestProbe asks watchQuorum to probe the connection's node. It is called when a request has gone unanswered.
 func (conn *connection) requestProbe() {
 	select {
 	case conn.probeRequests <- struct{}{}:
@@ -18,8 +19,8 @@ func (conn *connection) requestProbe() {
 	}
 }
 
-// watchQuorum leaves a node that is cut off from its cluster. Such a node keeps up its heartbeats, but confirms and
-// delivers nothing. A consumer can't tell that from an empty queue, so its node is probed periodically too.
+// watchQuorum disconnects from a node that is cut off from its cluster. Such a node still sends heartbeats, but confirms and
+// delivers nothing. A consumer can't tell that from an empty queue, so a consuming connection is also probed periodically.
 func (c *connector) watchQuorum(conn *connection, leave func()) {
 	probeTimeout := timeoutsPerHeartbeat * c.dialer.settings.Timeout
 	var ticks <-chan time.Time
@@ -34,7 +35,7 @@ func (c *connector) watchQuorum(conn *connection, leave func()) {
 		case <-conn.probeRequests:
 		}
 		overdue := time.AfterFunc(probeTimeout, func() {
-			if c.blocked() == nil { // under an alarm every node stops reading
+			if c.blocked() == nil { // during a memory or disk alarm every node stops reading, so moving wouldn't help
 				c.log.Warn("the node doesn't reach a majority of its cluster; moving to the next", "connection", c.name)
 				leave()
 				_ = conn.socket.Close()

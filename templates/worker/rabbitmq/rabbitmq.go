@@ -15,7 +15,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-// Settings are a RabbitMQ broker's variables. URL may list a cluster's nodes with commas between.
+// Settings are read from a RabbitMQ broker's environment variables. URL may be a comma-separated list of a cluster's nodes.
 type Settings struct {
 	broker.Settings
 	broker.TLS
@@ -25,7 +25,8 @@ type client struct {
 	settings Settings
 	log      *slog.Logger
 	redact   broker.Redactor
-	// A broker short of memory or disk stops reading from connections that publish. Acks must still reach it.
+	// There are two connections because a broker short of memory or disk stops reading from those that
+	// publish, and acks must still reach it.
 	consuming, publishing *connector
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/rabbitmq/rabbitmqlimits"
 )
 
-// subscription is one channel. When that closes, the broker takes back whatever is unsettled.
+// subscription is one AMQP channel. When the channel closes, the broker requeues its unacknowledged messages.
 type subscription struct {
 	client   *client
 	queue    broker.Queue
@@ -27,7 +27,7 @@ type subscription struct {
 	request      sync.Mutex // the SDK can't tell apart the answers to two requests on one channel
 	warnHoldOnce sync.Once
 
-	mu        sync.Mutex      // keeps releasing from gaining a goroutine once Close has begun
+	mu        sync.Mutex      // prevents goroutines from being added to releasing once Close has begun
 	open      context.Context // ends at Close
 	cancel    context.CancelFunc
 	releasing sync.WaitGroup
@@ -40,16 +40,16 @@ type channelConsumer struct {
 	deliveries <-chan amqp.Delivery
 	err        error
 
-	unsettled atomic.Int64 // deliveries that the consumer has yet to settle
-	unacked   atomic.Int64 // those whose settlement the broker has yet to be sent, which use up the prefetch
-	acking    sync.RWMutex // read-locked to send a settlement
+	unsettled atomic.Int64 // deliveries that the consumer loop hasn't finished with
+	unacked   atomic.Int64 // deliveries whose ack, nack or reject hasn't been sent; each occupies a prefetch slot
+	acking    sync.RWMutex // read-locked while sending an ack, nack or reject
 }
 
 func (c *client) Subscribe(ctx context.Context, q broker.Queue) (broker.Subscription, error) {
 	if err := broker.CheckQueueNames(q, checkName); err != nil {
 		return nil, err
 	}
-	// A wait queue is declared only when a message needs it.
+	// Wait queues, which hold messages during a retry delay, are declared only when a message needs one.
 	if err := c.ensure(ctx, q, q.Name, q.DeadLetterName()); err != nil {
 		return nil, err
 	}
@@ -94,8 +94,9 @@ func (s *subscription) Fetch(ctx context.Context, _ int, take func(broker.Delive
 	wait, cancel := s.client.settings.Bound(ctx)
 	defer cancel()
 	if s.consumer != nil && s.consumer.unsettled.Load() >= int64(s.queue.Concurrency) {
-		// A worker is free, but the prefetch is used up by a message that waits to see whether an outage follows. The
-		// queue would look empty, which gets that message dead-lettered. A new basic.consume has a prefetch of its own.
+		// A worker is free, but a failed message still occupies its prefetch slot while the consumer waits to see whether a
+		// dependency is down. The queue would look empty, and the consumer would then dead-letter that message. A new
+		// basic.consume has its own prefetch.
 		s.stopConsumer()
 	}
 	if s.consumer == nil {
@@ -154,8 +155,8 @@ func (s *subscription) goRelease(work func()) (started bool) {
 	return true
 }
 
-// stopConsumer releases the messages that were pushed but never fetched. If the channel closed on them, each would count
-// as a delivery.
+// stopConsumer cancels the basic.consume, and calls Release on the messages that were prefetched but never passed to a
+// worker. If the channel closed while it held them, each would count as a delivery.
 func (s *subscription) stopConsumer() (stopped <-chan error) {
 	c, result := s.consumer, make(chan error, 1)
 	s.consumer = nil
@@ -175,7 +176,7 @@ func (s *subscription) drain(c *channelConsumer) error {
 	err := s.channel.Cancel(c.tag, false)
 	s.request.Unlock()
 	c.acking.Unlock()
-	if err != nil { // the channel has closed, and the broker has them back
+	if err != nil { // the channel has closed, so the broker has requeued the messages
 		return s.client.redact.Error(err)
 	}
 	for raw := range c.deliveries {
@@ -183,15 +184,15 @@ func (s *subscription) drain(c *channelConsumer) error {
 	}
 	var each sync.WaitGroup
 	for _, d := range pushed {
-		each.Go(func() { _ = d.Release(context.Background(), 0) }) // it fails only with the channel
+		each.Go(func() { _ = d.Release(context.Background(), 0) }) // fails only if the channel has closed
 	}
 	each.Wait()
 	return nil
 }
 
-// awaitPushed takes the messages that earlier acks have made room for. A quorum queue requeues one that is on its way when
-// its consumer is cancelled, and counts that as a delivery. None is on its way once the prefetch is used up. If that
-// takes a tenth of the timeout, the queue is taken to be empty.
+// awaitPushed receives the messages that the broker is still pushing after earlier acks. If a consumer is cancelled while a
+// message is in transit, a quorum queue requeues the message and counts a delivery. None is in transit once the prefetch is
+// full. If it isn't full within a tenth of the timeout, the queue is assumed to be empty.
 func (s *subscription) awaitPushed(c *channelConsumer) (pushed []*delivery) {
 	for empty := time.After(s.client.settings.Timeout / 10); c.unacked.Load() < int64(s.prefetch()); {
 		select {
@@ -221,7 +222,7 @@ func (s *subscription) Close(ctx context.Context) error {
 	if wasClosed {
 		return nil
 	}
-	return s.client.cleanUp(ctx, func() { // or the channel would keep its messages
+	return s.client.cleanUp(ctx, func() { // runs even if ctx has ended, since an open channel would keep its messages
 		s.releasing.Wait()
 		s.request.Lock()
 		defer s.request.Unlock()

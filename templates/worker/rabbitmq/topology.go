@@ -20,8 +20,8 @@ import (
 const noDeliveryLimit = int32(math.MaxInt32)
 
 var (
-	errMissing = errors.New("no such queue")
-	errDiffers = errors.New("the queue exists with other arguments")
+	errQueueMissing    = errors.New("no such queue")
+	errArgumentsDiffer = errors.New("the queue exists with other arguments")
 )
 
 // quorumArguments are those of a quorum queue. If deadLetterTo is set, the broker dead-letters to that queue.
@@ -36,8 +36,8 @@ func quorumArguments(deadLetterTo string) amqp.Table {
 	return arguments
 }
 
-// waitQueue names the queue in which a message waits for its delay. Only the message at a queue's head expires, so the
-// delays in one queue differ by at most a factor of two.
+// waitQueue names the queue in which a message waits out its delay. Only the message at a queue's head expires, so there is
+// a queue for each power of two, and the delays in one queue differ by at most a factor of two.
 func waitQueue(queue string, delay time.Duration) string {
 	return fmt.Sprintf("%s.wait.%dms", queue, uint64(1)<<bits.Len64(uint64(milliseconds(delay)-1)))
 }
@@ -61,7 +61,7 @@ func (c *client) declareWith(ctx context.Context, name string, arguments amqp.Ta
 	})
 }
 
-// declare creates a queue unless it exists. It returns errDiffers if the queue exists with other arguments.
+// declare creates a queue unless it exists. It returns errArgumentsDiffer if the queue exists with other arguments.
 func (c *client) declare(ctx context.Context, name, deadLetterTo, prefix string) error {
 	err := c.declareWith(ctx, name, quorumArguments(deadLetterTo))
 	reason, failed := refusal(err, amqp.PreconditionFailed)
@@ -74,12 +74,12 @@ func (c *client) declare(ctx context.Context, name, deadLetterTo, prefix string)
 		return broker.Misconfiguredf("the queue %q exists, but is transient or auto-delete and so would lose messages; "+
 			"delete it, or set %sDECLARE to false to accept that", name, prefix)
 	case failed && strings.Contains(reason, "inequivalent arg"):
-		return fmt.Errorf("%w: %w", errDiffers, err)
+		return fmt.Errorf("%w: %w", errArgumentsDiffer, err)
 	}
 	return fmt.Errorf("declare the queue %q: %w", name, err)
 }
 
-// find returns errMissing only if the queue doesn't exist. It reads the reason, since the broker also answers NOT_FOUND
+// find returns errQueueMissing only if the queue doesn't exist. It reads the reason, since the broker also answers NOT_FOUND
 // for a queue whose node is down.
 func (c *client) find(ctx context.Context, name string) error {
 	err := c.onChannel(ctx, func(channel *amqp.Channel) error {
@@ -87,7 +87,7 @@ func (c *client) find(ctx context.Context, name string) error {
 		return err
 	})
 	if reason, missing := refusal(err, amqp.NotFound); missing && strings.Contains(reason, "no queue") {
-		return errMissing
+		return errQueueMissing
 	}
 	return explainDenial("look for the queue", name, err)
 }
@@ -120,12 +120,12 @@ func (c *client) ensure(ctx context.Context, q broker.Queue, name, deadLetterTo 
 		err = c.find(ctx, name)
 	}
 	switch {
-	case errors.Is(err, errMissing):
+	case errors.Is(err, errQueueMissing):
 		return missingQueue(name, q.EnvPrefix)
-	case (errors.Is(err, errDiffers) || err == nil && !q.Declare) && name == q.Name && c.find(ctx, rabbitmqlimits.PartitionQueue(name, 0)) == nil:
+	case (errors.Is(err, errArgumentsDiffer) || err == nil && !q.Declare) && name == q.Name && c.find(ctx, rabbitmqlimits.PartitionQueue(name, 0)) == nil:
 		return broker.Misconfiguredf("the queue %q has the partitions of an ordered consumer, whose messages this one would miss; "+
 			"set ordered: true, or let the queues named %[1]s.partition.N empty and delete them", name)
-	case errors.Is(err, errDiffers):
+	case errors.Is(err, errArgumentsDiffer):
 		c.log.Warn("the queue exists with other arguments, and is used unchanged. If it has a delivery limit, as quorum queues do by default, give it a dead-letter "+
 			"exchange, or the broker drops a message after that many crashes", "queue", name, "difference", err)
 		return nil

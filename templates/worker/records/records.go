@@ -1,5 +1,5 @@
-// Package records is what the inbox and external modes share: classifying the store's errors for the consumer,
-// and deleting the records of messages that can no longer be redelivered.
+// Package records is shared by the inbox and external packages, which record handled messages in a database. It classifies
+// database errors for the consumer, and deletes the records of messages that can no longer be redelivered.
 package records
 
 import (

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// OldestUnfinished is the time since the start of the oldest saga that has neither ended nor been parked, or zero.
+// OldestUnfinished returns the age of the oldest saga that hasn't ended and isn't parked (waiting for an operator), or zero.
 func (s *Saga) OldestUnfinished(ctx context.Context) (time.Duration, error) {
 	var millis int64
 	err := s.store.QueryRow(ctx, `SELECT coalesce(`+s.now+` - min(started_at), 0) FROM resgen_sagas WHERE `+thisComponent+` AND wake_at IS NOT NULL`,

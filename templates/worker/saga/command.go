@@ -27,7 +27,8 @@ type request struct {
 	all, open, json bool
 }
 
-// Command returns the body of the command that lists parked sagas and resumes them.
+// Command returns the function that runs the sagas command. It lists sagas that are parked (waiting for an operator), and
+// resumes them or skips their current step.
 func Command(sagas ...*Saga) func(ctx context.Context, args []string, stdout io.Writer) error {
 	return func(ctx context.Context, args []string, stdout io.Writer) error {
 		r, err := parse(args, sagas)
@@ -50,7 +51,7 @@ func parse(args []string, sagas []*Saga) (r request, err error) {
 	}
 	flags := flag.NewFlagSet(CommandName, flag.ContinueOnError)
 	flags.Func("id", "", func(id string) error {
-		if !slices.Contains(r.ids, id) { // or a skip could skip two steps
+		if !slices.Contains(r.ids, id) { // a repeated id could make skip pass over two steps
 			r.ids = append(r.ids, id)
 		}
 		return nil
@@ -89,7 +90,7 @@ func parse(args []string, sagas []*Saga) (r request, err error) {
 	return r, fmt.Errorf("name one saga (%s), not %q", strings.Join(names, ", "), words)
 }
 
-// each visits the sagas that were asked for: those named, or else the open or the parked ones.
+// each visits the sagas given with --id. Without --id it visits the unfinished ones for --open, and otherwise the parked ones.
 func (r request) each(ctx context.Context, visit func(Status) error) error {
 	switch {
 	case r.open:
@@ -147,7 +148,7 @@ func (r request) change(ctx context.Context, apply func(context.Context, string)
 	return err
 }
 
-// String is one line. It quotes ids and errors, which could hold terminal escape codes.
+// String formats the status as one line. It quotes ids and errors, which could hold terminal escape codes.
 func (s Status) String() string {
 	line := fmt.Sprintf("%s  %q  %s", s.StartedAt.Format(time.RFC3339), s.ID, s.State)
 	if !s.State.Ended() {

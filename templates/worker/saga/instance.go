@@ -55,7 +55,7 @@ func (in *instance) log() *slog.Logger {
 	return in.worker.saga.log.With("id", in.id, "state", in.state, "step", in.step, "attempt", in.tries.Attempt())
 }
 
-// work is what the keys of a step's calls derive from. Sagas outlive releases, so this encoding must not change.
+// work returns the value from which a step's idempotency keys derive. A saga can span deployments, so this encoding must not change.
 func (in *instance) work(direction State) guard.Work {
 	spec := in.worker.saga.spec
 	return guard.Work{Service: spec.Service, Component: spec.Name, Key: fmt.Sprintf("%s:%s:%s", direction, in.step, in.id), Repeated: in.tries.Begun > 1}
@@ -90,7 +90,7 @@ func (in *instance) attempt(intake, work context.Context) (more bool, err error)
 
 	next := in.next()
 	more = !next.state.Ended() && intake.Err() == nil
-	// OnCommit work shares the step's idempotency keys, so that a collision between them is noticed, but not its deadline.
+	// OnCommit functions share the step's idempotency keys, so that a reused key is detected. They don't share its deadline.
 	ctx, cancel := context.WithCancel(guard.WithoutAdaptiveLimit(context.WithoutCancel(stepCtx)))
 	defer cancel()
 	defer context.AfterFunc(work, cancel)()
@@ -104,7 +104,7 @@ func (in *instance) attempt(intake, work context.Context) (more bool, err error)
 	return more, nil
 }
 
-// record commits a step's success together with its OnCommit work and its changes to the data.
+// record commits a step's success, its OnCommit functions' writes and its changes to the data in one transaction.
 func (in *instance) record(work context.Context, step *Step, encode func() ([]byte, error), next position, keepLease bool) error {
 	changes := next.columns()
 	if keepLease {
@@ -130,7 +130,8 @@ func (in *instance) record(work context.Context, step *Step, encode func() ([]by
 	return err
 }
 
-// handleFailure releases a saga whose attempt didn't end in a recorded success.
+// handleFailure gives up the lease after an attempt that didn't end in a recorded success. Depending on err, the step is
+// retried, compensation starts, or the saga is parked until an operator resumes it.
 func (in *instance) handleFailure(work context.Context, err error) {
 	log := in.log().With("error", err)
 	switch {
@@ -143,7 +144,7 @@ func (in *instance) handleFailure(work context.Context, err error) {
 		log.Warn("the shutdown grace is over; releasing the saga for another replica")
 		in.held.Release(in.tries.Uncounted())
 		return
-	case errors.Is(err, ErrUnwritten), errors.Is(err, errUnreadable):
+	case errors.Is(err, ErrUnwritten), errors.Is(err, errUndecodableData):
 		in.park(work, err)
 		return
 	}
@@ -160,8 +161,9 @@ func (in *instance) handleFailure(work context.Context, err error) {
 	}
 }
 
-// mayHaveActed reports whether a rejected step may still have had an effect: in an earlier attempt, before OnCommit work
-// rejected it, through a call that failed after it was sent, or because what Reject was given was a success.
+// mayHaveActed reports whether a step that returned Reject may still have had an effect. It may if there was an
+// earlier attempt, if the step succeeded and an OnCommit function rejected it, if a call timed out or failed after it
+// was sent, or if Reject was given nil.
 func (in *instance) mayHaveActed(rejection error) bool {
 	call, failed := errors.AsType[*guard.Error](rejection)
 	return errors.Is(rejection, errRejectedNil) || in.tries.Begun > 1 || in.returnedNil || failed && call.Attempts > 0 || errors.Is(rejection, context.DeadlineExceeded)

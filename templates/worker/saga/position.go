@@ -42,7 +42,8 @@ func (p position) next() position {
 	return p
 }
 
-// afterFailure is the position after a final failure of the current step, which is compensated too if it is in doubt.
+// afterFailure is the position after a final failure of the current step. If the step may have had an effect
+// (inDoubt), it is compensated too.
 func (p position) afterFailure(inDoubt bool) position {
 	p.state = Compensating
 	if inDoubt {
@@ -51,7 +52,7 @@ func (p position) afterFailure(inDoubt bool) position {
 	return p.next()
 }
 
-// columns put a saga at the position, with no attempt made and no holder.
+// columns returns the column values that store this position, reset the attempt counts and release the lease.
 func (p position) columns() lease.Columns {
 	columns := lease.Fresh().With(lease.Released(0)).With(lease.Columns{"step": p.step, "state": string(p.state)})
 	if p.state.Ended() {

@@ -22,20 +22,20 @@ import (
 	"github.com/resgen/resgen/templates/worker/sweep"
 )
 
-// maxIDSize is in bytes. With the names beside it, an id then fits the 2704 of an entry in a PostgreSQL index.
+// maxIDSize is in bytes. With the service and saga names, an id then fits in a PostgreSQL index entry, which holds 2704 bytes.
 const maxIDSize = 2048
 
-// ErrBadID means that a saga was not started, since no store could hold its id.
+// ErrBadID means that a saga was not started because its id is invalid.
 var ErrBadID = fmt.Errorf("a saga's id must be 1 to %d bytes of UTF-8, with no NUL", maxIDSize)
 
-// Spec names a saga and its steps. All these names are part of stored and derived keys.
+// Spec names a saga and its steps. These names are stored in the database, and are part of the steps' idempotency keys.
 type Spec struct {
 	Service, Name string
-	// Steps are those of a saga that starts now. One that has started keeps the steps that it started with.
+	// Steps lists the steps for new sagas. A saga that has already started keeps the steps that it started with.
 	Steps []string
 }
 
-// Settings are a saga's variables.
+// Settings are read from a saga's environment variables.
 type Settings struct {
 	lease.Settings
 	Sweep        sweep.Settings
@@ -44,7 +44,7 @@ type Settings struct {
 	PollInterval time.Duration `env:"POLL_INTERVAL"`
 }
 
-// Saga starts sagas of one kind and reports on them. Any process may; those with a Worker run the steps.
+// Saga starts sagas of one kind and reports their status. Any process may do that, but only one with a Worker runs the steps.
 type Saga struct {
 	spec     Spec
 	settings Settings
@@ -64,16 +64,16 @@ func New(store *sqlstore.Store, spec Spec, settings Settings, log *slog.Logger) 
 	}
 }
 
-// Name is the saga's name in the manifest.
+// Name is the saga's name in resgen.yaml.
 func (s *Saga) Name() string { return s.spec.Name }
 
-// SetObserver must be called before a Worker runs.
+// SetObserver sets the hook for metrics and traces. It must be called before a Worker runs.
 func (s *Saga) SetObserver(o lease.Observer) { s.observer = o }
 
-// Start records a saga, and returns without waiting for its steps. They get data back through encoding/json.
+// Start records a saga, and returns without waiting for its steps. data is stored as JSON, and decoded for each step.
 //
-// The id should be a business key, such as the order's. If it is in use, nothing changes and started is false, so Start
-// is safe to repeat. Don't reuse an id even after its record is swept, since the steps' keys derive from it.
+// The id should be a business key, such as an order id. If it is in use, nothing changes and started is false, so Start is
+// safe to repeat. Don't reuse an id even after its record has expired, since the steps' idempotency keys derive from it.
 // Using one id for different data within one run of a handler is an error.
 //
 // Start joins the store's transaction in ctx, if there is one.
@@ -120,7 +120,7 @@ func (s *Saga) insert(ctx context.Context, exec func(context.Context, string, ..
 	}
 	rows, err := result.RowsAffected()
 	if err == nil && rows == 0 && s.store.Dialect().SkipLocked != "" {
-		// The row may be on the primary alone. After a row lock, the commit waits until a synchronous standby has it too.
+		// The existing row may not be replicated yet. Locking it makes the commit wait until a synchronous standby has it too.
 		_, err = exec(ctx, `SELECT FROM resgen_sagas WHERE service = $1 AND component = $2 AND id = $3 FOR KEY SHARE`, s.spec.Service, s.spec.Name, id)
 	}
 	return rows == 1, err

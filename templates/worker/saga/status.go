@@ -18,7 +18,7 @@ const thisComponent = `service = $1 AND component = $2`
 var (
 	// ErrNotFound means that no saga has the id: none was started, or it ended more than retention ago.
 	ErrNotFound = errors.New("no saga has this id")
-	// ErrNotParked means that there is no parked saga with the id.
+	// ErrNotParked means that no saga with the id is parked, that is, waiting for an operator.
 	ErrNotParked = errors.New("no parked saga has this id")
 )
 
@@ -27,7 +27,7 @@ type Status struct {
 	Saga  string `json:"saga"`
 	ID    string `json:"id"`
 	State State  `json:"state"`
-	// Steps are those that it started with. Step is the one to do or undo next, and Attempts counts those at it.
+	// Steps lists the steps that the saga started with. Step is the one to do or undo next, and Attempts counts the attempts at it.
 	Steps    []string `json:"steps"`
 	Step     string   `json:"step"`
 	Attempts int      `json:"attempts"`
@@ -71,13 +71,13 @@ func (s *Saga) Parked(ctx context.Context) (count int64, err error) {
 	return count, err
 }
 
-// The conditions that walk takes.
+// The SQL conditions that can be passed to walk.
 const (
 	isParked = `parked_at IS NOT NULL`
 	isOpen   = `ended_at IS NULL`
 )
 
-// walk reads sweep-batch sagas at a time, since there may be more than fit in memory.
+// walk visits each saga that meets condition. It reads sweep-batch rows at a time, since there may be more than fit in memory.
 func (s *Saga) walk(ctx context.Context, condition string, visit func(Status) error) error {
 	for after := ""; ; {
 		page, err := sqlstore.Query(ctx, s.store, scanStatus, selectStatus+` AND `+condition+` AND id > $3 ORDER BY id LIMIT $4`,
@@ -94,13 +94,13 @@ func (s *Saga) walk(ctx context.Context, condition string, visit func(Status) er
 	}
 }
 
-// Resume has a parked saga try its step again, with all of max-attempts.
+// Resume makes a parked saga try its step again, with up to max-attempts new attempts.
 func (s *Saga) Resume(ctx context.Context, id string) error {
 	// The earlier tries stay on record, since one of them may have had its effect.
 	return s.unpark(ctx, id, `wake_at = `+s.now+`, excused = tries`, ``)
 }
 
-// Skip has a parked saga continue as if its step, or compensation, had succeeded: someone has done that by hand.
+// Skip makes a parked saga continue as if its step, or compensation, had succeeded. Use it after doing that work by hand.
 func (s *Saga) Skip(ctx context.Context, id string) error {
 	status, err := s.Status(ctx, id)
 	if err != nil {

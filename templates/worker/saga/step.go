@@ -11,20 +11,21 @@ import (
 	"github.com/resgen/resgen/templates/client/sqlstore"
 )
 
-// ErrUnwritten is what a newly generated step returns. The saga is parked there, to be resumed once the step is written.
+// ErrUnwritten is what a generated step returns until you implement it. The saga is parked: it waits at that
+// step until an operator resumes it.
 var ErrUnwritten = errors.New("the step is not written yet")
 
 var (
-	errRejected    = errors.New("rejected")
-	errRejectedNil = errors.New("saga.Reject was given nil; pass it the reason, and return plain nil for a success")
-	errUnreadable  = errors.New("the saga's data doesn't fit this release's type")
+	errRejected        = errors.New("rejected")
+	errRejectedNil     = errors.New("saga.Reject was given nil; pass it the reason, and return plain nil for a success")
+	errUndecodableData = errors.New("the saga's data doesn't fit this release's type")
 )
 
 // Reject marks a failure as final, and says that this attempt had no effect, as when a card is declined.
 // From a step it starts the compensation at once, and from a compensation it parks the saga.
 //
-// Passing nil is a mistake. It still rejects, since continuing after what may be a refusal is unsafe. The step may have
-// succeeded, so it is compensated too.
+// Passing nil is a mistake. The step is still rejected, since it may have failed and continuing would be unsafe. It may also
+// have succeeded, so it is compensated too.
 func Reject(err error) error {
 	return fmt.Errorf("%w: %w", errRejected, cmp.Or(err, errRejectedNil))
 }
@@ -45,13 +46,13 @@ type Step struct {
 	onCommit []sqlstore.TxFunc
 }
 
-// OnCommit has work run in the transaction that records this step's success, after the step has returned nil.
-// What it writes to the saga's store, through tx or under its context, therefore happens exactly once.
-// Its error fails the step.
+// OnCommit registers work to run in the transaction that records this step's success, after the step has returned nil.
+// Whatever work writes to the saga's store, through tx or with the context it is given, is therefore written exactly once.
+// An error from work fails the step.
 func (s *Step) OnCommit(work sqlstore.TxFunc) { s.onCommit = append(s.onCommit, work) }
 
-// ForwardKey is the idempotency key that the step's call with this operation name had, or would have had.
-// A compensation in doubt can ask the provider about it.
+// ForwardKey returns the idempotency key that the step (not its compensation) used, or would have used, for a call with this
+// operation name. When InDoubt is set, a compensation can use it to ask the called service whether that call took effect.
 func (s *Step) ForwardKey(operation string) (string, error) {
 	return guard.Key(guard.WithOperation(guard.WithWork(context.Background(), s.forward), operation))
 }
@@ -65,7 +66,8 @@ type Definition struct {
 	do, undo action
 }
 
-// action is a Func on stored data. It returns a way to encode the data, for use after any OnCommit work.
+// action is a Func that takes the data as stored JSON. It returns a function that encodes the changed data, to be
+// called after the OnCommit functions.
 type action func(ctx context.Context, step *Step, stored []byte) (encode func() ([]byte, error), err error)
 
 // Define pairs a step with its compensation.
@@ -76,7 +78,7 @@ func Define[Data any](name string, do, undo Func[Data]) Definition {
 func (f Func[Data]) onStored(ctx context.Context, step *Step, stored []byte) (func() ([]byte, error), error) {
 	data := new(Data)
 	if err := json.Unmarshal(stored, data); err != nil {
-		return nil, fmt.Errorf("%w: %w", errUnreadable, err)
+		return nil, fmt.Errorf("%w: %w", errUndecodableData, err)
 	}
 	return func() ([]byte, error) { return json.Marshal(data) }, f(ctx, step, data)
 }

@@ -26,7 +26,7 @@ type Worker struct {
 	busy, abandoned, parked atomic.Int64
 }
 
-// Worker returns what runs the saga in this process.
+// Worker returns a worker that runs the saga's steps in this process.
 func (s *Saga) Worker(steps ...Definition) *Worker {
 	w := &Worker{saga: s, steps: map[string]Definition{}}
 	for _, step := range steps {
@@ -35,7 +35,7 @@ func (s *Saga) Worker(steps ...Definition) *Worker {
 	return w
 }
 
-// Check is for /readyz. It fails while any saga is parked, as of the last count.
+// Check is for /readyz. It fails if any saga was parked (waiting for an operator) at the last periodic count.
 func (w *Worker) Check(context.Context) error {
 	if parked := w.parked.Load(); parked > 0 {
 		return fmt.Errorf("%d parked; `%s list %s` shows why", parked, CommandName, w.saga.spec.Name)
@@ -43,7 +43,8 @@ func (w *Worker) Check(context.Context) error {
 	return nil
 }
 
-// Run begins no step once intake ends. If work ends during some, it releases their sagas and returns an error.
+// Run runs steps until the intake context ends. If the work context ends while steps are running, Run releases their
+// sagas' leases and returns an error.
 func (w *Worker) Run(intake, work context.Context) error {
 	s := w.saga
 	var running sync.WaitGroup
@@ -54,7 +55,7 @@ func (w *Worker) Run(intake, work context.Context) error {
 
 	for guard.Yield(intake); intake.Err() == nil; guard.Yield(intake) {
 		wait := s.settings.PollInterval
-		due, err := w.claim(work) // if a shutdown cancelled it, it could leave leases that nobody releases
+		due, err := w.claim(work) // not intake: a claim cancelled by shutdown could leave leases that nobody releases
 		wakeup := s.wakeup
 		if err != nil {
 			wait, wakeup = s.store.NextTry(err), nil
@@ -85,8 +86,8 @@ func (w *Worker) Run(intake, work context.Context) error {
 
 // claim takes as many sagas as there are free workers, the longest due first.
 //
-// A saga at a step that this release doesn't have is left to the other replicas for the length of a lease,
-// since during a rollout they may have it.
+// A saga at a step that this version of the service doesn't define is left to other replicas for the length of a lease,
+// since during a rollout they may define it.
 func (w *Worker) claim(ctx context.Context) ([]*instance, error) {
 	s := w.saga
 	free := int64(s.settings.Concurrency) - w.busy.Load()
@@ -108,7 +109,7 @@ func (w *Worker) claim(ctx context.Context) ([]*instance, error) {
 	})
 }
 
-// watchParked counts for Check, so that a probe costs the store nothing and can't trip its breaker.
+// watchParked counts parked sagas periodically, so that Check doesn't query the store and can't open its circuit breaker.
 func (w *Worker) watchParked(ctx context.Context) {
 	for ticks := time.Tick(w.saga.settings.Lease); ; {
 		w.countParked(ctx)
@@ -120,7 +121,7 @@ func (w *Worker) watchParked(ctx context.Context) {
 	}
 }
 
-// countParked keeps the last count while the store is down, which the store's own check reports.
+// countParked updates the count of parked sagas. If the store is down it keeps the old count; the store's health check reports that.
 func (w *Worker) countParked(ctx context.Context) {
 	if parked, err := w.saga.Parked(ctx); err == nil {
 		w.parked.Store(parked)

@@ -13,9 +13,9 @@ import (
 
 // connection serves one sender or receiver, with an SDK client that can't open another connection.
 //
-// Turning the SDK's retries off is not enough. A settlement retries and reconnects whatever the options say, a token
-// refresh redials with no pause, and a sender stays on its dead connection. So the SDK is given a socket that is already
-// open, and when that closes, its owner makes a new connection.
+// Turning the SDK's retries off is not enough. Completing, abandoning or dead-lettering a message retries and reconnects
+// whatever the options say, a token refresh redials with no pause, and a sender stays on its dead connection. So the SDK is
+// given a socket that is already open, and when that closes, this adapter makes a new connection.
 type connection struct {
 	net.Conn
 	client  *client
@@ -28,10 +28,10 @@ type connection struct {
 	lastRead   atomic.Pointer[time.Time]
 }
 
-// purpose is the role and the queue, topic or subscription that a connection is used for.
+// purpose is what a connection is used for: the Azure role that it needs, and its queue, topic or subscription.
 type purpose struct {
 	role, entity string
-	prefix       string // of the consumer's variables
+	prefix       string // prefix of the consumer's environment variables
 	sessions     bool
 }
 

@@ -14,12 +14,13 @@ import (
 const maxPeek = 250 // Service Bus's quota for one peek
 
 // deadLetterScan is one pass over a dead-letter sub-queue. It lists by peeking, which locks nothing. But only a received
-// message can be removed, and receiving starts at the front, so a redrive keeps locks on the messages that it skips.
+// message can be removed, and receiving starts at the front, so a redrive (sending a message back to its queue) keeps locks
+// on the messages that it skips.
 type deadLetterScan struct {
 	receiver
 	queue    broker.Queue
 	target   string                                  // the queue that a redrive sends to
-	noTarget error                                   // why there is none
+	noTarget error                                   // set if there is no queue to redrive to
 	present  map[int64]bool                          // the sequence numbers at the start
 	skipped  map[int64]bool                          // those visited and not yet received
 	locked   map[int64]*azservicebus.ReceivedMessage // by sequence number
@@ -53,7 +54,8 @@ func (c *client) DeadLetters(ctx context.Context, q broker.Queue, visit func(bro
 	return own.visitAll(ctx, visit)
 }
 
-// scanDeadLetters lists them first, or a message that is redriven and fails again would be visited twice.
+// scanDeadLetters starts a scan by noting which dead letters exist now. Otherwise a message that is redriven and
+// fails again would be visited twice.
 func (c *client) scanDeadLetters(ctx context.Context, q broker.Queue) (*deadLetterScan, error) {
 	r, err := c.newReceiver(ctx, q, &azservicebus.ReceiverOptions{SubQueue: azservicebus.SubQueueDeadLetter})
 	if err != nil {
@@ -156,11 +158,11 @@ func (s *deadLetterScan) lock(ctx context.Context, sequence int64) (*azservicebu
 		}
 		delete(s.locked, sequence)
 	}
-	// An expired lock puts its message at the front again. Receiving each of those once more can still make progress;
-	// twice can't.
+	// When a lock expires, its message returns to the front. The scan can still make progress if it receives each such
+	// message once more, but not twice.
 	for repeats := 0; repeats <= len(s.present); {
-		// Asking for more than are known to be there would leave link credit, which would lock the messages again after
-		// finish.
+		// Asking for more messages than are known to exist would leave unused AMQP link credit, which would lock the messages again
+		// after s.finish has unlocked them.
 		messages, err := s.receive(ctx, min(max(len(s.skipped), 1), maxPeek))
 		if err != nil {
 			return nil, err

@@ -12,7 +12,8 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-// releasesFormat ties the count to a sequence number, so that a copy made by another tool doesn't inherit it.
+// releasesFormat formats the property that counts a message's calls to Release. It includes the sequence number, so that a
+// copy made by another tool doesn't inherit the count.
 const releasesFormat = "%d of #%d"
 
 type delivery struct {
@@ -41,10 +42,10 @@ func releases(m *azservicebus.ReceivedMessage) (count int) {
 func (d *delivery) Message() broker.Message { return d.message }
 func (d *delivery) Count() int              { return max(int(d.raw.DeliveryCount)-d.releases, 1) }
 
-// roundTrip gives a settlement the broker's timeout, as the SDK's own schedule for one runs to about a minute.
+// roundTrip limits a request about this message to the broker's timeout, since the SDK would keep trying for about a minute.
 func (d *delivery) roundTrip(ctx context.Context, request func(context.Context) error) error {
 	err := d.from.roundTrip(ctx, request)
-	if d.from.ended.Err() != nil { // a lock goes with its connection
+	if d.from.ended.Err() != nil { // a lock is lost when its connection ends
 		return broker.Lost(err)
 	}
 	return err
@@ -86,19 +87,19 @@ func (d *delivery) Retry(ctx context.Context, delay time.Duration) error {
 // Release records in the message that this delivery doesn't count, for whichever replica gets it next.
 func (d *delivery) Release(ctx context.Context, delay time.Duration) error {
 	note := fmt.Sprintf(releasesFormat, d.releases+1, sequenceOf(d.raw))
-	if len(propertyReleases+note) > propertyRoom(d.raw) { // without the note, only this process discounts the delivery
+	if len(propertyReleases+note) > propertyRoom(d.raw) { // without the note, only this process knows not to count the delivery
 		return d.abandonAfter(ctx, delay, nil)
 	}
 	return d.abandonAfter(ctx, delay, &azservicebus.AbandonMessageOptions{PropertiesToModify: map[string]any{propertyReleases: note}})
 }
 
-// abandonAfter keeps the lock through the delay. The other way, scheduling a copy, would reach every subscription of
-// a topic, and be dropped by a queue that detects duplicates.
+// abandonAfter keeps the message locked during the delay, and then abandons it. Scheduling a copy instead wouldn't work: it
+// would reach every subscription of a topic, and be dropped by a queue that detects duplicates.
 func (d *delivery) abandonAfter(ctx context.Context, delay time.Duration, options *azservicebus.AbandonMessageOptions) error {
 	if delay <= 0 || d.from.ended.Err() != nil {
 		return d.abandon(ctx, options)
 	}
-	// A whole backlog can be waiting at once, and needs only its locks.
+	// Free the body: a whole backlog can be waiting at once, and only the locks are needed.
 	held := *d
 	held.message, d.raw.Body = broker.Message{}, nil
 	clear(d.raw.RawAMQPMessage.Body.Data)
@@ -106,7 +107,8 @@ func (d *delivery) abandonAfter(ctx context.Context, delay time.Duration, option
 	return nil
 }
 
-// hold stops if the connection ends. The message is then redelivered when its lock expires.
+// hold renews the lock until delay has passed, and then abandons the message. It stops if the connection ends, and the
+// message is then redelivered when its lock expires.
 func (d *delivery) hold(delay time.Duration, options *azservicebus.AbandonMessageOptions) {
 	ended, period := d.from.ended, d.lease/broker.RenewalsPerLease
 	due, renewal := time.After(delay), time.After(time.Until(d.lockedAt.Add(period)))
@@ -132,5 +134,5 @@ func (d *delivery) abandon(ctx context.Context, options *azservicebus.AbandonMes
 	return d.roundTrip(ctx, func(ctx context.Context) error { return d.from.link.AbandonMessage(ctx, d.raw, options) })
 }
 
-// Redelivered goes by Service Bus's own count, which includes releases.
+// Redelivered uses Service Bus's own delivery count, which includes deliveries that ended in Release.
 func (d *delivery) Redelivered() bool { return d.raw.DeliveryCount > 1 }

@@ -23,13 +23,13 @@ const (
 	plainPort, securePort = "5672", "5671" // AMQP 1.0, section 2.8.19
 	tokenScope            = "https://servicebus.azure.net//.default"
 	noRetries             = -1 // in the Azure SDKs, zero means the default number
-	hostForm              = "write NAME.servicebus.windows.net"
+	hostFormatHint        = "write NAME.servicebus.windows.net"
 )
 
 // endpoint is where the namespace is, and how to sign in to it.
 type endpoint struct {
 	host, address string
-	emulator      string // its connection string; if empty, the other two are set
+	emulator      string // the emulator's connection string; if empty, credential and tls are used
 	credential    azcore.TokenCredential
 	tls           *tls.Config
 }
@@ -45,9 +45,9 @@ func newEndpoint(s Settings) (e endpoint, err error) {
 	parsed, err := url.Parse(text)
 	switch {
 	case err != nil || !strings.Contains(parsed.Hostname(), ".") || parsed.User != nil:
-		return e, errors.New(s.EnvPrefix + "URL is not a namespace's host; " + hostForm)
+		return e, errors.New(s.EnvPrefix + "URL is not a namespace's host; " + hostFormatHint)
 	case strings.Trim(parsed.Path, "/") != "":
-		return e, errors.New(s.EnvPrefix + "URL has a path, but each consumer and publisher names its own queue; " + hostForm)
+		return e, errors.New(s.EnvPrefix + "URL has a path, but each consumer and publisher names its own queue; " + hostFormatHint)
 	}
 	e.host = strings.ToLower(parsed.Hostname())
 	switch parsed.Scheme {
@@ -56,7 +56,7 @@ func newEndpoint(s Settings) (e endpoint, err error) {
 	case "https": // as the portal and Bicep's serviceBusEndpoint give it, with the port of the management API
 		e.address = net.JoinHostPort(e.host, securePort)
 	default:
-		return e, errors.New(s.EnvPrefix + "URL has a scheme without TLS; " + hostForm)
+		return e, errors.New(s.EnvPrefix + "URL has a scheme without TLS; " + hostFormatHint)
 	}
 	if e.tls, err = (broker.TLS{CAFile: s.CAFile}).ConfigFor(s.EnvPrefix); err != nil {
 		return e, err
@@ -78,16 +78,16 @@ func emulatorEndpoint(connection, prefix string) (e endpoint, err error) {
 	}
 	parsed, err := url.Parse(fields["endpoint"])
 	emulated, _ := strconv.ParseBool(fields["usedevelopmentemulator"])
-	// The flag also turns TLS off, so it mustn't be a way to use a real namespace's key.
+	// UseDevelopmentEmulator also turns TLS off, so it must not be accepted with a real namespace's key.
 	if err != nil || !emulated || strings.Contains(strings.ToLower(parsed.Host), ".servicebus.") {
 		return e, errors.New(prefix + "URL is a connection string, which is accepted only for the local emulator (UseDevelopmentEmulator=true); " +
-			hostForm + ", and give the service a managed or workload identity")
+			hostFormatHint + ", and give the service a managed or workload identity")
 	}
 	e = endpoint{
 		host: parsed.Hostname(), address: net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), plainPort)),
 		emulator: strings.Join(trimmed, ";"),
 	}
-	if _, err := e.newClient(nil); err != nil { // not quoted, since the SDK's text can repeat the string
+	if _, err := e.newClient(nil); err != nil { // err is left out, since its text can contain the connection string
 		return e, errors.New(prefix + "URL is not a whole connection string; write " +
 			"Endpoint=sb://HOST;SharedAccessKeyName=NAME;SharedAccessKey=KEY;UseDevelopmentEmulator=true")
 	}

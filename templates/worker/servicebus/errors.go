@@ -45,7 +45,7 @@ func leavesLinkOpen(err error) bool {
 		hasStatus(err, http.StatusRequestTimeout, http.StatusInternalServerError, http.StatusServiceUnavailable)
 }
 
-// explain redacts an SDK error, and adds the remedy if the namespace refused that role on that entity.
+// explain redacts an SDK error, classifies it, and adds advice on the fix where the cause is known.
 func (c *client) explain(use purpose, cause error) error {
 	err := c.redact.Error(cause)
 	var remedy string

@@ -26,8 +26,8 @@ const (
 )
 
 const (
-	// A queue with duplicate detection silently drops an id that it has seen lately. So a redriven copy gets an id of
-	// its own, and carries the producer's in a property.
+	// A queue with duplicate detection silently drops an id that it has seen lately. So a dead letter that is sent back to its
+	// queue gets a new id, and carries the producer's id in a property.
 	copyPrefix       = "copy~"
 	propertyOriginID = "Redriven-Message-Id"
 	// propertyReleases counts the deliveries that were released, and so don't count towards max-deliveries.
@@ -78,8 +78,8 @@ func producerID(m *azservicebus.ReceivedMessage) string {
 	return asText(m.RawAMQPMessage.Properties.MessageID)
 }
 
-// bodyOf reads each of AMQP's kinds of body. The SDK leaves Body empty unless there is exactly one data section, and
-// a JMS producer's text is a value.
+// bodyOf reads any kind of AMQP body: data, value or sequence. The SDK leaves Body empty unless there is exactly one data
+// section, and a JMS producer sends text as a value.
 func bodyOf(body azservicebus.AMQPAnnotatedMessageBody) []byte {
 	var structured any = body.Sequence
 	switch value := body.Value.(type) {
@@ -135,7 +135,7 @@ func encode(m broker.Message) (*azservicebus.AMQPAnnotatedMessage, error) {
 		system.MessageID = m.ID
 	}
 	if m.OrderingKey != "" {
-		system.GroupID = &m.OrderingKey // the session
+		system.GroupID = &m.OrderingKey // AMQP's group id is Service Bus's session id
 	}
 	properties, size := map[string]any{}, len(m.ID)+len(m.OrderingKey)
 	for name, value := range m.Headers {
@@ -172,7 +172,8 @@ func propertyRoom(m *azservicebus.ReceivedMessage) int {
 	return maxPropertiesSize - systemPropertiesRoom - used
 }
 
-// copyOf is a dead letter as its producer sent it, with no expiry. A copy made twice has one id.
+// copyOf returns a dead letter as its producer sent it, with no expiry, for sending again. Two copies of
+// one dead letter get the same id.
 func copyOf(m *azservicebus.ReceivedMessage) *azservicebus.AMQPAnnotatedMessage {
 	raw := m.RawAMQPMessage
 	system := valueOf(raw.Properties)

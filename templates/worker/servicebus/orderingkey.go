@@ -4,7 +4,8 @@ package servicebus
 
 import "github.com/resgen/resgen/templates/worker/broker"
 
-// OrderingKeyWarning is for a publisher that isn't ordered, which logs it once. A sender can't see whether a queue has sessions.
+// OrderingKeyWarning returns a warning if key is set on a publisher that isn't ordered. The publisher logs it once. The key
+// works only if the queue has sessions, which a sender can't detect.
 func (*client) OrderingKeyWarning(_ broker.Destination, key string) string {
 	if key == "" {
 		return ""

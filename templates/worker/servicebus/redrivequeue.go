@@ -13,8 +13,8 @@ import (
 	"github.com/resgen/resgen/templates/worker/servicebus/servicebuslimits"
 )
 
-// redriveQueueOf is where a subscription's dead letters are redriven. Service Bus can't send to one subscription, and a
-// copy sent to the topic would reach them all.
+// redriveQueueOf returns the redrive queue: where a topic subscription's dead letters are sent to be handled again. Service
+// Bus can't send to one subscription, and a copy sent to the topic would reach them all.
 func redriveQueueOf(q broker.Queue) broker.Queue {
 	q.Name, q.Group = servicebuslimits.RedriveQueue(q.Name, q.Group), ""
 	return q
@@ -40,7 +40,8 @@ type topicSubscription struct {
 	stopped sync.WaitGroup
 }
 
-// withRedriveQueue adds the redrive queue if q is a subscription. It reads that until Close, or until ctx ends.
+// withRedriveQueue wraps own so that it also reads the redrive queue, if q is a topic subscription. It reads that queue
+// until Close, or until ctx ends.
 func (c *client) withRedriveQueue(ctx context.Context, own broker.Subscription, q broker.Queue, open func(context.Context) (broker.Subscription, error)) broker.Subscription {
 	if q.Group == "" {
 		return own
@@ -179,6 +180,6 @@ func (s *topicSubscription) Pause(ctx context.Context) error {
 func (s *topicSubscription) Close(ctx context.Context) error {
 	s.stop()
 	err := s.Subscription.Close(ctx)
-	_ = broker.Await(ctx, s.stopped.Wait) // otherwise a redriven message comes back when its lock expires
+	_ = broker.Await(ctx, s.stopped.Wait) // if this times out, a redriven message comes back when its lock expires
 	return err
 }

@@ -1,7 +1,7 @@
 // Package servicebus is the adapter for Azure Service Bus.
 //
-// Queues, topics and subscriptions belong to the deployment: it creates none. Service Bus can't delay a redelivery, so
-// a message in backoff stays locked here until it is due. Dead letters go to the queue's own sub-queue.
+// The adapter creates no queues, topics or subscriptions: the deployment must. Service Bus can't delay a redelivery, so this
+// process keeps a message locked during its backoff. Dead letters go to the queue's own dead-letter sub-queue.
 package servicebus
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/servicebus/servicebuslimits"
 )
 
-// Settings are a Service Bus broker's variables. URL is the namespace's host, or the emulator's connection string.
+// Settings are read from environment variables. URL is the namespace's host, or the emulator's connection string.
 type Settings struct {
 	broker.Settings
 	ClientID string `env:"CLIENT_ID"`   // optional: the identity to sign in as
@@ -32,7 +32,7 @@ type client struct {
 	endpoint  endpoint
 	redact    broker.Redactor
 	log       *slog.Logger
-	succeeded sync.Map // by purpose
+	succeeded sync.Map // the set of purpose values (role and entity) for which a request has succeeded
 
 	mu          sync.Mutex
 	connections map[*connection]struct{} // those that are open; nil after Close

@@ -21,7 +21,8 @@ import (
 
 const conditionSessionLocked amqp.ErrCond = "com.microsoft:session-cannot-be-locked"
 
-// lockMarginDivisor gives the part of a lock that isn't relied on, since the lock began before its accept was answered.
+// lockMarginDivisor divides the lock duration to give a safety margin. The lock began before the reply to the accept
+// arrived, so it ends earlier than this process measures.
 const lockMarginDivisor = 4 * broker.RenewalsPerLease
 
 // PublishInOrder gives a message with no key a session of its own, since Service Bus refuses one that has none.
@@ -30,7 +31,7 @@ func (c *client) PublishInOrder(ctx context.Context, to broker.Destination, m br
 	return c.Publish(ctx, to, m)
 }
 
-// SubscribeInOrder reads a queue or subscription that has sessions, of which each key is one.
+// SubscribeInOrder reads a queue or subscription that has sessions. Each ordering key is one session.
 func (c *client) SubscribeInOrder(ctx context.Context, q broker.Queue) (broker.Subscription, error) {
 	s, err := c.subscribeToSessions(ctx, q, nil)
 	if err != nil {
@@ -41,21 +42,22 @@ func (c *client) SubscribeInOrder(ctx context.Context, q broker.Queue) (broker.S
 	}), nil
 }
 
-// sessionReader accepts a session for each message, and closes it once that message is settled. So no key keeps a worker
-// from the other keys, and the session's lock keeps the key's later messages from every replica.
+// sessionReader accepts a session for each message, and closes it once that message is completed, abandoned or dead-lettered.
+// So a busy key can't monopolise a worker, and the session's lock stops every replica from receiving the key's later messages.
 type sessionReader struct {
 	*connection
 	queue broker.Queue
-	// origin is set for a redrive queue. Its session of the same key is locked too, so that a key has one handler at a time.
+	// origin is set when this reads a redrive queue (see redriveQueueOf), and is the subscription that the messages came from.
+	// The session with the same key is locked there too, so that a key has one handler at a time.
 	origin *broker.Queue
 
-	// An accept can't be withdrawn, so each runs in a goroutine that may outlast its Fetch.
+	// A request to accept a session can't be cancelled, so each runs in a goroutine that may outlast its Fetch.
 	accepting atomic.Int32
 	latest    atomic.Pointer[time.Time] // when the latest accept's message was enqueued; nil if it found none
 	found     chan broker.Delivery
 	missed    chan struct{} // an accept has ended without a delivery
 	failed    chan error
-	held      sync.Map // for each session whose message is unsettled, when that was enqueued
+	held      sync.Map // maps each *session with a message in flight to that message's enqueue time
 
 	mu     sync.Mutex
 	lease  lockLease
@@ -66,7 +68,7 @@ func (c *client) subscribeToSessions(ctx context.Context, q broker.Queue, origin
 	if err := checkName(q.Name); err != nil {
 		return nil, err
 	}
-	use := readerOf(q)
+	use := receiverPurpose(q)
 	use.sessions = true
 	// Accepting a session that nobody uses shows that the queue exists, has sessions, and may be read.
 	conn, err := c.connect(ctx, use, func(ctx context.Context, sdk *azservicebus.Client) error {
@@ -85,7 +87,7 @@ func (c *client) subscribeToSessions(ctx context.Context, q broker.Queue, origin
 	}, nil
 }
 
-// acceptSession takes the next session that has a message, if id is empty.
+// acceptSession locks the session with the given id or, if id is empty, the next session that has a message.
 func acceptSession(ctx context.Context, sdk *azservicebus.Client, q broker.Queue, id string) (*azservicebus.SessionReceiver, error) {
 	switch {
 	case q.Group == "" && id == "":
@@ -107,7 +109,7 @@ func (s *sessionReader) Fetch(ctx context.Context, limit int, take func(broker.D
 	s.mu.Unlock()
 
 	for empty := time.After(s.client.settings.Timeout); ctx.Err() == nil; {
-		// An idle queue is watched by one accept, and not by one for each worker.
+		// While the queue is idle, keep only one accept request open, instead of one for each worker.
 		wanted := 1
 		if s.latest.Load() != nil {
 			wanted = limit
@@ -189,7 +191,7 @@ func (s *sessionReader) acceptMessage() (held *session, m *azservicebus.Received
 		return held, nil, err
 	}
 	messages[0].EnqueuedTime = cmp.Or(messages[0].EnqueuedTime, new(time.Now()))
-	messages[0].LockedUntil = new(held.LockedUntil()) // a session's lock stands for its messages'
+	messages[0].LockedUntil = new(held.LockedUntil()) // a session's lock covers its messages
 	return held, messages[0], nil
 }
 
@@ -224,7 +226,7 @@ func (s *sessionReader) offer(held *session, m *azservicebus.ReceivedMessage) bo
 	return false
 }
 
-// OldestAge goes by the unsettled messages and the latest one received, since the SDK can't peek across sessions.
+// OldestAge considers only the messages in flight and the latest one received, since the SDK can't peek across sessions.
 func (s *sessionReader) OldestAge(context.Context) (age time.Duration, err error) {
 	if latest := s.latest.Load(); latest != nil {
 		age = max(time.Since(*latest), 0)
@@ -251,7 +253,8 @@ func (s *sessionReader) Pause(context.Context) error {
 	return nil
 }
 
-// Close leaves the sessions of unsettled messages to expire. Closing them would pass a key on while its handler may still run.
+// Close lets the session locks of messages in flight expire. Closing those sessions would let another replica take a key
+// while its handler may still be running.
 func (s *sessionReader) Close(ctx context.Context) error {
 	for range s.held.Range {
 		s.abort()
@@ -265,7 +268,8 @@ type sessionDelivery struct{ *delivery }
 // Redelivered is always true, since Service Bus doesn't count a delivery whose session was closed.
 func (sessionDelivery) Redelivered() bool { return true }
 
-// session is the link of one delivery. Any settlement closes it, and after one that failed, the message is its key's next.
+// session is the AMQP link for one delivery. Completing, abandoning or dead-lettering the message closes it. If that request
+// fails, the same message is the next one delivered for its key.
 type session struct {
 	*azservicebus.SessionReceiver
 	origin *azservicebus.SessionReceiver // see sessionReader.origin
@@ -306,7 +310,7 @@ func (s *session) close() {
 	}()
 }
 
-// whileLocked makes no request once the lock may have ended, since the SDK would then accept the session again unasked.
+// whileLocked runs request unless the lock may have expired. In that case the SDK would silently accept the session again.
 func (s *session) whileLocked(request func() error) error {
 	s.mu.Lock()
 	lost := s.closed || time.Since(s.renewed) > s.lease-s.lease/lockMarginDivisor

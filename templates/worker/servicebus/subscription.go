@@ -30,7 +30,7 @@ type link interface {
 	DeadLetterMessage(context.Context, *azservicebus.ReceivedMessage, *azservicebus.DeadLetterOptions) error
 }
 
-func readerOf(q broker.Queue) purpose {
+func receiverPurpose(q broker.Queue) purpose {
 	use := purpose{role: receiverRole, entity: q.Name, prefix: q.EnvPrefix}
 	if q.Group != "" {
 		use.entity += "/Subscriptions/" + q.Group
@@ -43,7 +43,7 @@ func (c *client) newReceiver(ctx context.Context, q broker.Queue, options *azser
 	if err := checkName(q.Name); err != nil {
 		return r, err
 	}
-	r.connection, err = c.connect(ctx, readerOf(q), func(ctx context.Context, sdk *azservicebus.Client) (err error) {
+	r.connection, err = c.connect(ctx, receiverPurpose(q), func(ctx context.Context, sdk *azservicebus.Client) (err error) {
 		if q.Group == "" {
 			r.link, err = sdk.NewReceiverForQueue(q.Name, options)
 		} else {
@@ -113,7 +113,7 @@ func (c *client) subscribe(ctx context.Context, q broker.Queue) (*subscription, 
 
 func (s *subscription) Lease() time.Duration { return s.lease.period }
 
-// Pause has nothing to do: between receives the SDK releases what arrives, and Service Bus doesn't count that.
+// Pause does nothing. Between receives the SDK releases messages that arrive, and Service Bus doesn't count those deliveries.
 func (s *subscription) Pause(context.Context) error { return nil }
 
 func (s *subscription) Close(ctx context.Context) error {
@@ -145,8 +145,8 @@ type lockLease struct {
 	warn   sync.Once
 }
 
-// learn takes the lock duration from a message, since reading the setting takes an owner's role. A clock that runs
-// ahead only costs more renewals.
+// learn infers the queue's lock duration from a message, since reading the queue's setting needs an owner role. If the local
+// clock is ahead, the only cost is more renewals.
 func (l *lockLease) learn(m *azservicebus.ReceivedMessage, q *broker.Queue, log *slog.Logger) {
 	if m.LockedUntil == nil {
 		return

@@ -19,7 +19,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/sqsbroker/sqslimits"
 )
 
-// shortestLongPoll asks every one of SQS's servers, where a poll with no wait asks only some.
+// shortestLongPoll is the shortest wait that queries all of SQS's servers. A poll with no wait queries only some.
 const shortestLongPoll = time.Second
 
 // deadLetterScan is one pass over a dead-letter queue. SQS can't show a message without hiding it, so the scan hides each

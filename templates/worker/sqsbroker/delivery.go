@@ -18,7 +18,7 @@ const maxSendDelay = 15 * time.Minute // SendMessage's DelaySeconds
 
 // What this adapter adds to a dead letter's details.
 const (
-	detailQueue = "queue" // the source, since several queues can share their dead letters
+	detailQueue = "queue" // the source queue, since several queues can share one dead-letter queue
 	detailGroup = "group"
 )
 
@@ -43,9 +43,9 @@ func (d *delivery) Renew(ctx context.Context) error { return d.hide(ctx, d.from.
 
 func (d *delivery) Retry(ctx context.Context, delay time.Duration) error { return d.hide(ctx, delay) }
 
-// Release adds to the count, since SQS counts every receive. So that an outage can't take a message past the delivery
-// limit or the redrive policy's, one with fewer than max-deliveries receives left is replaced by a fresh copy. That isn't
-// done on a FIFO queue, where the copy would lose its place.
+// Release increases the delivery count, since SQS counts every receive. So that an outage can't take a message past
+// delivery-limit or the redrive policy's maxReceiveCount, a message with fewer than max-deliveries receives left is replaced
+// by a fresh copy. That isn't done on a FIFO queue, where the copy would lose its place.
 func (d *delivery) Release(ctx context.Context, delay time.Duration) error {
 	q := d.from.queue
 	near := func(limit int) bool { return limit > 0 && d.Count()+q.MaxDeliveries > limit }
@@ -72,7 +72,7 @@ func (d *delivery) DeadLetter(ctx context.Context, reason string) error {
 	return d.Ack(ctx)
 }
 
-// hide keeps the message from other receivers. It caps the period, since SQS refuses one that passes its limit.
+// hide sets the message's visibility timeout. It caps the period, since SQS refuses one that would exceed its maximum.
 func (d *delivery) hide(ctx context.Context, period time.Duration) error {
 	c, queue := d.from.client, d.from.queue.Name
 	left := sqslimits.MaxVisibility - time.Since(d.requestedAt) - c.settings.Timeout
@@ -88,7 +88,8 @@ func (c *client) remove(ctx context.Context, queue string, m received) error {
 	return lostIfStale(err)
 }
 
-// lostIfStale also recognises the generic error code that SQS often gives an expired receipt.
+// lostIfStale marks the error for an expired receipt handle as ErrLost. That includes InvalidParameterValue,
+// which SQS often returns for one.
 func lostIfStale(err error) error {
 	if hasCode(err, staleReceipt, badValue) {
 		return broker.Lost(err)

@@ -12,12 +12,12 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-// HeaderSQSID shows SQS's own id for a message whose producer gave none. It is the same on every delivery and after
-// a redrive, but differs if the producer sends twice, so it is a key only for a consumer that chooses it.
+// HeaderSQSID holds SQS's own id for a message whose producer gave none. It is the same on every delivery, and after a dead letter
+// is sent back to its queue. It differs if the producer sends twice, so a consumer deduplicates by it only if configured to.
 const HeaderSQSID = "Sqs-Message-Id"
 
-// headerFolded holds a copy's other attributes as JSON, when they leave no room for those that the copy adds.
-const headerFolded = "Folded-Attributes"
+// headerPackedAttributes holds a copied message's attributes as JSON, when there would otherwise be more than SQS allows.
+const headerPackedAttributes = "Folded-Attributes"
 
 const maxAttributes = 10 // SQS's message quotas
 
@@ -49,13 +49,13 @@ func (r received) attribute(name string) string {
 }
 
 // producerAttributes returns the attributes that the producer set, with their types. Dead-letter headers are dropped even on
-// a live queue, since SQS's own redrive leaves them on.
+// the main queue, since they remain on a message that SQS itself moved back from the dead-letter queue.
 func (r received) producerAttributes() attributes {
 	own := attributes{}
 	maps.Copy(own, r.MessageAttributes)
 	var folded attributes
-	if json.Unmarshal([]byte(r.attribute(headerFolded)), &folded) == nil {
-		delete(own, headerFolded)
+	if json.Unmarshal([]byte(r.attribute(headerPackedAttributes)), &folded) == nil {
+		delete(own, headerPackedAttributes)
 		maps.Copy(own, folded)
 	}
 	delete(own, broker.HeaderReason)
@@ -83,7 +83,7 @@ func (r received) copied(extra map[string]string) attributes {
 	}
 	if len(all)+len(extra) > maxAttributes {
 		folded, _ := json.Marshal(all) // strings and bytes always can be
-		all = attributes{headerFolded: text(string(folded))}
+		all = attributes{headerPackedAttributes: text(string(folded))}
 	}
 	for name, value := range extra {
 		all[name] = text(value)

@@ -7,7 +7,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/sqsbroker/sqslimits"
 )
 
-// OrderingKeyWarning is for a publisher that isn't ordered, which logs it once.
+// OrderingKeyWarning returns a warning if key is set for a queue that isn't FIFO. The publisher logs it once.
 func (*client) OrderingKeyWarning(to broker.Destination, key string) string {
 	if key == "" || sqslimits.FIFO(to.Queue) {
 		return ""

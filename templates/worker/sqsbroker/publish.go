@@ -40,7 +40,7 @@ func (c *client) Publish(ctx context.Context, to broker.Destination, m broker.Me
 		return err
 	}
 	if sqslimits.FIFO(to.Queue) {
-		// A message that asks for no order gets a group of its own, so that it waits for no other.
+		// A message with no ordering key gets a message group of its own, so that it waits for no other message.
 		id := cmp.Or(m.ID, rand.Text())
 		input.MessageGroupId, input.MessageDeduplicationId = fifoID(cmp.Or(m.OrderingKey, id)), fifoID(id)
 	}
@@ -55,7 +55,8 @@ func fifoID(id string) *string {
 	return &id
 }
 
-// encode refuses what SQS would. Invalid UTF-8 matters most: the SDK would replace it, and SQS take the altered body.
+// encode builds the request, and rejects a message that SQS can't carry. Invalid UTF-8 matters most: the SDK would replace
+// it, and SQS would accept the altered body.
 func encode(m broker.Message) (*sqs.SendMessageInput, error) {
 	body := string(m.Body)
 	if body == "" {
@@ -67,7 +68,7 @@ func encode(m broker.Message) (*sqs.SendMessageInput, error) {
 	headers := map[string]string{}
 	maps.Copy(headers, m.Headers)
 	if m.ID != "" {
-		// These came with a message that is being passed on, and would contradict its new id.
+		// Drop id headers that were copied from a received message, since they would contradict the new id.
 		maps.DeleteFunc(headers, func(name, _ string) bool { return strings.EqualFold(name, broker.HeaderID) || name == HeaderSQSID })
 		headers[broker.HeaderID] = m.ID
 	}

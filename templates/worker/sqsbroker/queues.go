@@ -17,11 +17,11 @@ import (
 
 // queueInfo describes a consumer's queue and dead-letter queue.
 type queueInfo struct {
-	deadLetters string // the queue's name
+	deadLetters string // the name of the dead-letter queue
 	waiting     int    // about how many dead letters there are
 	retention   time.Duration
 
-	// The queue's redrive policy, if it has one: SQS moves a message there in place of one more receive.
+	// The queue's redrive policy, if it has one: after maxReceives receives, SQS moves a message to policyTarget.
 	policyTarget string
 	maxReceives  int
 }
@@ -73,7 +73,7 @@ func messageCount(attributes map[string]string) int {
 // nameIn returns the name of the queue that an ARN stands for.
 func nameIn(arn string) string { return arn[strings.LastIndex(arn, ":")+1:] }
 
-// verify refuses a queue that would cut a message's deliveries short.
+// verify rejects a queue that would move or delete a message before the consumer has used all of max-deliveries.
 func (c *client) verify(q broker.Queue, info queueInfo) error {
 	if info.maxReceives > 0 && info.maxReceives < q.MaxDeliveries {
 		return broker.Misconfiguredf("the redrive policy of %q takes a message away after %d receives, before the consumer's %d deliveries are used; "+

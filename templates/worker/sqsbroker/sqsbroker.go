@@ -1,7 +1,7 @@
 // Package sqsbroker is the adapter for Amazon SQS.
 //
-// Queues belong to the deployment: it creates none. The lease and the delay before a redelivery are both the message's
-// visibility timeout. Credentials come from the AWS SDK's usual sources, such as a task's or a pod's role.
+// The adapter creates no queues: the deployment must. The lease and the delay before a redelivery are both implemented with
+// the message's visibility timeout. Credentials come from the AWS SDK's usual sources, such as a task's or a pod's role.
 package sqsbroker
 
 import (
@@ -26,7 +26,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-// Settings are an SQS broker's variables. URL is a queue's URL without its last part.
+// Settings are read from an SQS broker's environment variables. URL is a queue's URL without the queue name.
 type Settings struct {
 	broker.Settings
 	Region string `env:"REGION"` // optional
@@ -43,7 +43,7 @@ type client struct {
 	open  context.Context // ends at Close
 	close context.CancelFunc
 
-	succeeded sync.Map               // by call
+	succeeded sync.Map               // the set of call values (action and queue) that have succeeded
 	lastUsed  atomic.Pointer[string] // a queue that exists, for Check
 }
 
@@ -67,7 +67,7 @@ func open(name string, s Settings, log *slog.Logger, options ...func(*config.Loa
 	}
 	region := s.Region
 	if match := regionInHost.FindStringSubmatch(address.Hostname()); match != nil {
-		region = match[1] // an endpoint accepts no other
+		region = match[1] // an endpoint accepts only its own region
 	}
 
 	ctx, cancel := s.Bound(context.Background())
@@ -87,7 +87,7 @@ func open(name string, s Settings, log *slog.Logger, options ...func(*config.Loa
 
 	c := &client{settings: s, account: address.String(), redact: broker.NewRedactor(address.String()), log: log.With("broker", name)}
 	c.open, c.close = context.WithCancel(context.Background())
-	// The SDK's transport, with AWS_CA_BUNDLE applied, in a client whose connections Close can reach.
+	// Use the SDK's transport, which has AWS_CA_BUNDLE applied, in a separate http.Client, so that Close can close its connections.
 	transport := cfg.HTTPClient.(*awshttp.BuildableClient).GetTransport()
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns // there is one host
 	c.http = &http.Client{
@@ -124,7 +124,7 @@ func (c *client) Settings() broker.Settings { return c.settings.Settings }
 
 func (c *client) queueURL(queue string) *string { return aws.String(c.account + "/" + queue) }
 
-// operation is the shape of the SDK's methods.
+// operation is the signature of the SDK's methods.
 type operation[In, Out any] func(context.Context, *In, ...func(*sqs.Options)) (*Out, error)
 
 // roundTrip makes one request within the broker's timeout.
@@ -134,7 +134,7 @@ func roundTrip[In, Out any](ctx context.Context, c *client, what call, send oper
 	return roundTripUntil(ctx, c, what, send, input)
 }
 
-// roundTripUntil leaves the deadline to its caller.
+// roundTripUntil is roundTrip without the timeout. The caller sets the deadline on ctx.
 func roundTripUntil[In, Out any](ctx context.Context, c *client, what call, send operation[In, Out], input *In) (*Out, error) {
 	if c.open.Err() != nil {
 		return nil, errors.New("the broker is closed")

@@ -36,12 +36,12 @@ func (c *client) Subscribe(ctx context.Context, q broker.Queue) (broker.Subscrip
 	return &subscription{client: c, queue: q, queueInfo: info}, nil
 }
 
-// Lease is the consumer's, whatever the queue's own visibility timeout: each receive sets it.
+// Lease returns the consumer's lease setting. Each receive sets it, overriding the queue's own visibility timeout.
 func (s *subscription) Lease() time.Duration        { return s.queue.Lease }
 func (s *subscription) Pause(context.Context) error { return nil }
 
-// Fetch leaves its long poll running if ctx ends. SQS would continue an abandoned poll, and hide the next message for a
-// whole lease. That is likely to be one that this process releases as it shuts down.
+// Fetch leaves its long poll running if ctx ends, and releases what the poll returns. SQS would continue a cancelled poll, and
+// hide the next message for a whole lease. That is likely to be a message that this process returns to the queue as it shuts down.
 func (s *subscription) Fetch(ctx context.Context, limit int, take func(broker.Delivery)) error {
 	if sqslimits.FIFO(s.queue.Name) {
 		limit = 1 // a larger batch can hold several messages of one group, which would then be handled side by side

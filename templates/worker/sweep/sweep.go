@@ -1,4 +1,4 @@
-// Package sweep deletes one component's rows of one of resgen's tables, once they have expired.
+// Package sweep deletes expired rows from resgen's tables, for one component (such as a consumer or a saga) at a time.
 package sweep
 
 import (
@@ -50,7 +50,7 @@ func New(store *sqlstore.Store, table Table, service, component string, settings
 	}
 }
 
-// Maintain sweeps at once, so that a process with a short life does too, and then every sweep-interval until ctx ends.
+// Maintain sweeps at once, so that a short-lived process sweeps too, and then every sweep-interval until ctx ends.
 func (s *Sweeper) Maintain(ctx context.Context) {
 	for ticks := time.Tick(s.settings.Interval); ; {
 		deleted, err := s.Sweep(ctx)
@@ -70,8 +70,8 @@ func (s *Sweeper) Maintain(ctx context.Context) {
 	}
 }
 
-// pauseFactor, times how long a batch took, is the pause before the next. So deleting a backlog takes a third
-// of one connection's time, and leaves the database to the handlers.
+// pauseFactor multiplies a batch's duration to give the pause before the next batch. So deleting a backlog takes a third of
+// one connection's time, and leaves capacity for the handlers.
 const pauseFactor = 2
 
 // Sweep deletes all that has expired, sweep-batch rows in each transaction.

@@ -13,15 +13,15 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 )
 
-// RemedyFor is the remedy for an error that Refused recognises. The prefix starts the component's variables.
+// RemedyFor says how to fix an error that Refused recognises. prefix starts the names of the broker's environment variables.
 func RemedyFor(prefix string) string {
 	return "check that the identity is assigned to this workload, and that " + prefix + "CLIENT_ID or AZURE_CLIENT_ID is its client id"
 }
 
 const noRetries = -1 // in the Azure SDKs, zero means the default number
 
-// New picks one source, and does no I/O: workload identity where Kubernetes has mounted a token, and otherwise managed
-// identity. DefaultAzureCredential would go on to a developer's own login when that one fails. clientID is optional.
+// New returns a credential, and does no I/O. It uses workload identity where Kubernetes has mounted a token, and otherwise managed
+// identity. It avoids DefaultAzureCredential, which would fall back to a developer's own login after a failure. clientID is optional.
 func New(clientID string) (azcore.TokenCredential, error) { return NewFor("", clientID) }
 
 // NewFor is New with errors that put a prefix, such as EVENTS_, before the name of the client id's variable.

@@ -10,18 +10,19 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// OneReader refuses two consumers that would compete for the same messages.
+// OneReader is a validation rule that rejects two consumers that would compete for the same messages.
 type OneReader struct {
 	Kinds []string
-	// Source names what a consumer reads on its broker. It is empty if any number may read that.
-	// Without it, the source is the queue.
+	// Source identifies what a consumer reads on its broker. It returns "" if any number of consumers may read that. If Source
+	// is nil, the queue name is used.
 	Source func(*budget.Component) string
-	// Key is the setting to change, if not queue.
+	// Key is the setting that the error tells the user to change. The default is queue.
 	Key    string
 	Remedy string
 }
 
-// NamedGroup is the Source for a broker on which each group gets every message, and a consumer that names none has its own.
+// NamedGroup is the Source for a broker on which each consumer group gets every message. It returns "" for a consumer that
+// sets no group, since that consumer gets a group of its own.
 func NamedGroup(c *budget.Component) string {
 	if c.Choices[setting.KeyGroup] == "" {
 		return ""
@@ -29,7 +30,7 @@ func NamedGroup(c *budget.Component) string {
 	return c.Choices[setting.KeyQueue] + " " + c.Choices[setting.KeyGroup]
 }
 
-// Check is the rule.
+// Check reports each consumer that has the same broker and source as an earlier one.
 func (r OneReader) Check(s *budget.Sheet) {
 	first, key := map[[2]string]*budget.Component{}, cmp.Or(r.Key, setting.KeyQueue)
 	for _, c := range Consumers(s, r.Kinds...) {

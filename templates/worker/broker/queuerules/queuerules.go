@@ -10,7 +10,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Consumers lists the consumers on a broker of one of the kinds.
+// Consumers lists the consumers whose broker is of one of the given kinds, such as "kafka".
 func Consumers(s *budget.Sheet, kinds ...string) (found []*budget.Component) {
 	for _, c := range s.Section(budget.Consumers) {
 		if slices.Contains(kinds, s.Linked(c, setting.KeyBroker).Kind) {
@@ -25,7 +25,7 @@ func Ref(c *budget.Component, key string) budget.Ref {
 	return budget.Ref{Section: c.Section, Name: c.Name, Key: key}
 }
 
-// NamesFit checks the given settings of every consumer and publisher on a broker of the kind.
+// NamesFit returns a rule that runs check on the settings named by keys, for each consumer and publisher on that kind of broker.
 // An error from check reads "PROBLEM; REMEDY", where PROBLEM continues a sentence that starts with the name.
 func NamesFit(kind string, check func(string) error, keys ...string) budget.Rule {
 	return func(s *budget.Sheet) {
@@ -47,7 +47,7 @@ func NamesFit(kind string, check func(string) error, keys ...string) budget.Rule
 	}
 }
 
-// DeadLettersStayApart refuses a consumer that would read its own dead letters.
+// DeadLettersStayApart returns a rule that rejects a consumer whose dead-letter queue is the queue that it reads.
 func DeadLettersStayApart(kind string) budget.Rule {
 	return func(s *budget.Sheet) {
 		for _, c := range Consumers(s, kind) {

@@ -1,4 +1,4 @@
-// Package cronspec reads a cron expression and its time zone. It does so for the generator and the process alike.
+// Package cronspec parses a cron expression and its time zone. Both the resgen CLI and the running service use it.
 package cronspec
 
 import (
@@ -26,9 +26,9 @@ var parser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month 
 // Expression is a parsed cron expression.
 type Expression struct{ schedule *cron.SpecSchedule }
 
-// UnmarshalText refuses an expression that names no time that ever comes.
+// UnmarshalText parses an expression. It rejects one that can never match, such as 30 February.
 func (e *Expression) UnmarshalText(text []byte) error {
-	unquoted := strings.Trim(string(text), `"'`) // Docker passes on the quotes of an env file, which a shell needs
+	unquoted := strings.Trim(string(text), `"'`) // a shell needs quotes in an env file, and Docker doesn't remove them
 	fields := strings.ToLower(strings.Join(strings.Fields(unquoted), " "))
 	if strings.Contains(fields, "tz=") {
 		return fmt.Errorf("%q holds a time zone; give that as time-zone instead", text)
@@ -48,8 +48,8 @@ func (e *Expression) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Next keeps to the zone's wall clock. A time that a change of the clocks skips comes after the change,
-// and one that it repeats comes once, unless the expression matches every hour.
+// Next returns the first matching time later than after, by the zone's wall clock. A time that daylight saving skips is due
+// after the clock change. A time that occurs twice is due only once, unless the expression matches every hour.
 func (e Expression) Next(after time.Time, in Zone) time.Time {
 	next := e.schedule.Next(after.In(in.location))
 	if end := endOfRepeat(next); next.Before(end) && e.schedule.Hour&allHours != allHours {
@@ -58,7 +58,7 @@ func (e Expression) Next(after time.Time, in Zone) time.Time {
 	return next.UTC()
 }
 
-// endOfRepeat is when the wall clock caught up, if the change of the clocks before t turned it back.
+// endOfRepeat returns the end of the repeated wall-clock period, if the last clock change before t turned the clocks back.
 func endOfRepeat(t time.Time) time.Time {
 	change, _ := t.ZoneBounds()
 	_, offset := t.Zone()
@@ -69,7 +69,7 @@ func endOfRepeat(t time.Time) time.Time {
 // Zone is a time zone of the IANA database.
 type Zone struct{ location *time.Location }
 
-// UnmarshalText refuses the machine's own zone, on which replicas could differ.
+// UnmarshalText parses a zone name. It rejects the machine's local zone, which could differ between replicas.
 func (z *Zone) UnmarshalText(text []byte) error {
 	name := string(text)
 	if strings.EqualFold(name, "UTC") {

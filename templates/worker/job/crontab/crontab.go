@@ -1,4 +1,4 @@
-// Package crontab is the schedule of a job that runs at times of the calendar.
+// Package crontab implements job.Schedule with a cron expression.
 package crontab
 
 import (
@@ -8,14 +8,14 @@ import (
 	"github.com/resgen/resgen/templates/worker/job/cronspec"
 )
 
-// Settings are the variables of a job with a cron schedule.
+// Settings are read from the environment variables of a job with a cron schedule.
 type Settings struct {
 	job.Limits
 	Cron     cronspec.Expression `env:"CRON"`
 	TimeZone cronspec.Zone       `env:"TIME_ZONE"`
 }
 
-// First waits for the first time that matches.
+// First returns the first matching time after now, so a new job doesn't run at once.
 func (s Settings) First(now time.Time) time.Time { return s.Next(now) }
 
 // Next is the first time that matches and is later than after.

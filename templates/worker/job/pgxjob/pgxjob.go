@@ -1,4 +1,4 @@
-// Package pgxjob gives a job's handler pgx's transactions, where its store has them.
+// Package pgxjob lets a job's handler use pgx.Tx instead of *sql.Tx, when the job's store uses pgx.
 package pgxjob
 
 import (

@@ -36,7 +36,8 @@ func checkHubGroup(name string) error {
 	return nil
 }
 
-// hubsFitStandardTier only warns, since the namespace may be on a higher tier.
+// hubsFitStandardTier warns if a broker needs more event hubs than the Standard tier allows. It isn't an error, since the
+// namespace may be on a higher tier.
 func hubsFitStandardTier(s *budget.Sheet) {
 	for _, b := range s.Section(budget.Brokers) {
 		hubs := map[string]bool{}
@@ -61,8 +62,9 @@ func hubsFitStandardTier(s *budget.Sheet) {
 	}
 }
 
-// hubCommitsFit only warns, since the traffic may be light or spread over many partitions. Without delivery-limit
-// there is one commit for each heartbeat, which is within the limit at any session-timeout that Event Hubs accepts.
+// hubCommitsFit warns if delivery-limit, which adds an offset commit before each message, could exceed Event Hubs' commit
+// rate. It isn't an error, since the traffic may be light or spread over many partitions. Without delivery-limit there is
+// one commit for each heartbeat, which is within the limit at any session-timeout that Event Hubs accepts.
 func hubCommitsFit(s *budget.Sheet) {
 	for _, c := range queuerules.Consumers(s, EventHubsKind) {
 		limit, rate, session := s.Count(c, setting.KeyDeliveryLimit), s.Term(c, setting.KeyRateLimit, setting.PerPeriod), s.Duration(c, setting.KeySessionTimeout)

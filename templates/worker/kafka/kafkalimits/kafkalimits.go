@@ -1,5 +1,5 @@
-// Package kafkalimits holds the rules of Kafka and of Event Hubs for names and numbers. It imports no SDK, so a
-// generator can link it.
+// Package kafkalimits validates names, timeouts and counts against the limits of Kafka and Event Hubs. It imports no SDK, so
+// the resgen CLI can use it too.
 package kafkalimits
 
 import (
@@ -14,20 +14,21 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker/queuerules"
 )
 
-// How a manifest spells these brokers.
+// The names of these broker kinds in resgen.yaml.
 const (
 	Kind          = "kafka"
 	EventHubsKind = "eventhubs"
 )
 
-// HeartbeatsPerSession is the ratio of Kafka's own defaults, 3s and 45s. Offsets are committed as often.
+// HeartbeatsPerSession is the ratio of Kafka's default session timeout (45s) to its heartbeat interval (3s). Offsets are
+// committed once for each heartbeat.
 const HeartbeatsPerSession = 15
 
 const (
 	deadSuffix = ".dead"
 	maxTopic   = 249 - len(deadSuffix) // Kafka's Topic.MAX_NAME_LENGTH, with room for the suffix
 
-	// The range that franz-go accepts for a request's timeout. The minimum also applies to a session's.
+	// The range that franz-go accepts for a request timeout. The minimum also applies to the session timeout.
 	minTimeout, maxTimeout = 100 * time.Millisecond, 15 * time.Minute
 	// maxOnWire is the most that the protocol's 32 bits of milliseconds hold.
 	maxOnWire = math.MaxInt32 * time.Millisecond
@@ -41,7 +42,7 @@ const (
 var Rules = []budget.Rule{
 	queuerules.NamesFit(Kind, CheckTopic, setting.KeyQueue, setting.KeyDeadLetter), queuerules.NamesFit(EventHubsKind, checkHub, setting.KeyQueue, setting.KeyDeadLetter),
 	queuerules.DeadLettersStayApart(Kind), queuerules.DeadLettersStayApart(EventHubsKind),
-	numbersFit, sessionsFit, oneReader.Check, breakersOpenInTime,
+	timeoutsFit, sessionsFit, oneReader.Check, breakersOpenInTime,
 	queuerules.NamesFit(EventHubsKind, checkHubGroup, setting.KeyGroup), hubsFitStandardTier, hubCommitsFit,
 }
 
@@ -53,7 +54,7 @@ func DeadLetterName(queue string) string { return queue + deadSuffix }
 
 var topicName = regexp.MustCompile(`^[A-Za-z0-9._-]+$`)
 
-// CheckTopic accepts the name of a topic.
+// CheckTopic returns an error if name isn't a valid topic name.
 func CheckTopic(name string) error {
 	switch {
 	case !topicName.MatchString(name) || name == "." || name == "..":
@@ -64,7 +65,7 @@ func CheckTopic(name string) error {
 	return nil
 }
 
-func numbersFit(s *budget.Sheet) {
+func timeoutsFit(s *budget.Sheet) {
 	for _, b := range s.Section(budget.Brokers) {
 		if b.Kind == Kind || b.Kind == EventHubsKind {
 			s.Limit(s.Duration(b, setting.KeyTimeout), float64(minTimeout), float64(maxTimeout), "the range that franz-go accepts")
@@ -76,7 +77,7 @@ func numbersFit(s *budget.Sheet) {
 	}
 }
 
-// sessionsFit only warns about Kafka's range, since a cluster can change it.
+// sessionsFit checks the range of session-timeout. Kafka's default range gives only a warning, since a cluster can change it.
 func sessionsFit(s *budget.Sheet) {
 	for _, c := range queuerules.Consumers(s, EventHubsKind) {
 		s.Limit(s.Duration(c, setting.KeySessionTimeout), float64(minSession), float64(maxHubSession), "the range that Event Hubs accepts")

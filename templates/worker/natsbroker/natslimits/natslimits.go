@@ -1,4 +1,4 @@
-// Package natslimits holds NATS's rules for names and numbers. It imports no SDK, so a generator can link it.
+// Package natslimits validates names and replica counts against NATS's limits. It imports no SDK, so the resgen CLI can use it too.
 package natslimits
 
 import (
@@ -14,14 +14,14 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker/queuerules"
 )
 
-// Kind is how a manifest spells this broker.
+// Kind is the name of this broker kind in resgen.yaml.
 const Kind = "nats"
 
 const (
 	maxReplicas = 5   // nats-server's StreamMaxReplicas
 	maxName     = 255 // nats-server's JSMaxNameLen
 	// maxSubject is a quarter of the server's default max_control_line, since one line can hold a subject and a reply
-	// that repeats it, with the names of the stream and the durable.
+	// that repeats it, with the names of the stream and the durable consumer.
 	maxSubject = 4096 / 4
 )
 
@@ -31,7 +31,7 @@ var Rules = []budget.Rule{
 	queuerules.DeadLettersStayApart(Kind),
 }
 
-// CheckSubject accepts one literal subject.
+// CheckSubject returns an error unless subject is a valid subject with no wildcard.
 func CheckSubject(subject string) error {
 	switch {
 	case strings.Contains("."+subject+".", ".."):
@@ -44,7 +44,7 @@ func CheckSubject(subject string) error {
 	return nil
 }
 
-// CheckName accepts the name of a stream or a durable.
+// CheckName returns an error if name isn't valid for a stream or a durable consumer.
 func CheckName(name string) error {
 	switch {
 	case strings.ContainsAny(name, `.*>/\`) || strings.ContainsFunc(name, isSpaceOrControl):
@@ -68,7 +68,7 @@ func replicasFit(s *budget.Sheet) {
 // StreamName names the stream that is declared for a subject.
 func StreamName(queue string) string { return derivedName(queue) }
 
-// DurableName names the durable that is declared for a consumer.
+// DurableName names the JetStream durable consumer that is created for a service's consumer.
 func DurableName(service, consumer string) string { return derivedName(service + "." + consumer) }
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9-]`)

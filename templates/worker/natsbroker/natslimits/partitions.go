@@ -9,5 +9,5 @@ func PartitionStream(queue, durable string) string {
 	return derivedName("partitions." + queue + " " + durable)
 }
 
-// PartitionDurable names the durable that reads a partition, numbered from zero.
+// PartitionDurable names the JetStream durable consumer that reads a partition. Partitions are numbered from zero.
 func PartitionDurable(partition int) string { return "partition-" + strconv.Itoa(partition) }

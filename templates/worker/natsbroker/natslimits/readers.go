@@ -8,7 +8,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker/queuerules"
 )
 
-// ReaderRules apply to a service that has several consumers.
+// ReaderRules are validation rules for a service with several consumers. They reject two that would compete for the same messages.
 var ReaderRules = []budget.Rule{oneReader.Check}
 
 var oneReader = queuerules.OneReader{

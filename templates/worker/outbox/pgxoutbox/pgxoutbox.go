@@ -1,4 +1,4 @@
-// Package pgxoutbox is the outbox of a store whose transactions are pgx's.
+// Package pgxoutbox adapts an outbox to pgx.Tx, for a store that uses pgx.
 package pgxoutbox
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/outbox"
 )
 
-// Outbox takes a pgx.Tx. Where you are given a *sql.Tx, call Enqueue on its field.
+// Outbox enqueues messages in a pgx.Tx. If you have a *sql.Tx, call Enqueue on the embedded outbox.Outbox.
 type Outbox struct{ *outbox.Outbox }
 
 // New wraps an outbox.

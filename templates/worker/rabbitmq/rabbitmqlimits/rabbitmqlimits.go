@@ -1,4 +1,5 @@
-// Package rabbitmqlimits holds RabbitMQ's rules for names and numbers. It imports no SDK, so a generator can link it.
+// Package rabbitmqlimits validates names, counts and timeouts against RabbitMQ's limits. It imports no SDK, so
+// the resgen CLI can use it too.
 package rabbitmqlimits
 
 import (
@@ -15,30 +16,30 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker/queuerules"
 )
 
-// Kind is how a manifest spells this broker.
+// Kind is the name of this broker kind in resgen.yaml.
 const Kind = "rabbitmq"
 
 const (
 	// MaxShortString is the most bytes in a queue's name, a message id or a header's name (AMQP 0-9-1, section 4.2.5.3).
 	MaxShortString = 255
-	// MaxPrefetch is what basic.qos can carry.
+	// MaxPrefetch is the largest prefetch count that basic.qos can carry.
 	MaxPrefetch = math.MaxUint16
 	// MaxPartitions is half of the server's default channel_max. Each partition takes a channel, on a connection that consumers share.
 	MaxPartitions = 2047 / 2
 
 	maxExpiry       = 315_360_000_000 * time.Millisecond // ten years, the server's longest TTL
 	consumerTimeout = 1_800_000 * time.Millisecond       // the server's default consumer_timeout
-	// maxName leaves room for the suffix of the longest wait queue.
+	// maxName leaves room for the longest suffix of a wait queue, which holds messages during their retry delay.
 	maxName = MaxShortString - len(".wait.549755813888ms")
 )
 
 // Rules are the validation rules for the consumers and publishers on RabbitMQ brokers.
 var Rules = []budget.Rule{
 	queuerules.NamesFit(Kind, CheckName, setting.KeyQueue, setting.KeyDeadLetter), queuerules.DeadLettersStayApart(Kind),
-	numbersFit, acksComeInTime, oneReader.Check,
+	countsAndBackoffFit, acksComeInTime, oneReader.Check,
 }
 
-// CheckName accepts the name of a queue.
+// CheckName returns an error if name isn't a valid queue name.
 func CheckName(name string) error {
 	switch {
 	case name == "" || strings.ContainsFunc(name, unicode.IsControl):
@@ -62,7 +63,7 @@ func IsPartitionOf(queue, name string) bool {
 	return err == nil && name == PartitionQueue(queue, partition)
 }
 
-func numbersFit(s *budget.Sheet) {
+func countsAndBackoffFit(s *budget.Sheet) {
 	for _, c := range queuerules.Consumers(s, Kind) {
 		s.Limit(s.Count(c, setting.KeyConcurrency), 1, MaxPrefetch, "the range of AMQP's prefetch count")
 		s.Limit(s.Count(c, setting.KeyPartitions), 1, MaxPartitions, "what a connection's channels leave room for")
@@ -71,7 +72,8 @@ func numbersFit(s *budget.Sheet) {
 	}
 }
 
-// acksComeInTime only warns, since the server's limit can be raised.
+// acksComeInTime warns if a message can stay unacknowledged for RabbitMQ's default consumer_timeout or longer. It isn't an
+// error, since the server's limit can be raised.
 func acksComeInTime(s *budget.Sheet) {
 	for _, c := range queuerules.Consumers(s, Kind) {
 		terms := []budget.Term{s.Duration(c, setting.KeyHandlerTimeout)}

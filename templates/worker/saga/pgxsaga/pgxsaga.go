@@ -1,4 +1,4 @@
-// Package pgxsaga gives a saga and its steps pgx's transactions, where its store has them.
+// Package pgxsaga lets a saga and its steps use pgx.Tx instead of *sql.Tx, when the saga's store uses pgx.
 package pgxsaga
 
 import (
@@ -29,7 +29,7 @@ func (s *Saga) StartTx(ctx context.Context, tx pgx.Tx, id string, data any) (sta
 	return started, err
 }
 
-// Worker returns what runs the saga in this process.
+// Worker returns a worker that runs the saga's steps in this process.
 func (s *Saga) Worker(steps ...Definition) *saga.Worker {
 	definitions := make([]saga.Definition, len(steps))
 	for i, step := range steps {

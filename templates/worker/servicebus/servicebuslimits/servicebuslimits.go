@@ -1,4 +1,5 @@
-// Package servicebuslimits holds Service Bus's rules for names and numbers. It imports no SDK, so a generator can link it.
+// Package servicebuslimits validates names and lock durations against Service Bus's limits. It imports no SDK, so
+// the resgen CLI can use it too.
 package servicebuslimits
 
 import (
@@ -14,7 +15,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker/queuerules"
 )
 
-// Kind is how a manifest spells this broker.
+// Kind is the name of this broker kind in resgen.yaml.
 const Kind = "servicebus"
 
 // From Service Bus's quotas, and Azure's naming rules for Microsoft.ServiceBus.
@@ -25,8 +26,8 @@ const (
 	MaxID = 128
 	// MaxReceive is the most messages that azservicebus lets one receive ask for.
 	MaxReceive = 5000
-	// MaxDeliveryCount is the highest value of a queue's own limit, and the one to use: that limit counts messages
-	// released during an outage, while the consumer's doesn't.
+	// MaxDeliveryCount is the highest value of a queue's own delivery limit, and the one to use. That limit counts messages that
+	// are returned to the queue during an outage, while the consumer's max-deliveries doesn't.
 	MaxDeliveryCount = math.MaxInt32
 
 	maxQueueName        = 260
@@ -41,7 +42,7 @@ var Rules = []budget.Rule{
 
 var entityName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._/-]*[A-Za-z0-9])?$`)
 
-// CheckQueue accepts the name of a queue or a topic.
+// CheckQueue returns an error if name isn't valid for a queue or a topic.
 func CheckQueue(name string) error {
 	switch {
 	case !entityName.MatchString(name):
@@ -54,7 +55,7 @@ func CheckQueue(name string) error {
 	return nil
 }
 
-// CheckSubscription accepts the name of a subscription.
+// CheckSubscription returns an error if name isn't valid for a subscription.
 func CheckSubscription(name string) error {
 	switch {
 	case !entityName.MatchString(name) || strings.Contains(name, "/"):
@@ -65,7 +66,7 @@ func CheckSubscription(name string) error {
 	return nil
 }
 
-// RedriveQueue names the queue that a subscription's dead letters are redriven to, and that its consumer also reads.
+// RedriveQueue names the queue to which a subscription's dead letters are sent to be handled again. Its consumer reads both.
 func RedriveQueue(topic, subscription string) string { return topic + ".redrive." + subscription }
 
 func locksFit(s *budget.Sheet) {

@@ -1,4 +1,4 @@
-// Package sqslimits holds SQS's rules for names and numbers. It imports no SDK, so a generator can link it.
+// Package sqslimits validates names and durations against SQS's limits. It imports no SDK, so the resgen CLI can use it too.
 package sqslimits
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker/queuerules"
 )
 
-// Kind is how a manifest spells this broker.
+// Kind is the name of this broker kind in resgen.yaml.
 const Kind = "sqs"
 
 // From the SQS API reference: CreateQueue and ChangeMessageVisibility.
@@ -29,12 +29,12 @@ const (
 // Rules are the validation rules for the consumers and publishers on SQS brokers.
 var Rules = []budget.Rule{
 	queuerules.NamesFit(Kind, CheckName, setting.KeyQueue, setting.KeyDeadLetter), queuerules.DeadLettersStayApart(Kind),
-	deadLettersMatch, visibilityFits, retentionFits, oneReader.Check,
+	deadLetterQueueTypeMatches, visibilityFits, retentionFits, oneReader.Check,
 }
 
 var queueName = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.fifo)?$`)
 
-// CheckName accepts the name of a queue.
+// CheckName returns an error if name isn't a valid queue name.
 func CheckName(name string) error {
 	switch {
 	case strings.Contains(name, "://") || strings.HasPrefix(name, "arn:"):
@@ -58,7 +58,7 @@ func DeadLetterName(queue string) string {
 	return queue + "-dead"
 }
 
-func deadLettersMatch(s *budget.Sheet) {
+func deadLetterQueueTypeMatches(s *budget.Sheet) {
 	for _, c := range queuerules.Consumers(s, Kind) {
 		queue, dead := c.Choices[setting.KeyQueue], c.Choices[setting.KeyDeadLetter]
 		if queue != "" && dead != "" && FIFO(queue) != FIFO(dead) {
