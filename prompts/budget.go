@@ -9,7 +9,8 @@ import (
 	"github.com/resgen/resgen/templates/base/budget"
 )
 
-// findings returns the errors or the warnings. It names the settings of at by their keys alone, to save room.
+// findings runs the validation rules, and returns either the errors or the warnings. Settings of the component at are
+// named by their keys alone, to save room.
 func (iv *interview) findings(at *spec.Component, warnings bool) []budget.Finding {
 	all := iv.spec.FindingsNamedBy(func(ref budget.Ref) string { return shortName(at, ref.Name, ref.Key) })
 	return slices.DeleteFunc(all, func(f budget.Finding) bool { return f.Warning != warnings })
@@ -34,8 +35,8 @@ func (iv *interview) warnings() []notice {
 	return notices
 }
 
-// involved lists the settings that take part in a finding, the likeliest to change first.
-func (iv *interview) involved(f budget.Finding) []step {
+// involvedSteps lists the settings that take part in a finding, the likeliest to change first.
+func (iv *interview) involvedSteps(f budget.Finding) []step {
 	var steps []step
 	for _, ref := range f.Settings {
 		if st := (step{iv.spec.Component(ref), ref.Key}); relevant(st.question()) {
@@ -51,15 +52,16 @@ func (iv *interview) brokenBy(asked ...spec.Question) []budget.Finding {
 		return nil
 	}
 	return slices.DeleteFunc(iv.findings(asked[0].Component, false), func(f budget.Finding) bool {
-		involved := iv.involved(f)
+		involved := iv.involvedSteps(f)
 		return !slices.ContainsFunc(asked, func(q spec.Question) bool { return slices.Contains(involved, stepOf(q)) })
 	})
 }
 
-// violation finds the number to ask again for a broken rule. It prefers one that wasn't read from a file.
-func (iv *interview) violation() (step, bool) {
+// stepForBrokenRule returns the setting to ask for again because it breaks a validation rule. It prefers one that wasn't
+// read from a file.
+func (iv *interview) stepForBrokenRule() (step, bool) {
 	for _, f := range iv.findings(nil, false) {
-		if involved := iv.involved(f); len(involved) > 0 {
+		if involved := iv.involvedSteps(f); len(involved) > 0 {
 			return involved[max(0, slices.IndexFunc(involved, func(st step) bool { return !iv.inFile(st.question()) }))], true
 		}
 	}
@@ -69,7 +71,7 @@ func (iv *interview) violation() (step, bool) {
 func describeBroken(broken []budget.Finding) string {
 	lines := make([]string, len(broken))
 	for i, f := range broken {
-		lines[i] = "Doesn't fit: " + f.Problem + ". " + capital(f.Remedy) + "."
+		lines[i] = "Doesn't fit: " + f.Problem + ". " + capitalize(f.Remedy) + "."
 	}
 	return strings.Join(lines, "\n")
 }
@@ -79,7 +81,7 @@ func (iv *interview) remedies(q spec.Question, edit func(), broken []budget.Find
 	var steps []step
 	components := []*spec.Component{iv.spec.Project}
 	for _, f := range broken {
-		for _, st := range iv.involved(f) {
+		for _, st := range iv.involvedSteps(f) {
 			steps, components = append(steps, st), append(components, st.component)
 		}
 	}
@@ -95,10 +97,11 @@ func (iv *interview) remedies(q spec.Question, edit func(), broken []budget.Find
 	return others
 }
 
-// exemptions finds the optional choices that turn off a rule which q breaks, as background does for a client.
+// exemptions finds the optional settings that can turn off a rule which q breaks. For example, background: true exempts a
+// client from request-timeout.
 func (iv *interview) exemptions(q spec.Question, components []*spec.Component) []step {
 	var steps []step
-	count := func() int { return len(iv.findings(nil, false)) } // of all rules, since a choice may fix one and break another
+	count := func() int { return len(iv.findings(nil, false)) } // counts all rules, since a setting may fix one and break another
 	broken := count()
 	for _, c := range slices.Compact(components) {
 		for _, other := range questions(c) {
@@ -111,7 +114,7 @@ func (iv *interview) exemptions(q spec.Question, components []*spec.Component) [
 	return steps
 }
 
-// revertViolations reverts the answers that still break a rule, so that the command that resumes is valid.
+// revertViolations reverts the answers that still break a rule, so that the command line printed for resuming is valid.
 func (iv *interview) revertViolations() {
 	for _, st := range slices.Backward(iv.history) {
 		if st.key == "" || st.question().Setting == nil {
@@ -124,7 +127,7 @@ func (iv *interview) revertViolations() {
 	}
 }
 
-// revert restores the value that a setting had before the interview.
+// revert restores the value that a setting had before the first question.
 func (iv *interview) revert(st step) {
 	st.component.Unset(st.key)
 	if value, given := iv.initialValue(st); given {

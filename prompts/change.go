@@ -7,7 +7,8 @@ import (
 	"github.com/resgen/resgen/generator/spec"
 )
 
-// change applies an edit, drops the answers and notes that it makes obsolete, and queues any new warning for the next screen.
+// change applies an edit, and removes the answers and source notes that it makes obsolete. It queues any new warning for
+// the next screen.
 func (iv *interview) change(edit func()) {
 	iv.withdrawProposal()
 	wasRelevant, offered := map[step]bool{}, map[step]spec.Value{}
@@ -25,7 +26,7 @@ func (iv *interview) change(edit func()) {
 
 	iv.dropIrrelevant(wasRelevant)
 	for st, was := range offered {
-		// The number was accepted and stays, but its source is no longer true.
+		// The user accepted this suggested value, so it stays. Its note is removed, since the suggestion has changed.
 		if value, _ := st.component.Given(st.key); value == was && !isOffered(st.question(), value) {
 			st.component.Set(st.key, spec.Value{Text: value.Text, At: value.At})
 		}
@@ -42,7 +43,8 @@ func isOffered(q spec.Question, value spec.Value) bool {
 		slices.ContainsFunc(q.Offers(), func(o catalog.Offer) bool { return o.Value == value.Text && o.Source == value.Note })
 }
 
-// dropIrrelevant forgets the answers that have stopped applying, and components that were made for a link that is gone.
+// dropIrrelevant removes the answers that no longer apply. It also removes components that were added only for another to
+// refer to, if nothing refers to them now.
 func (iv *interview) dropIrrelevant(wasRelevant map[step]bool) {
 	var dropped []string
 	for _, c := range iv.spec.All() {
@@ -65,11 +67,11 @@ func (iv *interview) dropIrrelevant(wasRelevant map[step]bool) {
 		}
 	}
 	if len(dropped) > 0 {
-		iv.notify("No longer needed, so dropped: " + list(dropped, "and") + ".")
+		iv.notify("No longer needed, so dropped: " + joinWords(dropped, "and") + ".")
 	}
 }
 
-// fill applies --like, --library-defaults and --defer to the numbers that are still unanswered.
+// fill applies --like, --profile, --library-defaults and --defer to the numeric settings that are still unanswered.
 func (iv *interview) fill() {
 	if iv.spec.Find(iv.Sources.Like) == nil {
 		iv.Sources.Like = ""
@@ -80,7 +82,7 @@ func (iv *interview) fill() {
 	iv.explainProfile()
 }
 
-// explainProfile says why there are questions in spite of --profile: it lacks numbers, or one of them breaks a rule.
+// explainProfile tells the user why there are questions in spite of --profile: the profile lacks values, or one of them breaks a rule.
 func (iv *interview) explainProfile() {
 	if iv.Sources.Profile == nil {
 		return

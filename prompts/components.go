@@ -11,7 +11,7 @@ import (
 
 const nameSyntax = "a name of letters and digits, with - between words"
 
-// askComponents is shown again after each component, until the user says that there are no more.
+// askComponents shows the screen for adding components. It is shown again after each one, until the user says that there are no more.
 func (iv *interview) askComponents() error {
 	return iv.presentWithFollowUps(iv.componentsScreen)
 }
@@ -36,7 +36,7 @@ func (iv *interview) componentsScreen() *screen {
 			return
 		}
 		if inUse {
-			sc.blocks = append(sc.blocks, block{title: key + " (" + current(q) + ")"})
+			sc.blocks = append(sc.blocks, block{title: key + " (" + currentValue(q) + ")"})
 		}
 		sc.options = append(sc.options, option{key: key, label: q.Setting.Help, choose: iv.followUp(q)})
 	}
@@ -110,7 +110,7 @@ func checkFree(trial *spec.Spec, section *catalog.Section, name string) error {
 // askNewName offers to rename or remove a component, when the user goes back to its name.
 func (iv *interview) askNewName(c *spec.Component) error {
 	sc := nameScreen(c.Section, c.Section.Noun)
-	sc.heading, sc.problem = capital(label(c)), nameProblem(c, iv.spec.Validate())
+	sc.heading, sc.problem = capitalize(label(c)), nameProblem(c, iv.spec.Validate())
 	if sc.problem == "" {
 		sc.options, sc.preset = []option{{key: c.Name, label: "as it is now", choose: func() error { return nil }}}, c.Name
 	}
@@ -160,7 +160,7 @@ func (iv *interview) askWhichToRemove() error {
 	return iv.present(sc)
 }
 
-// remove also clears the links to the component, so that they are asked again.
+// remove removes a component and clears the settings that refer to it, so that they are asked again.
 func (iv *interview) remove(c *spec.Component) {
 	for _, link := range iv.linksTo(c) {
 		iv.revert(stepOf(link))

@@ -53,7 +53,7 @@ func TestEachNumberComesAfterThoseThatBoundIt(t *testing.T) {
 	s := fromFile(t, identity)
 	abandon(t, s, fromScratch, addConsumer)
 	var paths []string
-	for _, q := range newInterview(s, Options{}, nil).numbers() {
+	for _, q := range newInterview(s, Options{}, nil).numberQuestions() {
 		paths = append(paths, q.Path())
 	}
 	want := []string{

@@ -12,9 +12,10 @@ import (
 // burstGap is longer than the gaps within pasted or typed-ahead input, and too short to be seen.
 const burstGap = 60 * time.Millisecond
 
-// form is a screen as a huh input above a huh list. Typing goes to the first, and the arrows to the second.
+// form shows a screen as a text input above a list, both from the huh library. Typing goes to the input, and the arrow
+// keys to the list.
 //
-// It drives the two fields itself: a huh.Form changes field asynchronously, so later keys can reach the wrong one.
+// It updates the two fields itself: a huh.Form changes field asynchronously, so later keys can reach the wrong one.
 type form struct {
 	styles        styles
 	exchange      func(answer string) *screen
@@ -191,7 +192,7 @@ func (f *form) focus(picking bool) {
 	}
 }
 
-// preview is the value that Enter would give.
+// preview returns the value that pressing Enter would submit.
 func (f *form) preview() string {
 	text := strings.TrimSpace(f.answer())
 	if picked := f.screen.find(text); picked != nil {

@@ -8,8 +8,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 )
 
-// fullScreen shows every question in one program. A program for each would restore the terminal in between, and
-// keys typed ahead would be echoed or lost.
+// fullScreen shows all questions in one Bubble Tea program. With a program for each question, the terminal would be
+// restored in between, and keys typed ahead would be echoed or lost.
 type fullScreen struct {
 	ctx     context.Context
 	options Options
@@ -56,8 +56,8 @@ func (f *fullScreen) start(first *screen) {
 	}()
 }
 
-// exchange blocks the program until the next screen is known, so that the next key goes to that screen.
-// It returns nil if there is none.
+// exchange sends an answer and returns the next screen, or nil if there is none. It blocks the program until then, so that
+// the next key goes to that screen.
 func (f *fullScreen) exchange(answer string) *screen {
 	f.answers <- answer
 	return <-f.screens

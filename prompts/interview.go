@@ -9,8 +9,8 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// interview keeps no position of its own: the next question always follows from the spec, so any answer can change
-// at any time.
+// interview is the state of the interactive setup. It stores no current position: the next question is always computed
+// from the spec, so any answer can change at any time.
 type interview struct {
 	Options
 	spec     *spec.Spec
@@ -19,16 +19,16 @@ type interview struct {
 
 	// added lists the components that were added here, oldest first. Only these can be renamed or removed.
 	added []*spec.Component
-	// addedForLink marks those that were added only because another component had to link to one.
+	// addedForLink marks the components that were added only because another needed one, such as a consumer's broker.
 	addedForLink map[*spec.Component]bool
 	// declined holds the optional settings that the user has left unset.
 	declined map[step]bool
-	// gapReported lists the components for which the user has been told that the profile lacks numbers.
+	// gapReported lists the components for which the user has been told that the --profile file lacks values.
 	gapReported []*spec.Component
 	// componentsDone is set once the user has said that the service needs nothing more.
 	componentsDone bool
 	confirmed      bool
-	checkedName    string // the latest that passed CheckName
+	checkedName    string // the latest project name that passed CheckName
 	proposals      proposals
 
 	history []step   // what has been asked, for going back
@@ -82,7 +82,7 @@ func (iv *interview) run() error {
 				err = nil
 			}
 		}
-		earlier, hasEarlier := iv.before(at)
+		earlier, hasEarlier := iv.previousStep(at)
 		switch back := errors.Is(err, errBack); {
 		case iv.confirmed:
 			return nil
@@ -129,7 +129,8 @@ func (iv *interview) advance() step {
 	return next
 }
 
-// checkName withdraws a name under which the project can't be written, before any more is asked.
+// checkName clears the project's name if the project can't be written under it, so that the name is asked for again before
+// anything else.
 func (iv *interview) checkName() {
 	name := iv.spec.Name()
 	if iv.CheckName == nil || name == "" || name == iv.checkedName {
@@ -149,8 +150,8 @@ func (iv *interview) visit(st step) {
 	iv.history = append(slices.DeleteFunc(iv.history, func(other step) bool { return other == st }), st)
 }
 
-// before finds the latest earlier step that can still be asked.
-func (iv *interview) before(st step) (step, bool) {
+// previousStep finds the latest earlier step that can still be asked.
+func (iv *interview) previousStep(st step) (step, bool) {
 	earlier := iv.history
 	if i := slices.Index(earlier, st); i >= 0 {
 		earlier = earlier[:i]

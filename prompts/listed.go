@@ -9,11 +9,12 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// listedChoice is a client's optional setting that should be easy to find, though many users leave it unset.
-// It is an option in the list of components, so it adds no question. An interview without that list asks for it.
+// listedChoice is an optional client setting that should be easy to find, though many users leave it unset. It is an option on the
+// screen for adding components, so it adds no question. A command that doesn't show that screen asks for it directly.
 type listedChoice struct {
 	key string
-	// label is formatted with the client's name if one client has the choice, and with the text of several if more do.
+	// label is a format string. Its argument is the client's name if the setting applies to one client, and the field
+	// several otherwise.
 	label, several string
 }
 
@@ -22,8 +23,9 @@ var listedChoices = []listedChoice{
 	{setting.KeyDriver, "use %s through sqlc, GORM or sqlx", "a store"},
 }
 
-// isAskedWithoutList reports whether q is a new client's choice that no list of components will offer.
-// That includes its idempotency, which leads to an OpenAPI document, even if a flag gave its kind.
+// isAskedWithoutList reports whether q is a listedChoice of a new client, and there is no screen for adding components to
+// show it. A new client's idempotency counts too, even if a flag gave the client's kind, since that question is how the
+// user selects an OpenAPI document.
 func (iv *interview) isAskedWithoutList(q spec.Question) bool {
 	isListed := slices.ContainsFunc(listedChoices, func(choice listedChoice) bool { return choice.key == q.Setting.Key })
 	return !iv.AskComponents && q.Component.Section == catalog.Clients && q.Component.At.File == "" &&
@@ -34,7 +36,7 @@ func (iv *interview) isUndecided(q spec.Question) bool {
 	return q.Setting != nil && !answered(q) && !iv.declined[stepOf(q)]
 }
 
-// listedOptions offers each choice that some client has yet to make.
+// listedOptions returns an option for each listedChoice that is still undecided for some client.
 func (iv *interview) listedOptions() (options []option) {
 	for _, choice := range listedChoices {
 		which := &screen{heading: "Components", title: "Which one needs " + choice.key + "?"}
@@ -55,7 +57,7 @@ func (iv *interview) listedOptions() (options []option) {
 	return options
 }
 
-// labelWithChoices is a component's line in the list.
+// labelWithChoices returns a component's line on the screen for adding components.
 func labelWithChoices(c *spec.Component) string {
 	text := label(c)
 	for _, choice := range listedChoices {

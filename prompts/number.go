@@ -11,7 +11,7 @@ import (
 	"github.com/resgen/resgen/templates/base/budget"
 )
 
-// numberScreen is the question for a number. Its options grow when an answer breaks a validation rule.
+// numberScreen is the question for a numeric setting. It gets more options when an answer breaks a validation rule.
 type numberScreen struct {
 	*screen
 	iv *interview
@@ -37,7 +37,7 @@ func (iv *interview) offerNumbers(sc *screen, q spec.Question) {
 	}
 	broken := iv.brokenBy(q)
 	sc.problem = cmp.Or(describeBroken(broken), sc.problem)
-	n.listOptions(current(q), func() {}, broken)
+	n.listOptions(currentValue(q), func() {}, broken)
 }
 
 // try applies an edit that gives the setting this value, unless that breaks a validation rule.
@@ -55,11 +55,11 @@ func (n numberScreen) brokenAfter(edit func()) []budget.Finding {
 	return withEdit(n.q.Component, edit, func() []budget.Finding { return n.iv.brokenBy(n.q) })
 }
 
-// listOptions rebuilds the options. If edit, which sets the value, breaks rules, the options include remedies for those.
-// Offers come first, so that they keep their letters when remedies are added.
+// listOptions rebuilds the options. edit sets the setting to value. If that breaks rules, the options include changing the
+// other settings involved. Suggested values come first, so that they keep their letters when those options are added.
 func (n numberScreen) listOptions(value string, edit func(), broken []budget.Finding) {
 	n.options = nil
-	if now := current(n.q); now != "" && len(n.iv.brokenBy(n.q)) == 0 {
+	if now := currentValue(n.q); now != "" && len(n.iv.brokenBy(n.q)) == 0 {
 		n.options = append(n.options, option{key: "keep", label: now + ", as it is now", choose: func() error { return nil }})
 	}
 	offers := n.q.Offers()
@@ -78,7 +78,7 @@ func (n numberScreen) listOptions(value string, edit func(), broken []budget.Fin
 	}
 	for _, other := range n.iv.remedies(n.q, edit, broken) {
 		change := displayName(n.q.Component, other)
-		if now := current(other); now != "" {
+		if now := currentValue(other); now != "" {
 			change += " (" + now + ")"
 		}
 		n.addLettered(option{label: fmt.Sprintf("keep %s, and change %s", value, change), value: value, choose: func() error {
@@ -106,7 +106,8 @@ func violationMark(broken []budget.Finding) string {
 	return ""
 }
 
-// offerGroups offers to copy the rest of the group from another component in one step, and shows every value.
+// offerGroups adds options that copy all unanswered settings of the question's group, such as the breaker's, from another
+// component. Each option shows every value.
 func (n numberScreen) offerGroups() {
 	c := n.q.Component
 	var seen []string
@@ -139,7 +140,7 @@ func (n numberScreen) offerGroups() {
 	}
 }
 
-// copyGroup copies the unanswered numbers of a question's group from a peer, and returns their questions.
+// copyGroup copies the unanswered numeric settings of a question's group from another component, and returns their questions.
 func copyGroup(asked spec.Question, peer *spec.Component) []spec.Question {
 	var copied []spec.Question
 	for _, q := range questions(asked.Component) {

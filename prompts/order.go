@@ -9,20 +9,21 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// next picks the next question. All components come before any number, so that the count of numbers is known.
+// next picks the next question. All components are added before any numeric setting is asked, so that the progress bar's
+// total is known.
 func (iv *interview) next() step {
 	iv.withdrawProposal()
-	if st, found := iv.invalid(); found {
+	if st, found := iv.invalidStep(); found {
 		return st
 	}
-	if st, found := iv.firstPending(iv.setup()); found {
+	if st, found := iv.firstPending(iv.setupQuestions()); found {
 		return st
 	}
 	if !iv.componentsDone {
 		return componentsStep
 	}
 	iv.fill()
-	if st, found := iv.violation(); found {
+	if st, found := iv.stepForBrokenRule(); found {
 		return st
 	}
 	if iv.Propose {
@@ -30,7 +31,7 @@ func (iv *interview) next() step {
 			return st
 		}
 	}
-	if st, found := iv.firstPending(iv.numbers()); found {
+	if st, found := iv.firstPending(iv.numberQuestions()); found {
 		return st
 	}
 	return summaryStep
@@ -43,8 +44,8 @@ func (iv *interview) firstPending(questions []spec.Question) (step, bool) {
 	return step{}, false
 }
 
-// pending reports whether a question is still to be asked. That includes a choice with a default, unless the
-// component was described before the interview.
+// pending reports whether a question is still to be asked. That includes a setting with a default, unless the component's
+// kind was given before the first question.
 func (iv *interview) pending(q spec.Question) bool {
 	if q.Open() || iv.isAskedWithoutList(q) {
 		return true
@@ -57,7 +58,8 @@ func (iv *interview) pending(q spec.Question) bool {
 		}
 		return cause.File == "" && iv.isUndecided(q)
 	}
-	// A proposal's table shows the other choices with their defaults. Whether writes can be retried is too important for that.
+	// Other settings with a default aren't asked, since the table of proposed values shows them. Idempotency is still
+	// asked, because it decides whether writes can be retried.
 	if iv.Propose && q.Setting.Key != setting.KeyIdempotency {
 		return false
 	}
@@ -65,8 +67,8 @@ func (iv *interview) pending(q spec.Question) bool {
 	return !answered(q) && q.Setting.Default != "" && !q.Setting.Optional && relevant(q) && (was == nil || was.Kind() == nil)
 }
 
-// invalid finds an invalid answer, such as a link to a component whose kind has changed.
-func (iv *interview) invalid() (step, bool) {
+// invalidStep finds an invalid answer, such as a reference to a component whose kind has changed.
+func (iv *interview) invalidStep() (step, bool) {
 	problems := iv.spec.Validate()
 	for _, problem := range problems {
 		if c, key, err := iv.spec.Locate(problem.Path); err == nil && relevant(question(c, key)) {
@@ -81,7 +83,7 @@ func (iv *interview) invalid() (step, bool) {
 	return step{}, false
 }
 
-// nameProblem reports a collision of variable names, which is found only once a component's settings are known.
+// nameProblem reports a collision of environment variable names, which is found only once a component's settings are known.
 func nameProblem(c *spec.Component, problems spec.Problems) string {
 	for _, problem := range problems {
 		if problem.Path == "" && strings.Contains(problem.Message, c.String()) {
@@ -91,9 +93,9 @@ func nameProblem(c *spec.Component, problems spec.Problems) string {
 	return ""
 }
 
-// setup lists the questions that decide which settings each component has. A new component comes before those that
-// it links to.
-func (iv *interview) setup() []spec.Question {
+// setupQuestions lists the questions that decide which settings each component has. A new component comes before those
+// that it refers to.
+func (iv *interview) setupQuestions() []spec.Question {
 	var all []spec.Question
 	for _, c := range append(slices.DeleteFunc(iv.spec.All(), iv.wasAdded), iv.added...) {
 		all = append(all, slices.DeleteFunc(questions(c), func(q spec.Question) bool { return q.Setting.Group != catalog.Setup })...)
@@ -101,9 +103,9 @@ func (iv *interview) setup() []spec.Question {
 	return all
 }
 
-// numbers lists the other questions, each after those that bound it: the process's own limits, then the components,
-// then the process's later groups, such as shutdown, which must cover all the rest.
-func (iv *interview) numbers() []spec.Question {
+// numberQuestions lists the remaining questions, each after those that limit its value. The process's request limits come
+// first, then the components, then the process's later groups, such as shutdown, which must allow time for all the rest.
+func (iv *interview) numberQuestions() []spec.Question {
 	var first, named, last []spec.Question
 	for _, c := range iv.dependentsFirst() {
 		for _, q := range questions(c) {
@@ -157,14 +159,14 @@ func (iv *interview) linksTo(target *spec.Component) []spec.Question {
 }
 
 func (iv *interview) progress() progress {
-	if _, inSetup := iv.firstPending(iv.setup()); inSetup || !iv.componentsDone {
+	if _, inSetup := iv.firstPending(iv.setupQuestions()); inSetup || !iv.componentsDone {
 		return progress{stage: "components first, then their numbers"}
 	}
 	if iv.Propose {
 		return progress{stage: "facts first, then a proposal"}
 	}
 	p := progress{stage: "numbers"}
-	for _, q := range iv.numbers() {
+	for _, q := range iv.numberQuestions() {
 		if iv.pending(q) {
 			p.total++
 		} else if answered(q) && slices.Contains(iv.history, stepOf(q)) {
@@ -175,7 +177,7 @@ func (iv *interview) progress() progress {
 	return p
 }
 
-// question has no Setting if the key doesn't apply to the component.
+// question returns the question for a component's key. Its Setting is nil if the key doesn't apply to the component.
 func question(c *spec.Component, key string) spec.Question {
 	return spec.Question{Component: c, Setting: c.Setting(key)}
 }
@@ -189,7 +191,7 @@ func questions(c *spec.Component) []spec.Question {
 		}
 	}
 	if c.Section == catalog.Project {
-		// The module can suggest the name.
+		// Ask for the module path first, since the project's name can be suggested from it.
 		name := slices.IndexFunc(all, func(q spec.Question) bool { return q.Setting.Key == setting.KeyName })
 		module := slices.IndexFunc(all, func(q spec.Question) bool { return q.Setting.Key == setting.KeyModule })
 		all[min(name, module)], all[max(name, module)] = all[module], all[name]
@@ -197,11 +199,12 @@ func questions(c *spec.Component) []spec.Question {
 	return all
 }
 
-// relevant reports whether a setting applies, belongs in the manifest, and isn't turned off by another setting's being zero.
+// relevant reports whether a setting applies, belongs in the manifest, and has an effect. For example, backoff-base has
+// none while max-retries is 0.
 func relevant(q spec.Question) bool {
 	return q.Setting != nil && q.Setting.Place != catalog.Environment && q.HasEffect()
 }
 
 func answered(q spec.Question) bool { return q.Component.Named(q.Setting.Key) }
 
-func current(q spec.Question) string { return q.Component.Text(q.Setting.Key) }
+func currentValue(q spec.Question) string { return q.Component.Text(q.Setting.Key) }

@@ -67,7 +67,7 @@ func readLine(in io.Reader) (string, error) {
 
 func (p *plain) describe(sc *screen) string {
 	if sc.standalone && !sc.refused {
-		return sc.title + " (" + list(sc.keys(), "or") + ") "
+		return sc.title + " (" + joinWords(sc.keys(), "or") + ") "
 	}
 	var lines []string
 	if !sc.refused {
@@ -78,7 +78,7 @@ func (p *plain) describe(sc *screen) string {
 	}
 	var options []string
 	for _, o := range sc.options {
-		options = append(options, hanging("  "+strings.TrimSuffix(o.key+": "+o.label, ": "), "    ")...)
+		options = append(options, wrapHanging("  "+strings.TrimSuffix(o.key+": "+o.label, ": "), "    ")...)
 	}
 	if !sc.standalone && (!sc.refused || !slices.Equal(options, p.options)) {
 		lines = append(append(lines, instruction(sc)), options...)
@@ -113,9 +113,9 @@ func (p *plain) preamble(sc *screen) []string {
 		}
 	}
 	for _, b := range sc.blocks {
-		lines = append(lines, hanging("  "+strings.TrimSuffix(b.title+": "+strings.Join(b.cells, ", "), ": "), "    ")...)
+		lines = append(lines, wrapHanging("  "+strings.TrimSuffix(b.title+": "+strings.Join(b.cells, ", "), ": "), "    ")...)
 		if b.note != "" {
-			lines = append(lines, hanging("    "+b.note, "    ")...)
+			lines = append(lines, wrapHanging("    "+b.note, "    ")...)
 		}
 	}
 	if len(sc.table) > 0 {
@@ -148,8 +148,8 @@ func instruction(sc *screen) string {
 	}
 }
 
-// hanging wraps text that keeps its own indent, and indents the lines after the first.
-func hanging(text, indent string) []string {
+// wrapHanging wraps text with a hanging indent. The first line keeps its own indent, and the others start with indent.
+func wrapHanging(text, indent string) []string {
 	words := strings.TrimLeft(text, " ")
 	return prefixed(wrap(words, defaultWidth-len(indent)), text[:len(text)-len(words)], indent)
 }

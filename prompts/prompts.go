@@ -1,8 +1,7 @@
-// Package prompts is resgen's interview. Everything that it asks comes from the catalogue, so a new kind or section
-// needs no change here.
+// Package prompts is resgen's interactive setup, which the code calls the interview. Everything that it asks comes from
+// package catalog, so a new kind or section needs no change here.
 //
-// The interview describes each question as a screen. A prompter shows it, full-screen or line by line, and returns
-// what was typed.
+// The interview describes each question as a screen. A prompter shows it, full-screen or line by line, and returns what was typed.
 package prompts
 
 import (
@@ -25,9 +24,10 @@ type Options struct {
 	NoColor bool
 	// AskComponents also asks which components the service needs.
 	AskComponents bool
-	// Propose asks for facts and shows a proposal for each component, instead of asking for each number.
+	// Propose asks for load and latency figures, and shows proposed timeouts, retry counts and limits for each component,
+	// instead of asking for each one.
 	Propose bool
-	// Sources fill in the numbers of components as they are added.
+	// Sources fill in the numeric settings of components as they are added.
 	Sources spec.Sources
 	// CheckName, if set, runs whenever the project gets a new name. If it fails, the name is asked for again.
 	CheckName func() error

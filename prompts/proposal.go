@@ -13,25 +13,26 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// tableKey is the key of the step that shows a component's proposal. No setting has it.
+// tableKey is the key of the step that shows the table of a component's proposed values. No setting has this key.
 const tableKey = "(proposal)"
 
-// eachKey is the key of the option that asks for each number instead of proposing it.
+// eachKey is the key of the option that asks for each value instead of proposing it.
 const eachKey = "each"
 
 var conflictStep = step{key: "conflict"}
 
-// proposals is the part of the interview's state that concerns proposed numbers. They are in the spec only at the
-// summary, once every table is accepted. At any other question they are out of it, so that they follow each answer.
+// proposals holds the state of the proposal: the timeouts, retry counts and limits computed from facts, which are the
+// user's load and latency figures. Proposed values are written to the spec only for the final summary, once every table is
+// accepted. They are removed for any other question, so that they are recomputed from each new answer.
 type proposals struct {
 	latest proposal.Proposal
 	// shown and accepted hold each component's rows as the user last saw them, and as they last accepted them.
 	shown, accepted map[*spec.Component][]proposal.Row
-	// oneByOne marks the components for which the user wants to be asked each number.
+	// oneByOne marks the components for which the user wants to be asked for each value.
 	oneByOne map[*spec.Component]bool
-	// delegated marks the numbers that the user was asked for, and left to the proposal.
+	// delegated marks the settings that the user was asked for, and left to the proposal.
 	delegated map[step]bool
-	// inSpec lists the proposed numbers that are in the spec now.
+	// inSpec lists the proposed values that are in the spec now.
 	inSpec []step
 }
 
@@ -42,7 +43,7 @@ func newProposals() proposals {
 	}
 }
 
-// propose makes the proposal anew from the answers so far.
+// propose recomputes the proposal from the answers so far.
 func (iv *interview) propose() proposal.Proposal {
 	iv.withdrawProposal()
 	var declined []string
@@ -60,12 +61,13 @@ func (iv *interview) withdrawProposal() {
 	iv.proposals.inSpec = nil
 }
 
-// nextForProposal finds the next question that leads to an accepted proposal. If there is none, it records the numbers.
+// nextForProposal finds the next question on the way to an accepted proposal. If there is none, it writes the proposed
+// values to the spec.
 func (iv *interview) nextForProposal() (step, bool) {
 	leftToProposal := func(q spec.Question) bool {
 		return iv.proposals.delegated[stepOf(q)] || !iv.hasOwnOffer(q) && !iv.proposals.oneByOne[q.Component]
 	}
-	if st, found := iv.firstPending(slices.DeleteFunc(iv.numbers(), leftToProposal)); found {
+	if st, found := iv.firstPending(slices.DeleteFunc(iv.numberQuestions(), leftToProposal)); found {
 		return st, true
 	}
 	proposed := iv.propose()
@@ -73,7 +75,7 @@ func (iv *interview) nextForProposal() (step, bool) {
 		return stepOf(proposed.MissingFacts[0]), true
 	}
 	// After --accept-proposal, --library-defaults and --defer may still answer these.
-	if st, found := iv.firstPending(slices.DeleteFunc(iv.numbers(), proposal.CanPropose)); found && !iv.Sources.AcceptProposal {
+	if st, found := iv.firstPending(slices.DeleteFunc(iv.numberQuestions(), proposal.CanPropose)); found && !iv.Sources.AcceptProposal {
 		return st, true
 	}
 	if len(proposed.Conflicts) > 0 {
@@ -96,7 +98,8 @@ func (iv *interview) nextForProposal() (step, bool) {
 	return step{}, false
 }
 
-// hasOwnOffer reports whether the user's measurements or the module's code have a value, which comes before a proposal.
+// hasOwnOffer reports whether a value was found in the user's measurements or Go code. Such a setting is asked for before
+// anything is proposed.
 func (iv *interview) hasOwnOffer(q spec.Question) bool {
 	_, measured := iv.Sources.Measured[q.Path()]
 	return measured || !iv.Sources.AcceptProposal && iv.spec.ModuleOffers != nil && len(iv.spec.ModuleOffers(q)) > 0
@@ -130,7 +133,7 @@ func (iv *interview) askTable(c *spec.Component) error {
 	iv.proposals.shown[c] = rows
 	return iv.presentWithFollowUps(func() *screen {
 		return &screen{
-			heading: capital(label(c)) + ": proposal", progress: progress{stage: "tables", done: i, total: len(tables)},
+			heading: capitalize(label(c)) + ": proposal", progress: progress{stage: "tables", done: i, total: len(tables)},
 			basis: basisOf(c), table: withGivenRows(c, rows), title: "Take these numbers?",
 			options: []option{
 				{key: "accept", label: "take them, each with its source", choose: func() error {
@@ -161,19 +164,20 @@ func changedRows(before, after []proposal.Row) (changes []string) {
 	return changes
 }
 
-// basisOf lists a component's facts and the choices that have a default, since those aren't asked.
+// basisOf returns the line above a proposal's table. It lists the component's facts, and its settings that have a default,
+// since those aren't asked.
 func basisOf(c *spec.Component) string {
 	var parts, absent []string
 	for _, q := range questions(c) {
 		switch {
-		case current(q) == "" || !q.Setting.IsFact() && (q.Setting.Default == "" || q.Setting.Optional && !answered(q)):
-		case current(q) == "none":
+		case currentValue(q) == "" || !q.Setting.IsFact() && (q.Setting.Default == "" || q.Setting.Optional && !answered(q)):
+		case currentValue(q) == "none":
 			absent = append(absent, q.Setting.Key)
 		default:
-			parts = append(parts, q.Setting.Key+" "+current(q))
+			parts = append(parts, q.Setting.Key+" "+currentValue(q))
 		}
 	}
-	if len(absent) > 0 { // together, so that a client's choices fit one line
+	if len(absent) > 0 { // joined, so that a client's settings fit on one line
 		parts = append(parts, "no "+strings.Join(absent, "/"))
 	}
 	if len(parts) == 0 {
@@ -182,7 +186,7 @@ func basisOf(c *spec.Component) string {
 	return "For " + strings.Join(parts, ", ")
 }
 
-// withGivenRows adds the numbers that the user gave, so that the table lists every number.
+// withGivenRows adds rows for the values that the user gave, so that the table lists every numeric setting.
 func withGivenRows(c *spec.Component, proposed []proposal.Row) (rows []proposal.Row) {
 	for _, s := range c.Settings() {
 		value, given := c.Given(s.Key)
@@ -200,7 +204,7 @@ func rowsNeeding(rows []proposal.Row, key string) []proposal.Row {
 	return slices.DeleteFunc(slices.Clone(rows), func(row proposal.Row) bool { return row.Needs != key })
 }
 
-// dependentOptions let the user change the proposed rows that need q's. Changing one keeps q's proposed value.
+// dependentOptions returns options to change the proposed rows that apply only if q is set. Choosing one accepts q's proposed value.
 func (iv *interview) dependentOptions(q spec.Question) (options []option) {
 	needed, proposed := iv.proposedRow(q)
 	if !proposed {
@@ -228,7 +232,7 @@ func (iv *interview) askAboutConflict() error {
 			notices: []notice{{text: "These conflict: " + conflict.Problem + ".", warning: true}},
 		}
 		for _, q := range conflict.Causes {
-			sc.options = append(sc.options, option{key: displayName(nil, q), label: current(q), choose: iv.followUp(q)})
+			sc.options = append(sc.options, option{key: displayName(nil, q), label: currentValue(q), choose: iv.followUp(q)})
 		}
 		sc.options = append(sc.options, iv.stopProposing())
 		return sc
@@ -242,7 +246,7 @@ func (iv *interview) stopProposing() option {
 	}}
 }
 
-// adaptToProposal changes the question for a number that a proposal needs as a fact.
+// adaptToProposal rewords the question for a fact that the proposal needs, such as peak-rate.
 func (iv *interview) adaptToProposal(sc *screen, q spec.Question) {
 	if iv.Propose && q.Setting.IsFact() && !iv.proposals.oneByOne[q.Component] {
 		sc.heading, sc.rows = "Facts: "+label(q.Component), iv.factRows(q)
@@ -268,14 +272,14 @@ func (iv *interview) factRows(asked spec.Question) (rows []row) {
 	for _, c := range iv.spec.All() {
 		for _, q := range questions(c) {
 			if q.Setting.IsFact() && (q == asked || answered(q) || iv.isMissingFact(q)) {
-				rows = append(rows, row{key: displayName(nil, q), value: current(q), current: q == asked})
+				rows = append(rows, row{key: displayName(nil, q), value: currentValue(q), current: q == asked})
 			}
 		}
 	}
 	return rows
 }
 
-// proposalOptions are those that a number's question has because of the proposal.
+// proposalOptions returns the extra options of a numeric question: to stop proposing, or to leave this value to the proposal.
 func (iv *interview) proposalOptions(q spec.Question) []option {
 	switch {
 	case iv.isMissingFact(q):

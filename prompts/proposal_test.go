@@ -140,7 +140,7 @@ func TestOnlyAcceptedNumbersReachTheSpec(t *testing.T) {
 			}
 			for _, c := range s.All() {
 				for _, key := range c.GivenKeys() {
-					if value, _ := c.Given(key); value.Proposed() && !strings.Contains(accepted[capital(label(c))+": proposal"], key+" "+value.Text+" ") {
+					if value, _ := c.Given(key); value.Proposed() && !strings.Contains(accepted[capitalize(label(c))+": proposal"], key+" "+value.Text+" ") {
 						t.Errorf("%s is %s, which the user never accepted", c.Path(key), value.Text)
 					}
 				}

@@ -40,7 +40,8 @@ func (iv *interview) optionKey(c *spec.Component) string {
 	return cmp.Or(c.Name, c.Section.Noun)
 }
 
-// reviewLabel names a component's groups, as a hint of what is inside.
+// reviewLabel returns a component's line in the list of answers. For the project it lists the keys, and for the process
+// the groups of settings.
 func reviewLabel(c *spec.Component) string {
 	var inside []string
 	for _, q := range questions(c) {
@@ -61,7 +62,7 @@ func (iv *interview) askWhichSetting(c *spec.Component) error {
 }
 
 func (iv *interview) settingsScreen(c *spec.Component) *screen {
-	sc := &screen{heading: capital(label(c)), title: "Which setting?"}
+	sc := &screen{heading: capitalize(label(c)), title: "Which setting?"}
 	if iv.wasAdded(c) {
 		sc.options = append(sc.options, option{key: setting.KeyName, label: c.Name, choose: func() error { return iv.askNewName(c) }})
 	}
@@ -71,10 +72,10 @@ func (iv *interview) settingsScreen(c *spec.Component) *screen {
 				return refusal(reason)
 			}
 			iv.withdrawProposal()
-			was := current(q)
+			was := currentValue(q)
 			err := iv.askSetting(q)
 			// The next screen may not show this answer.
-			if now := current(q); now != was {
+			if now := currentValue(q); now != was {
 				iv.notify(fmt.Sprintf("%s is now %s.", displayName(nil, q), cmp.Or(now, "unset")))
 			}
 			return err
@@ -90,19 +91,19 @@ func (iv *interview) status(q spec.Question) string {
 	}
 	value, _ := q.Component.Given(q.Setting.Key)
 	switch {
-	case current(q) == "" && q.Setting.Optional:
+	case currentValue(q) == "" && q.Setting.Optional:
 		return "not set: " + q.Setting.Help
-	case current(q) == "":
+	case currentValue(q) == "":
 		return "not answered yet"
 	case source(value) != "":
-		return current(q) + ", " + source(value)
+		return currentValue(q) + ", " + source(value)
 	default:
-		return current(q)
+		return currentValue(q)
 	}
 }
 
-// readOnlyReason returns the reason why an answer can't be changed here, if there is one: the command has already acted on it, or the rest of a
-// file depends on it.
+// readOnlyReason returns why an answer can't be changed here: the command has already acted on it, or the rest of a file
+// depends on it. It is empty if the answer can be changed.
 func (iv *interview) readOnlyReason(q spec.Question) string {
 	c, key := q.Component, q.Setting.Key
 	value, given := iv.initialValue(stepOf(q))

@@ -11,7 +11,7 @@ import (
 	"github.com/resgen/resgen/generator/proposal"
 )
 
-// Answers that any question takes. Neither can be a name or a number.
+// The user can type these at any question, to go back or to review all answers. Neither is a valid name or number.
 const (
 	backKey   = "<"
 	reviewKey = "?"
@@ -33,23 +33,24 @@ type screen struct {
 	heading  string // the component and the group
 	progress progress
 	notices  []notice
-	rows     []row   // the rest of the group
+	rows     []row   // the other settings of the question's group
 	blocks   []block // a list of components
-	// table holds a proposal's rows, and basis the facts and choices that it was made for.
+	// table holds proposed values, and basis describes the settings that they were computed from.
 	table []proposal.Row
 	basis string
-	// worstCaseWith describes the worst case if text were the answer.
+	// worstCaseWith describes the worst-case duration if text were the answer.
 	worstCaseWith func(text string) notice
 
 	title, advice string
 	options       []option
-	// preset is the key of the option that Enter alone takes. A number never has one.
+	// preset is the key of the option that Enter alone selects. A numeric question never has one.
 	preset string
-	// acceptText takes an answer that is none of the options, and syntax describes one. Without it, only options count.
+	// acceptText handles an answer that is none of the options, and syntax describes such an answer. If it is nil, only
+	// the options are accepted.
 	acceptText func(text string) error
 	syntax     string
 	number     bool
-	// standalone marks a question outside an interview, with nothing to go back to.
+	// standalone marks a single yes-or-no question, with no earlier question to go back to.
 	standalone bool
 
 	problem string
@@ -139,12 +140,12 @@ func (sc *screen) answer(text string) error {
 	}
 }
 
-// find returns the option that text names, or nil. Where only options count, an unambiguous prefix is enough.
+// find returns the option that text names, or nil. If the screen accepts only its options, an unambiguous prefix is enough.
 func (sc *screen) find(text string) *option {
 	var started []*option
 	for i, o := range sc.options {
 		switch {
-		// A name that differs in case is another name.
+		// Case is ignored, except where the user may be typing a new name.
 		case o.key == text || (sc.acceptText == nil || sc.number) && strings.EqualFold(o.key, text):
 			return &sc.options[i]
 		case sc.acceptText == nil && text != "" && strings.HasPrefix(strings.ToLower(o.key), strings.ToLower(text)):
@@ -157,7 +158,7 @@ func (sc *screen) find(text string) *option {
 	return nil
 }
 
-func (sc *screen) pickOne() string { return "Pick " + list(sc.keys(), "or") + "." }
+func (sc *screen) pickOne() string { return "Pick " + joinWords(sc.keys(), "or") + "." }
 
 func (sc *screen) keys() []string {
 	keys := make([]string, len(sc.options))
@@ -175,14 +176,14 @@ func (sc *screen) addLettered(o option) {
 	sc.options = append(sc.options, o)
 }
 
-func list(items []string, conjunction string) string {
+func joinWords(items []string, conjunction string) string {
 	if last := len(items) - 1; last > 0 {
 		return strings.Join(items[:last], ", ") + " " + conjunction + " " + items[last]
 	}
 	return strings.Join(items, "")
 }
 
-func capital(text string) string {
+func capitalize(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
 	if size == 0 {
 		return text

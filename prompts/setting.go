@@ -45,8 +45,8 @@ func (iv *interview) settingScreen(q spec.Question) *screen {
 	default:
 		iv.offerText(sc, q)
 	}
-	if slices.Contains(sc.keys(), current(q)) {
-		sc.preset = current(q)
+	if slices.Contains(sc.keys(), currentValue(q)) {
+		sc.preset = currentValue(q)
 	} else if len(sc.options) == 1 && !s.Optional {
 		sc.preset = sc.options[0].key
 	}
@@ -70,7 +70,7 @@ func (iv *interview) offerText(sc *screen, q spec.Question) {
 		}
 		return iv.action(assign(q, parsed.Text))()
 	}
-	value, source := current(q), "the default"
+	value, source := currentValue(q), "the default"
 	if answered(q) {
 		source = "as it is now"
 	} else if q.Component == iv.spec.Project && q.Setting.Key == setting.KeyName {
@@ -90,10 +90,11 @@ func nameFromModule(modulePath string) string {
 	return ""
 }
 
-// usualNames save a question when a link adds the first store, broker or cache. Going back renames it.
+// usualNames are the names given to the first store, broker or cache that is added for another component, which saves a
+// question. The user can go back to rename it.
 var usualNames = map[string]string{"store": "db", "broker": "events", "cache": "cache"}
 
-// offerTargets lists the components that a link can name, and offers to add one of each accepted kind.
+// offerTargets adds an option for each component that the setting can refer to, and one to create a component of each accepted kind.
 func (iv *interview) offerTargets(sc *screen, q spec.Question) {
 	link := q.Setting.Link
 	targets := q.Targets()
@@ -124,7 +125,8 @@ func (iv *interview) offerTargets(sc *screen, q spec.Question) {
 	}
 }
 
-// offerUnset offers to unset an optional setting, unless a file set it: the command that resumes has no flag for that.
+// offerUnset adds an option to unset an optional setting. It doesn't if a file set the value, since the command line
+// printed for resuming couldn't express that.
 func (iv *interview) offerUnset(sc *screen, q spec.Question) {
 	if q.Setting.Optional && !iv.inFile(q) && !iv.isMissingFact(q) {
 		sc.options = append(sc.options, option{
@@ -150,7 +152,7 @@ func (iv *interview) rows(asked spec.Question) []row {
 		value, _ := q.Component.Given(q.Setting.Key)
 		r := row{key: q.Setting.Key, note: source(value), current: isAsked}
 		if answered(q) {
-			r.value = current(q)
+			r.value = currentValue(q)
 		} else if row, proposed := iv.proposedRow(q); proposed && !isAsked {
 			r.note = spec.ProposedNote + row.Value
 		}
@@ -185,7 +187,7 @@ func label(c *spec.Component) string {
 
 func heading(c *spec.Component, group catalog.Group) string {
 	if group == catalog.Setup {
-		return capital(label(c))
+		return capitalize(label(c))
 	}
-	return capital(label(c)) + ": " + group.String()
+	return capitalize(label(c)) + ": " + group.String()
 }

@@ -9,8 +9,7 @@ import (
 
 const selector = "▸ "
 
-// styles use the terminal's own palette, which suits its background without asking what that is.
-// No meaning rests on colour alone.
+// styles use the terminal's own palette, which suits its background without having to query it. Nothing is shown by colour alone.
 type styles struct {
 	heading, strong, faint, accent, done, warning, problem lipgloss.Style
 }

@@ -35,7 +35,7 @@ func (iv *interview) confirm() error {
 	return nil
 }
 
-// changedFirst lists the components that this command changed before the rest of the project.
+// changedFirst lists all components, starting with those that this command changed.
 func (iv *interview) changedFirst() []*spec.Component {
 	var changed, rest []*spec.Component
 	for _, c := range iv.spec.All() {
@@ -59,8 +59,8 @@ func (iv *interview) summarise(c *spec.Component) block {
 	}
 	for _, q := range questions(c) {
 		inTitle := q.Setting.Key == c.Section.KindKey && !c.Section.Single
-		if current(q) != "" && !inTitle && (answered(q) || !q.Setting.Optional) {
-			b.cells = append(b.cells, q.Setting.Key+" "+current(q))
+		if currentValue(q) != "" && !inTitle && (answered(q) || !q.Setting.Optional) {
+			b.cells = append(b.cells, q.Setting.Key+" "+currentValue(q))
 		}
 	}
 	return b

@@ -21,7 +21,7 @@ func ProposalText(p proposal.Proposal) string {
 	return text.String()
 }
 
-// tableLines returns a heading and the rows. A source or an effect that is too long continues in its own column.
+// tableLines returns a heading and the rows. Text that is too long for the source or effect column wraps within that column.
 func tableLines(rows []proposal.Row, width int) []string {
 	const gap = 2
 	cells := [][4]string{{"setting", "value", "source", "effect"}}

@@ -11,7 +11,8 @@ const defaultWidth, defaultHeight = 80, 24
 
 const advicePrefix = "Advice: "
 
-// wrap breaks at spaces only. The libraries also break at hyphens, which would split nearly every setting's name.
+// wrap breaks lines at spaces only. The terminal libraries' functions also break at hyphens, which would split nearly
+// every setting's name.
 func wrap(text string, width int) []string {
 	var lines []string
 	for paragraph := range strings.Lines(text) {
@@ -44,7 +45,7 @@ func padded(text string, width int) string {
 
 // columns lays cells out on a grid. A long one takes as many columns as it needs.
 func columns(cells []string, width int) []string {
-	const column = 25 // holds a long key with its value, three times in 80
+	const column = 25 // fits a long key with its value, and three columns fit in 80 characters
 	var lines []string
 	var line string
 	for _, cell := range cells {

@@ -53,11 +53,12 @@ func (f *form) View() tea.View {
 	return view
 }
 
-// layout gives room to the question first, then to notices, the list, and last the rest of the group.
+// layout divides the terminal's height. The question gets room first, then notices, then the options, and last the group's
+// other settings.
 func (f *form) layout() layout {
 	l := layout{head: []string{f.heading(), ""}, question: f.question()}
 	if len(f.screen.table) > 0 {
-		l.head = l.head[:1] // the longest tables need every line of 24
+		l.head = l.head[:1] // the longest tables need all the lines of a 24-line terminal
 	}
 	room := f.height - len(l.head) - len(l.question) - 1
 	var listLines int
@@ -66,7 +67,7 @@ func (f *form) layout() layout {
 	}
 	body := f.body()
 	if tooTall := len(body) + listLines - room; len(f.screen.table) > 0 && len(l.question) == 2 && tooTall >= 0 && tooTall <= 1 {
-		// A table that just fails to fit takes the blank line below it, and the title shares its line with the input.
+		// To fit a table that is slightly too tall, omit the blank line below it, and put the title and the input on one line.
 		l.body, l.question, l.listHeight = body, []string{strings.Join(l.question, " ")}, listLines
 		return l
 	}
@@ -141,7 +142,7 @@ func (f *form) body() []string {
 		}
 		lines = append(lines, prefixed(columns(cells, f.textWidth()-len(indent)), indent, indent)...)
 		if b.note != "" {
-			lines = append(lines, prefixed(paint(f.styles.faint, b.note, f.textWidth()-len(indent)), indent, indent)...)
+			lines = append(lines, prefixed(wrapStyled(f.styles.faint, b.note, f.textWidth()-len(indent)), indent, indent)...)
 		}
 	}
 	return lines
@@ -149,12 +150,12 @@ func (f *form) body() []string {
 
 func (f *form) notice(n notice) []string {
 	if n.warning {
-		return paint(f.styles.warning, n.text, f.textWidth())
+		return wrapStyled(f.styles.warning, n.text, f.textWidth())
 	}
-	return paint(f.styles.accent, n.text, f.textWidth())
+	return wrapStyled(f.styles.accent, n.text, f.textWidth())
 }
 
-// rows shows as much of the group around the current question as there is room for.
+// rows shows as many of the group's settings around the current question as there is room for.
 func (f *form) rows(room int) []string {
 	rows := f.screen.rows
 	var keyWidth, valueWidth, at int
@@ -186,7 +187,7 @@ func (f *form) rows(room int) []string {
 
 func (f *form) question() []string {
 	sc := f.screen
-	lines := paint(f.styles.strong, sc.title, f.textWidth())
+	lines := wrapStyled(f.styles.strong, sc.title, f.textWidth())
 	if sc.advice != "" {
 		lines = append(lines, wrap(advicePrefix+sc.advice, f.textWidth())...)
 	}
@@ -199,7 +200,7 @@ func (f *form) question() []string {
 		lines = append(lines, f.notice(sc.worstCaseWith(f.preview()))...)
 	}
 	if sc.problem != "" && !f.dropping {
-		lines = append(lines, paint(f.styles.problem, sc.problem, f.textWidth())...)
+		lines = append(lines, wrapStyled(f.styles.problem, sc.problem, f.textWidth())...)
 	}
 	if sc.number {
 		lines = append(lines, "")
@@ -240,7 +241,7 @@ func (f *form) keyHelp(l layout) string {
 	return f.styles.faint.Render(strings.Join(keys, " · "))
 }
 
-func paint(style lipgloss.Style, text string, width int) []string {
+func wrapStyled(style lipgloss.Style, text string, width int) []string {
 	lines := wrap(text, width)
 	for i, line := range lines {
 		lines[i] = style.Render(line)

@@ -16,7 +16,7 @@ func (iv *interview) worstCase(q spec.Question) notice {
 	case group == catalog.Shutdown:
 		return iv.worstShutdown()
 	case group == catalog.Breaker || group == catalog.Capacity && !q.Setting.Optional:
-		return notice{} // these take no time; only the optional waits for capacity do
+		return notice{} // these settings add no time to a call; only the optional capacity settings, such as max-wait, do
 	default:
 		return iv.worstAttempts(q.Component)
 	}
@@ -32,7 +32,7 @@ func (iv *interview) worstAttempts(c *spec.Component) notice {
 		return notice{}
 	}
 	text := "Worst case of a call: " + describeSum(worst, whole)
-	// The rules would report this only at total-timeout, when no value for that could fit.
+	// Warn now. The validation rules would report this only at the question for total-timeout, when no value for it could be valid.
 	request, bounded := iv.spec.Process.Budget().Numbers[setting.KeyRequestTimeout]
 	if bounded && c.Text(setting.KeyBackground) != "true" && worst.Total() >= request {
 		return notice{text: fmt.Sprintf("%s, but a request has only %s", text, setting.FormatDuration(request)), warning: true}

@@ -12,7 +12,7 @@ import (
 )
 
 func (c *cli) addCommand() *cobra.Command {
-	cmd := group("add", "Add a component to the project")
+	cmd := groupCommand("add", "Add a component to the project")
 	for _, section := range catalog.Named() {
 		cmd.AddCommand(c.addSectionCommand(section))
 	}
@@ -42,7 +42,7 @@ func (c *cli) addSectionCommand(section *catalog.Section) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		name, more := args[0], ""
 		if bare, kind, both := strings.Cut(name, ":"); both && section.KindKey != "" && !section.NamedByKind() && !cmd.Flags().Changed(section.KindKey) {
-			name = bare // NAME:KIND, as the flags of new have it
+			name = bare // NAME:KIND, the same form as in the flags of `resgen new`
 			cobra.CheckErr(cmd.Flags().Set(section.KindKey, kind))
 		}
 		if kind := section.KindNamed(name); section == catalog.Deploy && kind != nil {
@@ -72,8 +72,8 @@ func describeKinds(cmd *cobra.Command, section *catalog.Section) {
 	cmd.Long += "\nAt a terminal the interview asks for what the flags leave open. Not every flag applies to every kind."
 }
 
-// add is idempotent, so that a script can be run twice. It refuses to change an existing component.
-// before is the component that has the name already, or nil.
+// add adds a component. It is idempotent, so that a script can be run twice, and it refuses to change an existing
+// component. before is the component that has the name already, or nil.
 func add(s *spec.Spec, before *spec.Component, section *catalog.Section, name string, answers *answerFlags) spec.Problems {
 	at := spec.Origin{Flag: "NAME"}
 	if section.NamedByKind() {

@@ -12,31 +12,31 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// answerFlags are the flags through which a command takes answers.
+// answerFlags are the flags through which a command takes the values of settings.
 type answerFlags struct {
 	cmd *cobra.Command
-	// own lists, for each section, the keys that have a flag of their own on this command.
-	own       map[*catalog.Section][]string
-	sets      []string
-	sources   spec.Sources
-	latencies latencyFlags
-	oneByOne  bool
-	// renew lists the components for which `propose` proposes numbers again.
+	// keysWithFlag lists, for each section, the settings that have their own flag on this command.
+	keysWithFlag map[*catalog.Section][]string
+	sets         []string
+	sources      spec.Sources
+	latencies    latencyFlags
+	oneByOne     bool
+	// renew lists the components whose proposed values `resgen propose` recomputes.
 	renew []*spec.Component
 }
 
 func newAnswerFlags(cmd *cobra.Command) *answerFlags {
 	cmd.Flags().SortFlags = false
-	return &answerFlags{cmd: cmd, own: map[*catalog.Section][]string{}}
+	return &answerFlags{cmd: cmd, keysWithFlag: map[*catalog.Section][]string{}}
 }
 
 // declareSettings gives each setting of a section its flag.
 func (c *cli) declareSettings(a *answerFlags, section *catalog.Section, except ...string) {
 	for _, s := range section.AllSettings() {
-		if s.Place == catalog.Environment || slices.Contains(except, s.Key) || slices.Contains(a.own[section], s.Key) {
+		if s.Place == catalog.Environment || slices.Contains(except, s.Key) || slices.Contains(a.keysWithFlag[section], s.Key) {
 			continue
 		}
-		a.own[section] = append(a.own[section], s.Key)
+		a.keysWithFlag[section] = append(a.keysWithFlag[section], s.Key)
 		flag := a.cmd.Flags().VarPF(&textFlag{placeholder: s.Placeholder()}, s.Key, "", flagUsage(s))
 		if s.Type == setting.Bool {
 			flag.Value, flag.NoOptDefVal = &textFlag{placeholder: "bool"}, "true"
@@ -70,16 +70,16 @@ func flagUsage(s *catalog.Setting) string {
 	return s.Help
 }
 
-// textFlag keeps a value as typed, so that every bad one can be reported at once with the catalogue's own messages.
+// textFlag keeps a value as typed, so that all bad values can be reported at once, with the messages of package catalog.
 type textFlag struct{ text, placeholder string }
 
 func (f *textFlag) String() string        { return f.text }
 func (f *textFlag) Type() string          { return f.placeholder }
 func (f *textFlag) Set(text string) error { f.text = text; return nil }
 
-// given calls visit for each of a section's own flags that is on the command line.
+// given calls visit for each setting of a section whose own flag is on the command line.
 func (a *answerFlags) given(section *catalog.Section, visit func(key string, value spec.Value)) {
-	for _, key := range a.own[section] {
+	for _, key := range a.keysWithFlag[section] {
 		if flag := a.cmd.Flags().Lookup(key); flag.Changed {
 			visit(key, spec.Value{Text: flag.Value.String(), At: spec.Origin{Flag: "--" + key}})
 		}
@@ -99,7 +99,7 @@ func (a *answerFlags) applySets(s *spec.Spec) spec.Problems {
 	return applyAssignments(s, "--set ", a.sets)
 }
 
-// applyAssignments records PATH=VALUE pairs. The prefix is how the command line introduced them.
+// applyAssignments records PATH=VALUE pairs. prefix is the flag that came before each pair, if any, for error messages.
 func applyAssignments(s *spec.Spec, prefix string, assignments []string) (problems spec.Problems) {
 	// A pair such as consumers.x.broker=events:nats creates a component, which an earlier pair may name.
 	var waiting []string
@@ -136,7 +136,7 @@ func assign(s *spec.Spec, prefix, assignment string) spec.Problems {
 	return problemAt(at, setAnswer(s, component, key, spec.Value{Text: text, At: at}))
 }
 
-// setAnswer records a value. A link given as NAME:KIND also creates what it names.
+// setAnswer records a value. If the value refers to a component as NAME:KIND, it also creates that component.
 func setAnswer(s *spec.Spec, component *spec.Component, key string, value spec.Value) error {
 	all := component.Section.AllSettings()
 	i := slices.IndexFunc(all, func(s *catalog.Setting) bool { return s.Key == key && s.Link != nil })

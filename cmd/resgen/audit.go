@@ -63,7 +63,7 @@ DIR is the module's folder, or a folder inside it to report on. It exits 1 if it
 func (c *cli) auditTarget(args []string) (root, folder string, err error) {
 	given := "."
 	if len(args) > 0 {
-		given = strings.TrimSuffix(args[0], "...") // ./..., as the go command has it
+		given = strings.TrimSuffix(args[0], "...") // accept ./..., as the go command does
 	}
 	dir := c.path(given)
 	if info, err := os.Stat(dir); err != nil {
@@ -78,7 +78,7 @@ func (c *cli) auditTarget(args []string) (root, folder string, err error) {
 	if err != nil || len(args) == 0 {
 		return root, ".", err
 	}
-	// FindModule has followed links, unless only the link itself is in the module.
+	// FindModule has resolved symbolic links, unless the link is inside the module and its target isn't.
 	if target, err := filepath.EvalSymlinks(realPath(dir)); err == nil {
 		if folder, err = filepath.Rel(root, target); err == nil && filepath.IsLocal(folder) {
 			return root, filepath.ToSlash(folder), nil
@@ -87,7 +87,7 @@ func (c *cli) auditTarget(args []string) (root, folder string, err error) {
 	return "", "", usageErrorf("%q is a link to a folder outside the module; name a folder of the module", given)
 }
 
-// suggestModules suggests the modules in and just below a folder's subfolders, as a repository of several services has them.
+// suggestModules returns advice that lists the Go modules one or two folders down, where a repository of several services keeps them.
 func suggestModules(tree fs.FS, given string) string {
 	var modules []string
 	for _, pattern := range []string{"*/go.mod", "*/*/go.mod"} {

@@ -63,7 +63,7 @@ func (c *cli) check(cmd *cobra.Command, o checkOptions) error {
 	if err != nil {
 		return err
 	}
-	defer c.release(session)
+	defer c.closeSession(session)
 	files, syntaxErrors, err := c.readEnvFiles(*o.envFiles)
 	if err != nil {
 		return err

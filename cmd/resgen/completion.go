@@ -51,7 +51,8 @@ func (c *cli) listEnvironments(string) []cobra.Completion {
 	return generator.Peek(c.workDir).EnvironmentNames()
 }
 
-// listValues offers a setting's choices, or what its link may name. It offers no number, which would look like a default.
+// listValues lists a setting's allowed values, or the components that it may refer to. It lists no numeric value, which
+// would look like a default.
 func (c *cli) listValues(section *catalog.Section, s *catalog.Setting, typed string) (found []cobra.Completion) {
 	if s.Link != nil {
 		return c.listTargets(s.Link, typed)
@@ -66,7 +67,7 @@ func (c *cli) listValues(section *catalog.Section, s *catalog.Setting, typed str
 	return found
 }
 
-// listTargets lists the components that a link may name, and after NAME: the kinds that it may create.
+// listTargets lists the components that a setting may refer to. After "NAME:" it lists the kinds that can be created.
 func (c *cli) listTargets(link *catalog.Link, typed string) (found []cobra.Completion) {
 	if strings.Contains(typed, ":") {
 		return listKinds(link.Kinds(), typed)
@@ -79,7 +80,7 @@ func (c *cli) listTargets(link *catalog.Link, typed string) (found []cobra.Compl
 	return found
 }
 
-// listKinds finishes NAME: with each of the kinds.
+// listKinds completes "NAME:" with each of the kinds.
 func listKinds(kinds []*catalog.Kind, typed string) (found []cobra.Completion) {
 	if name, _, hasColon := strings.Cut(typed, ":"); hasColon {
 		for _, kind := range kinds {
@@ -89,7 +90,7 @@ func listKinds(kinds []*catalog.Kind, typed string) (found []cobra.Completion) {
 	return found
 }
 
-// completePaths finishes PATH=, and after it a choice or a link.
+// completePaths completes "PATH=", and after the = an allowed value or a component's name.
 func (c *cli) completePaths(_ *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var found []cobra.Completion
 	known := generator.Peek(c.workDir)
@@ -111,7 +112,7 @@ func (c *cli) completePaths(_ *cobra.Command, _ []string, typed string) ([]cobra
 	return found, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 }
 
-// listOptionalPaths lists the settings that the manifest has and could do without.
+// listOptionalPaths lists the settings that are in the manifest and aren't required.
 func (c *cli) listOptionalPaths(string) (found []cobra.Completion) {
 	for _, component := range generator.Peek(c.workDir).All() {
 		for _, s := range component.Settings() {

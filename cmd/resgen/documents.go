@@ -16,7 +16,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// documents finds the OpenAPI documents that a command's answers name, and brings those outside the project into it.
+// documents finds the OpenAPI documents that a command's settings name, and copies those outside the project into it.
 type documents struct {
 	*project.Documents
 	// sources holds the file that each document was read from, by the path at which the project is to keep it.
@@ -82,7 +82,8 @@ func (d *documents) planCopies(s *spec.Spec, root string, mayReplace bool) error
 	return nil
 }
 
-// isSameDocument lets `add` be run twice with a file that the first run copied.
+// isSameDocument reports whether two clients' OpenAPI documents have the same content. It lets `add` be run twice with a
+// file that the first run copied.
 func isSameDocument(before, after *spec.Component) bool {
 	first, errBefore := before.Document()
 	second, errAfter := after.Document()
@@ -91,7 +92,7 @@ func isSameDocument(before, after *spec.Component) bool {
 
 func withLF(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) }
 
-// addTo adds the copies to what the project should hold, and the tables of retry safety to what the command prints.
+// addTo adds the copied documents to the files to write, and each client's safetyTable to what the command prints.
 func (d *documents) addTo(want *project.Want, o *outcome, s *spec.Spec) {
 	want.Output.Files = append(want.Output.Files, d.copies...)
 	o.notes = append(o.notes, d.notes...)
@@ -102,11 +103,11 @@ func (d *documents) addTo(want *project.Want, o *outcome, s *spec.Spec) {
 	}
 }
 
-// safetyTable is the retry safety of one client's operations.
+// safetyTable says which of a client's OpenAPI operations are safe to retry.
 type safetyTable struct {
 	Client     string              `json:"client"`
 	Operations []openapi.Operation `json:"operations"`
-	// file holds the table in Go, and remarks follow it in the text.
+	// file is the generated Go file that holds the table. remarks are printed below the table.
 	file    string
 	remarks []string
 }

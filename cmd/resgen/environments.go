@@ -13,8 +13,8 @@ import (
 	"github.com/resgen/resgen/generator/spec"
 )
 
-// environmentFlag is the value of --env. It refuses a blank, which an unset variable in a script would give, and a
-// second name, since either would act on other values than the user meant.
+// environmentFlag is the value of --env. It rejects an empty name, which an unset variable in a script would give, and a
+// second name. Either would make the command act on other values than the user meant.
 type environmentFlag struct{ name string }
 
 func (f *environmentFlag) String() string { return f.name }
@@ -35,7 +35,7 @@ func (c *cli) declareEnvironment(cmd *cobra.Command, usage string) *environmentF
 	return f
 }
 
-// qualify puts each PATH or PATH=VALUE under the environment, unless it names one itself.
+// qualify adds the prefix "environments.NAME." to each PATH or PATH=VALUE that doesn't already name an environment.
 func (f *environmentFlag) qualify(paths []string) []string {
 	qualified := slices.Clone(paths)
 	for i, path := range paths {
@@ -46,7 +46,7 @@ func (f *environmentFlag) qualify(paths []string) []string {
 	return qualified
 }
 
-// resolve returns the spec as the environment sees it, or the spec itself if the flag wasn't given.
+// resolve returns the spec with the environment's overrides applied, or the spec itself if the flag wasn't given.
 func (f *environmentFlag) resolve(s *spec.Spec) (*spec.Spec, error) {
 	if f.name == "" {
 		return s, nil
@@ -57,7 +57,7 @@ func (f *environmentFlag) resolve(s *spec.Spec) (*spec.Spec, error) {
 	return s.InEnvironment(f.name), nil
 }
 
-// unsetOverride accepts a setting that isn't overridden, so that a script can be run twice.
+// unsetOverride removes an override. It succeeds if the setting isn't overridden, so that a script can be run twice.
 func unsetOverride(s *spec.Spec, path string) error {
 	if parts := strings.Split(strings.TrimSpace(path), "."); len(parts) == 2 {
 		return fmt.Errorf("is a whole environment; run \"resgen remove environment %s\"", parts[1])
@@ -72,7 +72,7 @@ func unsetOverride(s *spec.Spec, path string) error {
 	return o.Component.CheckOverridable(o.Key)
 }
 
-// dropInapplicableOverrides is dropInapplicable for the environments.
+// dropInapplicableOverrides removes the manifest's overrides of settings that no longer apply after a change.
 func dropInapplicableOverrides(before, s *spec.Spec) {
 	for _, o := range s.Overrides() {
 		was := before.Counterpart(o.Component)
@@ -82,8 +82,8 @@ func dropInapplicableOverrides(before, s *spec.Spec) {
 	}
 }
 
-// describeOverrideChanges returns notes on new environments, on overrides that were dropped along with their setting or
-// component, and on changes to the base that an override hides.
+// describeOverrideChanges returns notes on new environments, on overrides that were removed along with their setting or
+// component, and on changed base values that an environment still overrides.
 func describeOverrideChanges(before, after *spec.Spec) (notes []string) {
 	for _, name := range after.EnvironmentNames() {
 		if before.RequireEnvironment(name) != nil {
@@ -113,7 +113,7 @@ func describeOverrideChanges(before, after *spec.Spec) (notes []string) {
 	return notes
 }
 
-// overrideFlags repeats the overrides that were given on the command line.
+// overrideFlags returns a --set flag for each override that was given on the command line.
 func overrideFlags(s *spec.Spec) (flags []string) {
 	for _, o := range s.Overrides() {
 		if o.At.Flag != "" {

@@ -64,7 +64,8 @@ NAME picks one component, or "shutdown".`,
 	return cmd
 }
 
-// withoutSection accepts a component's name as remove and set write it: "client payments" or "clients.payments".
+// withoutSection strips the section from a component's name, so that explain accepts the forms of remove and set: "client
+// payments" and "clients.payments".
 func withoutSection(args []string) []string {
 	for _, section := range catalog.Named() {
 		if len(args) == 2 && args[0] == section.Noun {
@@ -77,7 +78,7 @@ func withoutSection(args []string) []string {
 	return args
 }
 
-// specToExplain returns the spec to draw. Numbers that don't fit together are no error here: the picture is how one sees why.
+// specToExplain returns the spec to draw. A broken validation rule isn't an error here, since the diagram shows why it is broken.
 func (c *cli) specToExplain(ctx context.Context, specFile string, environment *environmentFlag, envFiles []string) (s *spec.Spec, err error) {
 	var text []byte
 	if specFile != "" {

@@ -39,7 +39,7 @@ func problemf(at spec.Origin, format string, args ...any) spec.Problems {
 	return spec.Problems{{At: at, Message: fmt.Sprintf(format, args...)}}
 }
 
-// cancelledError is a cancelled interview, with the command that resumes it.
+// cancelledError means that the user cancelled the interactive setup. resume is a command line that continues with the answers so far.
 type cancelledError struct{ resume string }
 
 func (cancelledError) Error() string { return "cancelled; nothing was written" }
@@ -55,7 +55,7 @@ type failureReport struct {
 	Error    string           `json:"error"`
 	Problems []problemEntry   `json:"problems"`
 	Missing  []missingSetting `json:"missing"`
-	Fit      *fitting         `json:"fit,omitempty"`
+	Fit      *setRemedy       `json:"fit,omitempty"`
 	Proposal []proposalEntry  `json:"proposal,omitempty"`
 }
 
@@ -112,7 +112,7 @@ func (c *cli) fail(cmd *cobra.Command, err error) int {
 	// Flag parsing may have stopped before it reached --json.
 	if c.json || slices.Contains(os.Args[1:], "--json") {
 		c.printJSON(failureReport{
-			Error: err.Error(), Problems: problems, Missing: append([]missingSetting{}, input.missing...), Fit: input.fitting,
+			Error: err.Error(), Problems: problems, Missing: append([]missingSetting{}, input.missing...), Fit: input.remedy,
 			Proposal: proposalEntries(input.proposal),
 		})
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/resgen/resgen/generator/spec"
 )
 
-// path resolves a path from the command line against -C.
+// path resolves a path from the command line against the directory given by -C.
 func (c *cli) path(name string) string {
 	if filepath.IsAbs(name) {
 		return name
@@ -21,27 +21,27 @@ func (c *cli) path(name string) string {
 	return filepath.Join(c.workDir, name)
 }
 
-// realPath returns a file's path in the same form as a session's root: absolute, with links in its folder resolved.
+// realPath returns a file's path in the same form as a session's root: absolute, with symbolic links in its folder resolved.
 func realPath(file string) string {
-	file, _ = filepath.Abs(file) // finding the project has needed the working directory already
+	file, _ = filepath.Abs(file) // Abs fails only without a working directory, and finding the project has already used that
 	if folder, err := filepath.EvalSymlinks(filepath.Dir(file)); err == nil {
 		return filepath.Join(folder, filepath.Base(file))
 	}
 	return file
 }
 
-// openProject opens the project around the working directory.
+// openProject opens the project that contains the working directory.
 func (c *cli) openProject(ctx context.Context) (*project.Session, error) {
 	root, err := project.Find(c.workDir)
 	if errors.Is(err, project.ErrNoProject) {
-		return nil, withoutProject(err)
+		return nil, noProjectError(err)
 	} else if err != nil {
 		return nil, err
 	}
 	return c.open(ctx, root)
 }
 
-func withoutProject(err error) error {
+func noProjectError(err error) error {
 	return usageErrorf("%w; go to a project, create one with \"resgen new\", or adopt a Go module with \"resgen init\"", err)
 }
 
@@ -49,8 +49,9 @@ func (c *cli) open(ctx context.Context, root string) (*project.Session, error) {
 	return project.Open(ctx, root, func() { c.warnf("resgen: waiting for another resgen that is using %s\n", root) })
 }
 
-// release closes the session. A failure is only a warning: the command's work is done by now, and the lock ends with the process.
-func (c *cli) release(session *project.Session) {
+// closeSession closes the session. A failure is only a warning: the command's work is done by now, and the project's lock
+// ends with the process.
+func (c *cli) closeSession(session *project.Session) {
 	if err := session.Close(); err != nil {
 		c.warnf("resgen: %v\n", err)
 	}
@@ -69,17 +70,17 @@ func unreadableManifest(s *spec.Spec, problems spec.Problems) error {
 	return problems
 }
 
-// readManifest holds the project's lock only while it reads.
+// readManifest returns the text of resgen.yaml. It holds the project's lock only while it reads.
 func (c *cli) readManifest(ctx context.Context) ([]byte, error) {
 	session, err := c.openProject(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer c.release(session)
+	defer c.closeSession(session)
 	return session.Manifest()
 }
 
-// parseValid returns the problems for which sync would refuse a manifest.
+// parseValid parses a manifest, and returns the problems for which `resgen sync` would refuse it.
 func parseValid(text []byte) (*spec.Spec, spec.Problems) {
 	s, problems := check.Complete(project.ManifestFile, text)
 	if len(problems) == 0 {
@@ -97,7 +98,8 @@ func (c *cli) readYAML(flag, file string) ([]byte, error) {
 	return text, nil
 }
 
-// readEnvFiles returns syntax errors separately from read errors, since a report lists them as findings.
+// readEnvFiles reads the --env-file files. It returns syntax errors separately from read errors, since a report lists them
+// as findings.
 func (c *cli) readEnvFiles(paths []string) (files []envfile.File, syntaxErrors spec.Problems, err error) {
 	for _, path := range paths {
 		file, err := envfile.Read(c.path(path), path)

@@ -49,7 +49,7 @@ func (c *cli) adoptionFlags(cmd *cobra.Command) *answerFlags {
 	c.declareSources(answers)
 	empty := adoptedSpec("")
 	for _, component := range empty.All() {
-		for _, key := range answers.own[component.Section] {
+		for _, key := range answers.keysWithFlag[component.Section] {
 			flag, applicable := cmd.Flags().Lookup(key), component.Setting(key)
 			if flag.Hidden = applicable == nil; applicable != nil {
 				flag.Usage = flagUsage(applicable)
@@ -59,7 +59,7 @@ func (c *cli) adoptionFlags(cmd *cobra.Command) *answerFlags {
 	return answers
 }
 
-// adoptedSpec returns a spec with the settings that follow from a module's path.
+// adoptedSpec returns the initial spec for an existing module, with the settings that follow from the module's path.
 func adoptedSpec(modulePath string) *spec.Spec {
 	s := spec.New()
 	s.Project.Set(setting.KeyKind, spec.Value{Text: catalog.Adopted.Name})
@@ -83,7 +83,7 @@ func (c *cli) adopt(ctx context.Context, answers *answerFlags) error {
 	if err != nil {
 		return err
 	}
-	defer c.release(session)
+	defer c.closeSession(session)
 	existing, err := session.Adoptable()
 	if err != nil {
 		return err
@@ -131,7 +131,7 @@ func (c *cli) offerAdoption(ctx context.Context, sources spec.Sources) error {
 	}
 	root, err := project.FindModule(c.workDir)
 	if err != nil {
-		return withoutProject(noProject)
+		return noProjectError(noProject)
 	}
 	if !c.canPrompt() || c.dryRun {
 		return usageErrorf("%w; run \"resgen init\" to adopt the Go module in %s, and then this command again", noProject, root)

@@ -12,14 +12,14 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// inputError is everything that is wrong with a command's answers, and every setting that they lack.
+// inputError lists every invalid and every missing setting of a command.
 type inputError struct {
 	problems spec.Problems
 	missing  []missingSetting
-	fitting  *fitting // set only by `set`
-	// proposal is the one that the user has yet to accept.
+	remedy   *setRemedy // set only by `resgen set`
+	// proposal holds the timeouts, retry counts and limits that resgen computed, and that the user has yet to accept.
 	proposal proposal.Proposal
-	// proposing is set if a proposal is shown or was asked for. The text then omits the numbers that it can give.
+	// proposing is set if a proposal is shown or was asked for. The list of missing settings then omits those that can be proposed.
 	proposing bool
 }
 
@@ -48,7 +48,7 @@ func (e inputError) isProposed(m missingSetting) bool {
 func (e inputError) details() string {
 	var text strings.Builder
 	if len(e.problems) > 0 {
-		text.WriteString("\n" + e.problems.Error() + "\n" + e.fitting.details())
+		text.WriteString("\n" + e.problems.Error() + "\n" + e.remedy.details())
 	}
 	text.WriteString(e.moduleNumbersText())
 	if len(e.proposal.Tables) > 0 {
@@ -98,7 +98,8 @@ resgen picks no number for you. Give each one, run in a terminal to be asked, or
 	return text.String()
 }
 
-// moduleNumbersText lists the module's own numbers for the settings that a proposal's table would otherwise hide.
+// moduleNumbersText lists the values found in the user's Go code for settings that can be proposed. The proposal's table
+// doesn't show them.
 func (e inputError) moduleNumbersText() string {
 	var text strings.Builder
 	for _, m := range e.missing {
@@ -138,7 +139,7 @@ func (e *inputError) addProposal(p proposal.Proposal, inv *invocation) {
 // maxWithOffers bounds the work of a long list, since finding a setting's offers visits every other component.
 const maxWithOffers = 500
 
-// listMissing leaves out the settings that have a problem already.
+// listMissing describes the missing settings, except those that already have a problem.
 func listMissing(s *spec.Spec, problems spec.Problems, inv *invocation) (missing []missingSetting) {
 	reported := map[string]bool{}
 	for _, problem := range problems {
@@ -165,7 +166,7 @@ type missingSetting struct {
 	Help   string       `json:"help"`
 	Advice string       `json:"advice,omitempty"`
 	Offers []offerEntry `json:"offers,omitempty"`
-	// Fact marks what a proposal needs. The numbers can be given instead.
+	// Fact marks an input that a proposal needs, such as peak-rate. The user can give the timeouts and limits directly instead.
 	Fact bool `json:"fact,omitempty"`
 
 	question spec.Question

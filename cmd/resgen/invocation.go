@@ -10,10 +10,10 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// invocation turns a spec's answers back into a command line.
+// invocation turns a spec's values back into a command line, for the user to repeat or resume the command.
 type invocation struct {
 	answers *answerFlags
-	// head gives the command, its arguments, and the flags that aren't answers.
+	// head returns the command, its arguments, and the flags that don't give a setting's value.
 	head func() []string
 	// base is the spec that the command starts from: the project's manifest, or the --spec file.
 	base *spec.Spec
@@ -23,10 +23,10 @@ type invocation struct {
 	profile *profileUse
 }
 
-// flag formats one answer. The value must already be quoted for the shell.
+// flag formats the flag that gives one setting's value. The value must already be quoted for the shell.
 func (inv *invocation) flag(q spec.Question, value string) string {
 	c := q.Component
-	switch hasOwnFlag := (c.Section.Single || c.Name == inv.target) && slices.Contains(inv.answers.own[c.Section], q.Setting.Key); {
+	switch hasOwnFlag := (c.Section.Single || c.Name == inv.target) && slices.Contains(inv.answers.keysWithFlag[c.Section], q.Setting.Key); {
 	case !hasOwnFlag:
 		return "--set " + q.Path() + "=" + value
 	case q.Setting.Type == setting.Bool:
@@ -38,7 +38,7 @@ func (inv *invocation) flag(q spec.Question, value string) string {
 
 // command returns a command line that gives every value in s that differs from the base, followed by the extra flags.
 func (inv *invocation) command(s *spec.Spec, extra ...string) string {
-	s, extra = inv.profile.shorten(s, extra)
+	s, extra = inv.profile.replaceWithFlag(s, extra)
 	words := []string{"resgen " + shellescape.QuoteCommand(inv.head())}
 	for _, c := range s.All() {
 		was := inv.base.Counterpart(c)
@@ -63,7 +63,8 @@ func (inv *invocation) command(s *spec.Spec, extra ...string) string {
 	return wrapCommand(slices.Concat(words, overrideFlags(s), extra))
 }
 
-// commandWithProposal is invocation.command, with --accept-proposal in place of the numbers that the flag would give again.
+// commandWithProposal is like invocation.command, but writes --accept-proposal in place of the proposed values, if that
+// flag would reproduce them.
 func (inv *invocation) commandWithProposal(s *spec.Spec, extra ...string) string {
 	without, anyProposed := s.Clone(), false
 	for _, c := range without.All() {
@@ -98,7 +99,7 @@ func nameAndKind(c *spec.Component) string {
 	return c.Name + ":" + c.Kind().Name
 }
 
-// sourceFlags repeats the flags such as --like and --defer, which a resumed interview needs for its remaining numbers.
+// sourceFlags returns the flags such as --like and --defer, which a resumed command needs to fill in the remaining settings.
 func sourceFlags(from spec.Sources) []string {
 	var flags []string
 	if from.Like != "" {
@@ -119,7 +120,7 @@ func sourceFlags(from spec.Sources) []string {
 	return flags
 }
 
-// commonFlags repeats the flags that decide where a command acts, and whether it does.
+// commonFlags returns those of -C, --dry-run, --rewrite-imports and --force that were given.
 func (c *cli) commonFlags() []string {
 	var flags []string
 	if c.workDir != "." {

@@ -49,7 +49,7 @@ type measurement struct {
 type measurements map[string]measurement
 
 // measure reads the --latencies files. Without a terminal, or when a value is being replaced, each result becomes the
-// setting's value. Otherwise the interview offers it first.
+// setting's value. Otherwise the interactive setup shows it as the first suggestion.
 func (c *cli) measure(d draft) (offered measurements, notes []string, problems spec.Problems) {
 	l := d.answers.latencies
 	if len(l.files) == 0 {
@@ -134,7 +134,8 @@ func (m measurements) offers() map[string]catalog.Offer {
 	return offers
 }
 
-// flags repeats the measurements that a resumed interview has yet to offer.
+// flags returns the latency flags for the measured settings that are still unanswered, for the command line that resumes
+// the interactive setup.
 func (m measurements) flags(l latencyFlags) (flags []string) {
 	for _, path := range slices.Sorted(maps.Keys(m)) {
 		if one := m[path]; one.question.Open() {

@@ -1,4 +1,5 @@
-// Resgen generates Go services that survive slow and failing dependencies, and invents none of their numbers.
+// Resgen generates Go services that survive slow and failing dependencies. It never picks a timeout, retry count or limit
+// without the user's consent.
 //
 // Run "resgen help" for the commands; docs/reference/commands.md has them on one page.
 package main
@@ -12,8 +13,8 @@ import (
 	"syscall"
 )
 
-// delayFirstCollection lets the heap reach 32 MiB, which most runs never do, before garbage is first collected.
-// Go's usual pace then returns, so that a large project's peak stays at twice its live data.
+// delayFirstCollection lets the heap reach 32 MiB, which most runs never do, before garbage is first collected. The usual
+// GC percentage is then restored, so that a large project's peak memory stays at twice its live data.
 func delayFirstCollection() {
 	usual := debug.SetGCPercent(800) // the smallest heap that Go collects is this percentage of 4 MiB
 	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)

@@ -29,7 +29,7 @@ type newOptions struct {
 }
 
 func (c *cli) newCommand() *cobra.Command {
-	cmd := group("new", "Create a service or a worker")
+	cmd := groupCommand("new", "Create a service or a worker")
 	for _, kind := range catalog.Project.Kinds {
 		if kind != catalog.Adopted {
 			cmd.AddCommand(c.newKindCommand(kind))
@@ -82,8 +82,9 @@ func (c *cli) newKindCommand(kind *catalog.Kind) *cobra.Command {
 func hideInapplicable(a *answerFlags, kind *catalog.Kind) {
 	empty := spec.New()
 	empty.Project.Set(setting.KeyKind, spec.Value{Text: kind.Name})
-	empty.Process.Set(setting.KeyProtocol, spec.Value{Text: catalog.Both}) // so that a service shows the flags of each server
-	for _, key := range a.own[catalog.Process] {
+	// A service shows the flags of both the HTTP and the gRPC server.
+	empty.Process.Set(setting.KeyProtocol, spec.Value{Text: catalog.Both})
+	for _, key := range a.keysWithFlag[catalog.Process] {
 		a.cmd.Flags().Lookup(key).Hidden = empty.Process.Setting(key) == nil
 	}
 }
@@ -95,12 +96,12 @@ func (c *cli) create(ctx context.Context, o *newOptions, args []string) error {
 	}
 	s := base.Clone()
 	documents := c.useDocuments(s, "")
-	problems = append(problems, o.gather(s, args)...)
+	problems = append(problems, o.applyCommandLine(s, args)...)
 	if !s.Project.Named(setting.KeyModule) && s.Name() != "" && names.CheckModule(s.Name()) == nil && !c.canPrompt() {
 		s.Project.Set(setting.KeyModule, spec.Value{Text: s.Name()}) // as `go mod init NAME` would
 	}
 
-	dir := func() string { return cmp.Or(o.dir, s.Name()) } // the interview may give the name
+	dir := func() string { return cmp.Or(o.dir, s.Name()) } // the name may be given later, in the interactive setup
 	mode := project.Want{Fresh: true}
 	if o.specFile != "" {
 		mode.SpecFile = c.path(o.specFile)
@@ -136,7 +137,7 @@ func (c *cli) create(ctx context.Context, o *newOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	defer c.release(session)
+	defer c.closeSession(session)
 	result.headline = fmt.Sprintf("Created the %s %s in %s, as module %s.", o.kind.Name, s.Name(), root, s.Module())
 	result.next = "cd " + shellescape.Quote(root) + " && make run"
 	return c.write(ctx, session, want, result)
@@ -154,8 +155,8 @@ func (c *cli) readSpecFile(file string) (s *spec.Spec, original []byte, problems
 	return s, original, problems, unreadableManifest(s, problems)
 }
 
-// gather applies the command line's arguments and flags to a spec.
-func (o *newOptions) gather(s *spec.Spec, args []string) (problems spec.Problems) {
+// applyCommandLine applies the command line's arguments and flags to a spec.
+func (o *newOptions) applyCommandLine(s *spec.Spec, args []string) (problems spec.Problems) {
 	switch value, given := s.Project.Given(setting.KeyKind); {
 	case s.Project.Kind() == catalog.Adopted:
 		problems = problemf(value.At, "this describes an existing module; run \"resgen init\" in it, or change its kind")
@@ -192,7 +193,7 @@ func (c *cli) newHead(o *newOptions, s *spec.Spec) []string {
 	return append(head, c.commonFlags()...)
 }
 
-// preflightNew finds, before the interview, what would stop a new project from being written to dir.
+// preflightNew returns the error that would stop a new project from being written to dir. It runs before the first question.
 func (c *cli) preflightNew(ctx context.Context, s *spec.Spec, dir string, mode project.Want) error {
 	if dir == "" {
 		return nil // the folder is named after the project, whose name is still to be asked
@@ -201,8 +202,8 @@ func (c *cli) preflightNew(ctx context.Context, s *spec.Spec, dir string, mode p
 	if err != nil {
 		return err
 	}
-	defer c.release(session)
-	// Any other answer would be refused, so the interview doesn't ask.
+	defer c.closeSession(session)
+	// The folder already has a go.mod, and any other module path would be refused, so don't ask for one.
 	if existing := session.Module(); s.Module() == "" && names.CheckModule(existing) == nil {
 		s.Project.Set(setting.KeyModule, spec.Value{Text: existing, At: spec.Origin{File: "go.mod"}})
 	}

@@ -126,7 +126,7 @@ func describeOrderChanges(was, now *spec.Component) []string {
 	return []string{fmt.Sprintf("if %s is deployed, %s", now, needs)}
 }
 
-// overlookedModuleNotes names the module's own numbers that an accepted proposal differs from.
+// overlookedModuleNotes returns a note for each accepted proposed value that differs from the values found in the user's Go code.
 func overlookedModuleNotes(accepted proposal.Proposal) (notes []string) {
 	for _, table := range accepted.Tables {
 		for _, row := range table.Rows {
@@ -144,7 +144,8 @@ func overlookedModuleNotes(accepted proposal.Proposal) (notes []string) {
 	return notes
 }
 
-// unsuitedCopyNotes names the values that --like copied from another kind of component, and that would not have been offered.
+// unsuitedCopyNotes returns a note for each value that --like copied from another kind of component, and that is too large
+// for this kind.
 func unsuitedCopyNotes(s *spec.Spec, like string) (notes []string) {
 	model := s.Find(like)
 	if model == nil {

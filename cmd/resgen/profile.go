@@ -30,7 +30,8 @@ func (c *cli) readProfile(cmd *cobra.Command, file string) (*profile.Profile, er
 	return team, nil
 }
 
-// profileUse is a profile as one command applies it. Its methods do nothing on nil, which stands for no --profile.
+// profileUse applies a profile, a team's file of agreed timeouts, retry counts and limits, in one command. Without
+// --profile the pointer is nil, and gaps, notes and replaceWithFlag do nothing.
 type profileUse struct {
 	*profile.Profile
 	base *spec.Spec // as it was before the command
@@ -46,7 +47,7 @@ func (c *cli) useProfile(inv *invocation, sources *spec.Sources) error {
 	return err
 }
 
-// Answer turns no optional feature on in a component that was complete before the command.
+// Answer returns the profile's value for a setting. It returns no optional value for a component that was complete before the command.
 func (u *profileUse) Answer(q spec.Question) (spec.Value, bool) {
 	if q.Setting.Optional && u.wasComplete(q.Component) {
 		return spec.Value{}, false
@@ -63,7 +64,7 @@ func isComplete(c *spec.Component) bool {
 	return !slices.ContainsFunc(c.Settings(), func(s *catalog.Setting) bool { return spec.Question{Component: c, Setting: s}.Open() })
 }
 
-// gaps explains the numbers that are still missing.
+// gaps returns a problem for each component with missing settings that the profile has no value for.
 func (u *profileUse) gaps(s *spec.Spec) (problems spec.Problems) {
 	if u == nil {
 		return nil
@@ -99,8 +100,9 @@ func (u *profileUse) notes(s *spec.Spec) []string {
 	return append([]string{fmt.Sprintf("took %s from %s", plural(taken, "number"), u.File)}, lacking...)
 }
 
-// shorten replaces the profile's values with --profile in the command that is printed, so that running it records their sources too.
-func (u *profileUse) shorten(s *spec.Spec, flags []string) (*spec.Spec, []string) {
+// replaceWithFlag removes the profile's values from s and adds --profile to flags. Running the printed command then
+// records the values' sources too.
+func (u *profileUse) replaceWithFlag(s *spec.Spec, flags []string) (*spec.Spec, []string) {
 	if u == nil {
 		return s, flags
 	}
@@ -116,7 +118,8 @@ func (u *profileUse) shorten(s *spec.Spec, flags []string) (*spec.Spec, []string
 	_ = again.Fill(spec.Sources{Profile: u}) // it fails only on --like
 	filled := again.All()
 	for i, c := range s.All() {
-		// In a complete component, a difference is an optional number that the user took out or kept by itself.
+		// In a complete component, a difference means that the user unset or set an optional value, so --profile wouldn't
+		// reproduce it.
 		differs := func(s *catalog.Setting) bool { return c.Text(s.Key) != filled[i].Text(s.Key) }
 		if isComplete(c) && slices.ContainsFunc(c.Settings(), differs) {
 			return s, flags

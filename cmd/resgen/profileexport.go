@@ -38,7 +38,7 @@ func (c *cli) profileCommand() *cobra.Command {
 	flags.Lookup("force").Usage = "overwrite FILE if it exists"
 	completeFlag(export, "from", c.completeNames(catalog.Named()...))
 	export.RunE = func(cmd *cobra.Command, args []string) error { return c.exportProfile(cmd.Context(), args[0], *from) }
-	return group("profile", "Share one set of numbers among many projects", export)
+	return groupCommand("profile", "Share one set of numbers among many projects", export)
 }
 
 func (c *cli) exportProfile(ctx context.Context, file string, from []string) error {
@@ -92,7 +92,8 @@ func (c *cli) exportProfile(ctx context.Context, file string, from []string) err
 	return nil
 }
 
-// readExport refuses a project that sync would refuse, since its numbers would fail in every project that took them.
+// readExport reads the project to export. It refuses one that `resgen sync` would refuse, since its values would fail in
+// every project that used them.
 func (c *cli) readExport(ctx context.Context, from []string) (profile.Export, error) {
 	text, err := c.readManifest(ctx)
 	if err != nil {

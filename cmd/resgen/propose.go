@@ -51,7 +51,7 @@ func namedComponents(s *spec.Spec, given []string) (components []*spec.Component
 		return s.All(), nil
 	}
 	var known []string
-	for _, component := range s.All()[1:] { // the project has no number
+	for _, component := range s.All()[1:] { // skip the project, which has no numeric setting
 		known = append(known, cmp.Or(component.Name, component.Section.Noun))
 	}
 	for _, name := range given {
@@ -67,8 +67,8 @@ func namedComponents(s *spec.Spec, given []string) (components []*spec.Component
 	return components, problems
 }
 
-// applyProposal records the proposal for a draft if the user consents to it, and otherwise returns it, to be printed.
-// The interview makes proposals of its own.
+// applyProposal computes timeouts, retry counts and limits from the draft's facts, such as peak-rate. It records them if
+// the user consents, and otherwise returns them to be printed. The interactive setup doesn't use it, and computes its own.
 func (c *cli) applyProposal(ctx context.Context, d draft, sources spec.Sources) (unaccepted proposal.Proposal, notes []string, err error) {
 	s, renew := d.spec, d.answers.renew
 	if !sources.AcceptProposal && renew == nil && (c.canPrompt() || len(s.Missing()) == 0 || !proposal.HasFacts(s)) {
@@ -100,8 +100,8 @@ func (c *cli) applyProposal(ctx context.Context, d draft, sources spec.Sources) 
 	return proposal.Proposal{}, append(notes, overlookedModuleNotes(proposed)...), s.Fill(sources)
 }
 
-// outdatedProposalNotes says how to take the new proposal after a fact has changed, since that changes no number.
-// sync can't tell what was edited, so it reports any difference.
+// outdatedProposalNotes tells the user to run `resgen propose` if a changed fact gives other proposed values, since those
+// aren't updated automatically. `resgen sync` can't tell what was edited, so it reports any difference.
 func outdatedProposalNotes(d draft) []string {
 	s, answers := d.spec, d.answers
 	if answers.renew != nil || answers.cmd.Name() != "sync" && !factChanged(d.base, s) {
@@ -129,7 +129,7 @@ func factChanged(before, after *spec.Spec) bool {
 	})
 }
 
-// proposalEntry is the JSON form of one proposed number.
+// proposalEntry is the JSON form of one proposed value.
 type proposalEntry struct {
 	Path   string `json:"path"`
 	Value  string `json:"value"`

@@ -12,7 +12,7 @@ import (
 )
 
 func (c *cli) removeCommand() *cobra.Command {
-	cmd := group("remove", "Remove a component from the project")
+	cmd := groupCommand("remove", "Remove a component from the project")
 	for _, section := range catalog.Named() {
 		cmd.AddCommand(c.removeSectionCommand(section))
 	}

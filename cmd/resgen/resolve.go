@@ -16,17 +16,17 @@ import (
 type draft struct {
 	*invocation
 	spec *spec.Spec
-	// problems are those found while the answers were gathered.
+	// problems were found while the flags and the manifest were read.
 	problems spec.Problems
-	// action labels the interview's final confirmation.
+	// action labels the final confirmation of the interactive setup.
 	action        string
 	askComponents bool
-	// preflight runs before the first question, so that the user isn't refused after a long interview.
+	// preflight runs before the first question, so that the command doesn't fail after the user has answered many questions.
 	preflight func() error
 }
 
-// resolve completes a draft from flags such as --like and --defer, and then from the interview.
-// Its error lists every invalid or missing setting.
+// resolve completes a draft from flags such as --like and --defer, and then by asking the user. Its error lists every
+// invalid or missing setting.
 func (c *cli) resolve(ctx context.Context, d draft) (outcome, error) {
 	s, sources := d.spec, d.answers.sources
 	if !c.canPrompt() {
@@ -42,7 +42,8 @@ func (c *cli) resolve(ctx context.Context, d draft) (outcome, error) {
 
 	result := outcome{notes: notes}
 	var unaccepted proposal.Proposal
-	if offersMeasured := len(sources.Measured) > 0; len(problems) == 0 && !offersMeasured { // the interview asks about those first
+	// The user is asked about measured values before anything is proposed.
+	if offersMeasured := len(sources.Measured) > 0; len(problems) == 0 && !offersMeasured {
 		if unaccepted, notes, err = c.applyProposal(ctx, d, sources); err != nil {
 			return result, err
 		}
@@ -58,14 +59,14 @@ func (c *cli) resolve(ctx context.Context, d draft) (outcome, error) {
 
 	broken, warnings := s.Budget()
 	if d.answers.renew != nil && len(unaccepted.Tables) > 0 {
-		broken = nil // the numbers that break a rule are those that the proposal would replace
+		broken = nil // the values that break a rule are those that the proposal would replace
 	}
 	result.warnings, result.notes = warnings, append(result.notes, d.profile.notes(s)...)
 	unresolved := inputError{problems: append(problems, broken...)}
 	slices.SortStableFunc(unresolved.problems, func(a, b spec.Problem) int {
 		return cmp.Or(strings.Compare(a.At.File, b.At.File), cmp.Compare(a.At.Line, b.At.Line))
 	})
-	if len(problems) == 0 || !c.canPrompt() { // at a terminal, the interview will ask once the problems are fixed
+	if len(problems) == 0 || !c.canPrompt() { // at a terminal, missing settings are asked for once the problems are fixed
 		unresolved.missing = listMissing(s, problems, d.invocation)
 		unresolved.problems = append(unresolved.problems, unusableLike(s, sources.Like)...)
 		unresolved.problems = append(unresolved.problems, d.profile.gaps(s)...)
@@ -78,7 +79,7 @@ func (c *cli) resolve(ctx context.Context, d draft) (outcome, error) {
 	return result, nil
 }
 
-// interview asks for what the draft lacks. If the user leaves, its error has the command that resumes.
+// interview asks the user for the settings that the draft lacks. If the user cancels, the error holds a command line that resumes.
 func (c *cli) interview(ctx context.Context, d draft, sources spec.Sources, measured measurements) error {
 	if err := d.preflight(); err != nil {
 		return err
@@ -99,7 +100,8 @@ func (c *cli) interview(ctx context.Context, d draft, sources spec.Sources, meas
 	return cancelledError{resume: d.commandWithProposal(d.spec, unused...)}
 }
 
-// unusableLike reports a --like that can't help, because no component of its section lacks a number.
+// unusableLike reports a --like that can't help, because the missing numeric settings are all in other sections than the
+// component it names.
 func unusableLike(s *spec.Spec, like string) spec.Problems {
 	model := s.Find(like)
 	if model == nil {

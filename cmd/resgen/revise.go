@@ -14,28 +14,29 @@ import (
 // revision is one command's change to an existing project.
 type revision struct {
 	answers *answerFlags
-	// head is the command and its arguments, and target the component that its own flags describe.
+	// head is the command and its arguments. target names the component that the command's setting flags apply to.
 	head   []string
 	target string
-	// action labels the interview's final confirmation, and headline is printed on success.
+	// action labels the final confirmation of the interactive setup, and headline is printed on success.
 	action, headline string
 	// change edits s, which starts as a copy of before.
 	change func(before, s *spec.Spec) spec.Problems
 	// consequences, if set, says what the change leaves for the user to do.
 	consequences func(before, after *spec.Spec) []string
-	// refusal, if set, adds to the error of a change that can't be made.
-	refusal func(err error, before, after *spec.Spec) error
-	// offerRewrite is passed on to the outcome.
+	// explainError, if set, adds advice to the error of a change that can't be made.
+	explainError func(err error, before, after *spec.Spec) error
+	// offerRewrite asks, at a terminal, whether to update the user's imports of the runtime packages if they have moved.
 	offerRewrite bool
 }
 
-// revise locks the project from reading its manifest to writing its files, so that two runs can't lose each other's change.
+// revise applies a revision. It locks the project from reading its manifest to writing its files, so that two runs can't
+// lose each other's change.
 func (c *cli) revise(ctx context.Context, r revision) error {
 	session, err := c.openProject(ctx)
 	if err != nil {
 		return err
 	}
-	defer c.release(session)
+	defer c.closeSession(session)
 	original, err := session.Manifest()
 	if err != nil {
 		return err
@@ -54,8 +55,8 @@ func (c *cli) revise(ctx context.Context, r revision) error {
 		invocation: &invocation{answers: r.answers, base: base, target: r.target, head: func() []string { return head }},
 		preflight:  func() error { return c.preflight(session, s, project.Want{}) },
 	})
-	if err != nil && r.refusal != nil {
-		return r.refusal(err, base, s)
+	if err != nil && r.explainError != nil {
+		return r.explainError(err, base, s)
 	} else if err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ Start with: resgen new service NAME`,
 	return root
 }
 
-// writeFlags are those of every command that changes files.
+// writeFlags adds --dry-run and --force, which every command that changes files has.
 func (c *cli) writeFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "print a unified diff, and write nothing")
 	cmd.Flags().BoolVar(&c.force, "force", false, "overwrite resgen's own files even where they were edited")

@@ -10,7 +10,7 @@ import (
 )
 
 func (c *cli) runtimeCommand() *cobra.Command {
-	return group("runtime", "Share one runtime among many projects", c.exportRuntimeCommand())
+	return groupCommand("runtime", "Share one runtime among many projects", c.exportRuntimeCommand())
 }
 
 func (c *cli) exportRuntimeCommand() *cobra.Command {
@@ -47,7 +47,7 @@ func (c *cli) exportRuntimeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer c.release(session)
+		defer c.closeSession(session)
 		return c.write(cmd.Context(), session, want, outcome{
 			headline: fmt.Sprintf("Exported the runtime to %s, as module %s.", c.path(*dir), *module),
 			next:     "commit and tag it. A project starts using it with: resgen set runtime=" + *module,

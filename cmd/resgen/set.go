@@ -57,8 +57,8 @@ func (c *cli) setCommand() *cobra.Command {
 			consequences: func(before, after *spec.Spec) []string {
 				return append(describeChanges(before, after), c.warningRemedy(before, after)...)
 			},
-			refusal: func(err error, before, after *spec.Spec) error {
-				return withFitting(err, before, after, environment.name)
+			explainError: func(err error, before, after *spec.Spec) error {
+				return withSetRemedy(err, before, after, environment.name)
 			},
 			change: func(before, s *spec.Spec) spec.Problems {
 				problems := slices.Concat(unsetPaths(s, *unset), applyAssignments(s, "", args), answers.applySets(s))
@@ -88,12 +88,13 @@ func unsetPaths(s *spec.Spec, paths []string) (problems spec.Problems) {
 	return problems
 }
 
-// dropInapplicable removes the manifest's settings that no longer apply after a choice has changed, such as the store of
-// a consumer that no longer needs one. Those given on the command line stay, so that validation reports them.
+// dropInapplicable removes the manifest's settings that no longer apply after another setting has changed, such as the
+// store of a consumer that no longer needs one. Those given on the command line stay, so that validation reports them.
 func dropInapplicable(before, s *spec.Spec) {
 	for _, component := range s.All() {
 		was := before.Counterpart(component)
-		for dropped := was != nil && component.SettingsKnown(); dropped; { // removing a link makes its linked settings inapplicable too
+		// Repeat, since removing a reference to a component also removes the settings that it added.
+		for dropped := was != nil && component.SettingsKnown(); dropped; {
 			dropped = false
 			for _, key := range component.GivenKeys() {
 				if given, _ := component.Given(key); given.At.Flag == "" && was.Setting(key) != nil && component.Setting(key) == nil {

@@ -15,8 +15,9 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// fitting is the remedy for a `set` that breaks rules: a command that passes them, or the values that conflict.
-type fitting struct {
+// setRemedy is the advice for a `resgen set` that breaks validation rules: either a command that also adjusts other
+// settings so that the rules pass, or the values that conflict.
+type setRemedy struct {
 	Command  string       `json:"command,omitempty"`
 	Changes  []fit.Change `json:"changes,omitempty"`
 	Conflict []string     `json:"conflict,omitempty"`
@@ -24,24 +25,24 @@ type fitting struct {
 	words []string // Command, before it is quoted
 }
 
-// withFitting adds a fitting to an error, if broken rules are all that is wrong. The environment is that of --env.
-func withFitting(err error, before, after *spec.Spec, environment string) error {
+// withSetRemedy adds a setRemedy to an error, if broken validation rules are all that is wrong. environment is the value of --env.
+func withSetRemedy(err error, before, after *spec.Spec, environment string) error {
 	input, isInput := errors.AsType[inputError](err)
 	if !isInput || len(input.missing) > 0 || slices.ContainsFunc(input.problems, func(p spec.Problem) bool { return p.Rule == "" }) {
 		return err
 	}
 	switch changes, conflict := fit.Everywhere(before, after); {
 	case conflict != nil && len(conflict.Values) > 0:
-		input.fitting = &fitting{Conflict: conflict.Values}
+		input.remedy = &setRemedy{Conflict: conflict.Values}
 	case conflict == nil && canSet(after, changes, environment):
 		// Repeating the command line keeps all that was asked for, such as --unset and -C.
 		words := slices.Concat([]string{"resgen"}, os.Args[1:], fit.Assignments(changes, environment))
-		input.fitting = &fitting{Command: shellescape.QuoteCommand(words), Changes: changes, words: words}
+		input.remedy = &setRemedy{Command: shellescape.QuoteCommand(words), Changes: changes, words: words}
 	}
 	return input
 }
 
-// canSet reports whether `set` would accept the changes. With --env it can't change the base.
+// canSet reports whether `resgen set` would accept the changes. With --env it can change only overrides, not base values.
 func canSet(s *spec.Spec, changes []fit.Change, environment string) bool {
 	fitted := s.Clone()
 	fit.Apply(fitted, changes)
@@ -79,7 +80,7 @@ func (c *cli) setCommandFor(changes []fit.Change, environment string) []string {
 	return append(head, fit.Assignments(changes, environment)...)
 }
 
-func (f *fitting) details() string {
+func (f *setRemedy) details() string {
 	switch {
 	case f == nil:
 		return ""

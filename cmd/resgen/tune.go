@@ -66,7 +66,8 @@ It prints a "resgen set" command that passes the validation rules, and changes n
 	return cmd
 }
 
-// readMetrics fails with exit code 1 if a service doesn't answer, and with 2 if the source is the wrong one.
+// readMetrics reads and parses one --metrics source. Its error gives exit code 1 if a URL can't be fetched, and 2 if the
+// source is unreadable or has the wrong content.
 func (c *cli) readMetrics(ctx context.Context, source string, s *spec.Spec, service string) (metrics tune.Metrics, err error) {
 	var page []byte
 	shown := tune.Describe(source)

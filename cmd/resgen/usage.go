@@ -16,7 +16,7 @@ import (
 
 // checkFlags refuses flags that parse but are clearly mistakes.
 func (c *cli) checkFlags(cmd *cobra.Command, _ []string) (err error) {
-	// A flag that lacks its value takes the next word for it, and if that is --dry-run, files get written.
+	// A flag that lacks its value consumes the next word. If that word is --dry-run, files would be written.
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		values := []string{flag.Value.String()}
 		if repeated, ok := flag.Value.(pflag.SliceValue); ok {
@@ -40,8 +40,8 @@ func (c *cli) checkFlags(cmd *cobra.Command, _ []string) (err error) {
 	return nil
 }
 
-// group returns a command that only groups others.
-func group(use, short string, subcommands ...*cobra.Command) *cobra.Command {
+// groupCommand returns a command that only groups others.
+func groupCommand(use, short string, subcommands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: subcommandOnly, RunE: needsSubcommand}
 	cmd.AddCommand(subcommands...)
 	return cmd
@@ -81,7 +81,8 @@ func argumentFor(section *catalog.Section) string {
 	return "NAME"
 }
 
-// arguments checks how many a command got. The names are those of its usage line; the last optional ones may be left out.
+// arguments returns a check of the number of arguments. wanted holds their names from the usage line, and optional is how
+// many at the end may be left out.
 func arguments(optional int, wanted ...string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		switch {
@@ -97,7 +98,7 @@ func arguments(optional int, wanted ...string) cobra.PositionalArgs {
 }
 
 func explainFlagError(cmd *cobra.Command, err error) error {
-	// The flags of "add clients x --kind http" are unknown only because the command is.
+	// In "add clients x --kind http" the mistake is the unknown subcommand, so report that instead of the unknown flag.
 	if cmd.HasSubCommands() && cmd.Flags().NArg() > 0 {
 		return subcommandOnly(cmd, cmd.Flags().Args())
 	}
@@ -115,7 +116,8 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	return usageError{err}
 }
 
-// environmentOnly reports whether a flag of `add` would be an address or a secret.
+// environmentOnly reports whether an unknown flag names a setting that is read only from an environment variable, such as
+// an address or a secret.
 func environmentOnly(cmd *cobra.Command, key string) bool {
 	return slices.ContainsFunc(catalog.Named(), func(section *catalog.Section) bool {
 		return section.Noun == cmd.Name() &&

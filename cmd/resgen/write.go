@@ -21,9 +21,9 @@ type outcome struct {
 	warnings       spec.Problems
 	notes          []string
 	tables         []safetyTable
-	// command is a command line that gives the interview's answers. It is empty if nothing was asked.
+	// command is a command line that repeats the answers given at the prompts. It is empty if nothing was asked.
 	command string
-	// wiring is Go for the user's own main.
+	// wiring is Go code for the user to paste into their own main.
 	wiring string
 	// offerRewrite asks, at a terminal, whether to rewrite the user's outdated imports of the runtime.
 	offerRewrite bool
@@ -125,8 +125,8 @@ func (c *cli) plan(ctx context.Context, session *project.Session, want project.W
 	return session.Plan(want)
 }
 
-// preflight plans as much of the project as is known, and returns the refusal that would follow the interview.
-// It takes Fresh and SpecFile from mode.
+// preflight plans the files for as much of the project as is known, and returns the error that writing them would give
+// after the questions. It takes Fresh and SpecFile from mode.
 func (c *cli) preflight(session *project.Session, s *spec.Spec, mode project.Want) error {
 	known := s.Clone()
 	known.Project.Set(setting.KeyName, spec.Value{Text: cmp.Or(s.Name(), "unnamed")})
@@ -149,7 +149,7 @@ func (c *cli) preflight(session *project.Session, s *spec.Spec, mode project.Wan
 
 const nothingToChange = "Nothing to change.\n"
 
-// summary names the user's new files one by one, since the user edits those next.
+// summary describes the changed files. It counts resgen's own files, and lists the user's by name, since the user edits those next.
 func summary(report changeReport, headline string) string {
 	if len(report.Changes) == 0 {
 		return nothingToChange
@@ -157,7 +157,7 @@ func summary(report changeReport, headline string) string {
 	var text strings.Builder
 	text.WriteString(headline + "\n")
 	counts := map[project.Action]int{}
-	var yours, rewritten []string
+	var userFiles, rewritten []string
 	for _, change := range report.Changes {
 		switch {
 		case change.Owner != ownerNames[render.User]:
@@ -165,7 +165,7 @@ func summary(report changeReport, headline string) string {
 		case change.Action == project.Update:
 			rewritten = append(rewritten, change.Path)
 		default:
-			yours = append(yours, change.Path)
+			userFiles = append(userFiles, change.Path)
 		}
 	}
 	var totals []string
@@ -177,8 +177,8 @@ func summary(report changeReport, headline string) string {
 	if len(totals) > 0 {
 		text.WriteString("resgen's files: " + strings.Join(totals, ", ") + ".\n")
 	}
-	if len(yours) > 0 {
-		text.WriteString("Yours, written once:\n  " + strings.Join(yours, "\n  ") + "\n")
+	if len(userFiles) > 0 {
+		text.WriteString("Yours, written once:\n  " + strings.Join(userFiles, "\n  ") + "\n")
 	}
 	if len(rewritten) > 0 {
 		text.WriteString("Yours, with their imports rewritten:\n  " + strings.Join(rewritten, "\n  ") + "\n")

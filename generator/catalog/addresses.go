@@ -10,24 +10,24 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// fromEnvironment is an optional variable that only the deployment knows.
-func fromEnvironment(key string, as setting.Type, help string) *Setting {
+// optionalEnvVar returns an optional setting that is read only from an environment variable, and is never in the manifest.
+func optionalEnvVar(key string, as setting.Type, help string) *Setting {
 	return &Setting{Key: key, Type: as, Place: Environment, Group: Addresses, Optional: true, Help: help}
 }
 
-// requiredSecret is a variable that only the deployment knows, and without which the process doesn't start.
+// requiredSecret returns a secret that is read only from an environment variable. The process doesn't start without it.
 func requiredSecret(key, help string) *Setting {
 	return &Setting{Key: key, Type: setting.Secret, Place: Environment, Group: Addresses, Help: help}
 }
 
-// address is the variable that says where a dependency is.
+// address returns the required setting for a dependency's URL.
 func address(help string) *Setting { return requiredSecret(setting.KeyURL, help) }
 
-// addressForm is what every address of one kind has in common, so that `check` can refuse a malformed one before
-// startup does. The kind's own package may refuse more, and never accepts what this refuses.
+// addressForm describes the syntax of a dependency's address, so that `resgen check` can reject a malformed one before the
+// service starts. The kind's runtime package rejects every address that this rejects, and may reject more.
 type addressForm struct {
 	schemes []string
-	// schemeOptional allows HOST:PORT alone, and list several addresses with commas between.
+	// schemeOptional allows HOST:PORT with no scheme. list allows several addresses, separated by commas.
 	schemeOptional, list bool
 	// hostOptional is for a library that also reads hosts from other places, and so parses the authority by itself.
 	hostOptional bool
@@ -37,12 +37,12 @@ type addressForm struct {
 
 var webAddress = addressForm{schemes: []string{"http", "https"}}
 
-// inForm returns a copy of an address's setting that checks its form.
-func (s *Setting) inForm(form addressForm) *Setting {
+// withAddressForm returns a copy of an address setting that checks the address's syntax.
+func (s *Setting) withAddressForm(form addressForm) *Setting {
 	return s.with(func(s *Setting) { s.Check = form.check })
 }
 
-// check quotes nothing, since an address may hold a password.
+// check validates an address. Its errors never quote the address, which may hold a password.
 func (f addressForm) check(text string) error {
 	if before, _, _ := strings.Cut(text, "://"); f.keyValue && strings.Contains(before, "=") {
 		return nil

@@ -10,8 +10,8 @@ const (
 	PprofKey          = "pprof"
 )
 
-// HasAdminAPI reports whether the admin port has /status and the operator's actions. The runbook uses them, so alerts
-// turn them on unless the manifest turns them off.
+// HasAdminAPI reports whether the admin port serves /status and the pause, resume and reset actions. The generated runbook
+// uses them, so they are on when alerts are on, unless the manifest sets admin-api to false.
 func HasAdminAPI(process Answers) bool {
 	chosen := process.Text(AdminAPIKey)
 	return hasGeneratedMain(process) && (chosen == "true" || chosen == "" && HasAlerts(process))
@@ -31,6 +31,6 @@ var adminSettings = []*Setting{
 		Key: PprofKey, Type: setting.Bool, Place: Structure, Optional: true, Applies: hasGeneratedMain,
 		Help: "serve Go's profiles at /debug/pprof/ on the admin port",
 	},
-	fromEnvironment(AdminTokenKey, setting.Secret, "the token that turns on the admin port's actions: pause, resume and reset").when(HasAdminAPI),
-	fromEnvironment(AdminTokenFileKey, setting.Text, "a file that holds the admin port's token, in place of ADMIN_TOKEN").when(HasAdminAPI),
+	optionalEnvVar(AdminTokenKey, setting.Secret, "the token that turns on the admin port's actions: pause, resume and reset").when(HasAdminAPI),
+	optionalEnvVar(AdminTokenFileKey, setting.Text, "a file that holds the admin port's token, in place of ADMIN_TOKEN").when(HasAdminAPI),
 }

@@ -21,7 +21,7 @@ var Adopted = &Kind{
 
 func isAdopted(a Answers) bool { return projectKind(a) == Adopted.Name }
 
-// hasGeneratedMain reports whether resgen writes the project's main, which it does for all but an adopted program.
+// hasGeneratedMain reports whether resgen writes the project's main. It does unless `resgen init` adopted an existing module.
 func hasGeneratedMain(a Answers) bool { return !isAdopted(a) }
 
 // checkPackagesFolder refuses a folder that leaves the module, or that the go command would ignore.

@@ -21,21 +21,21 @@ func alertsOnAPI(a Answers) bool { return HasAlerts(a) && servesAPI(a) }
 
 // BurnRate is one pair of windows over which the error budget's use is measured.
 type BurnRate struct {
-	// Rate is how many times faster than the budget allows requests must fail.
+	// Rate is the error rate at which the alert fires, as a multiple of the rate that the error budget allows.
 	Rate float64
-	// Windows is how many of the long window fit in availability-period.
+	// Windows is availability-period divided by the length of the long window.
 	Windows float64
 	Pages   bool
 }
 
-// BurnRates are those of the SRE Workbook's chapter "Alerting on SLOs", fastest first. In 30 days they are 2% of the
-// budget in an hour, 5% in six hours and 10% in three days.
+// BurnRates come from the SRE Workbook's chapter "Alerting on SLOs", fastest first. Over a 30-day period they mean using
+// 2% of the error budget in an hour, 5% in six hours and 10% in three days.
 var BurnRates = []BurnRate{{14.4, 720, true}, {6, 120, true}, {1, 10, false}}
 
-// ShortWindows is how many of a BurnRate's short window fit in its long one, by the same chapter.
+// ShortWindows is the length of a BurnRate's long window divided by that of its short window, as in the same chapter.
 const ShortWindows = 12
 
-// The thresholds are Structure, because they are written into the rules and the process never reads them.
+// The thresholds have Place: Structure, because they are written into the alert rules and the process never reads them.
 var alertSettings = []*Setting{
 	{
 		Key: setting.KeyAlerts, Type: setting.Bool, Place: Structure, Optional: true, AlwaysPrompt: true, Applies: HasTelemetry,
@@ -85,9 +85,9 @@ var (
 
 var (
 	labelMatcher = regexp.MustCompile(`^\s*([a-zA-Z_]\w*)\s*(=~|!~|!=|=)\s*("(?:[^"\\]|\\.)*")\s*(?:,|$)`)
-	// Grafana would replace these before it sent the query.
+	// grafanaVariable matches text that Grafana would replace with a variable's value before it sent the query.
 	grafanaVariable = regexp.MustCompile(`\$[\w{]|\[\[\w`)
-	// componentLabels are those by which the rules tell components and outcomes apart.
+	// componentLabels are the metric labels that the alert rules use to tell components and outcomes apart.
 	componentLabels = []string{"__name__", "consumer", "dependency", "job_name", "outcome", "publisher", "reason", "saga", "settlement", "state"}
 )
 

@@ -6,22 +6,22 @@ import (
 	"strings"
 )
 
-// AzureResource is a dependency that a deployment creates through a module, of which templates/deploy/azure has one in each format.
+// AzureResource is a dependency that an Azure deployment creates. templates/deploy/azure has a Bicep and a Terraform module for each.
 // Every module takes the same parameters for its name, identity, network and logs, and has the output "address".
 type AzureResource struct {
 	Module string
 	Zone   PrivateZone
-	// Sizes are the numbers that only Azure needs. Each becomes a parameter of the deployment with no default.
+	// Sizes are capacity figures that only Azure needs. Each becomes a parameter of the deployment with no default.
 	Sizes []AzureSize
 	// Lists are the module's array parameters, such as its queues.
 	Lists map[string]AzureEntities
 	// ScalerAccess marks a module that can let a scale rule read the depth of its queues.
 	ScalerAccess bool
-	// Alerts are created if the deployment has queue-alerts. A module that has any also has the output "id".
+	// Alerts are created if the deployment sets queue-alerts. A module with alerts also has the output "id".
 	Alerts []AzureAlert
 }
 
-// AzureAlert is an Azure Monitor alert on a metric of a namespace, which fires for each entity on its own.
+// AzureAlert is an Azure Monitor alert on a metric of a namespace. It fires separately for each entity (queue, topic or hub).
 type AzureAlert struct {
 	Subject, Description                 string
 	MetricNamespace, Metric, Aggregation string
@@ -30,13 +30,14 @@ type AzureAlert struct {
 	Severity                             int
 }
 
-// Azure Monitor's severities Error and Warning. As in the Prometheus rules, a backlog pages and a dead letter can wait.
+// These are Azure Monitor's severities Error and Warning. As in the Prometheus rules, a backlog pages someone and a
+// dead-lettered message can wait.
 const (
 	backlogSeverity    = 1
 	deadLetterSeverity = 2
 )
 
-// PrivateZone is a private DNS zone, with its symbolic name in the code.
+// PrivateZone is a private DNS zone. Symbol is its identifier in the deployment files.
 type PrivateZone struct{ Symbol, Name string }
 
 // messagingZone is shared by Service Bus and Event Hubs.

@@ -14,13 +14,13 @@ var Brokers = &Section{
 
 var brokerLink = &Link{Section: budget.Brokers, Noun: "broker"}
 
-// Settings that every broker has. A kind lists these itself, so that it can offer its own library's defaults.
+// Settings that every broker has. Each kind lists them itself, so that it can suggest its own client library's defaults.
 var (
 	brokerTimeout = &Setting{
 		Key: setting.KeyTimeout, Type: setting.Duration, Group: Connection,
 		Help: "the deadline of each connect, fetch, ack and publish", Advice: "well above a round trip; shutdown reserves this long",
 	}
-	reconnectBase   = backoffBase(Connection, "the first reconnect").advising("the pause that you can accept after a brief drop")
+	reconnectBase   = backoffBase(Connection, "the first reconnect").withAdvice("the pause that you can accept after a brief drop")
 	reconnectMax    = backoffMax(Connection, "reconnects", "the longest acceptable delay in noticing that the broker is back")
 	reconnectJitter = jitter(Connection)
 )

@@ -1,7 +1,8 @@
-// Package catalog declares every setting and every kind of component, once.
+// Package catalog declares every setting and every kind of component, once. A component is a named part of a service, such
+// as a client, a broker or a consumer.
 //
-// Flags, prompts, the manifest, variable names, the generated config and the reference page all derive from it.
-// Each kind has one file here, and one entry in its section's list of kinds.
+// Command-line flags, prompts, the manifest (resgen.yaml), environment variable names, the generated config and the
+// reference page all derive from it. Each kind has one file here, and one entry in its section's list of kinds.
 package catalog
 
 import (
@@ -13,7 +14,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Sections are in the manifest's order, in which a component links only to earlier sections or its own.
+// Sections are in the manifest's order. A component can refer only to components of its own section or an earlier one.
 var Sections = []*Section{Project, Process, Clients, FlagSources, Flags, Brokers, Consumers, Publishers, Webhooks, Routes, Idempotency, Jobs, Sagas, Deploy}
 
 // SectionByKey returns nil for an unknown key.
@@ -47,8 +48,8 @@ type Section struct {
 	// KindKey is the setting that selects among Kinds. Without one, the section has exactly one kind.
 	KindKey, KindHelp string
 	Kinds             []*Kind
-	Settings          []*Setting // those of every kind
-	// Role marks background components, which ROLE can select.
+	Settings          []*Setting // the settings that all kinds have
+	// Role marks a section of background components. The environment variable ROLE selects which of them a process runs.
 	Role bool
 }
 
@@ -56,14 +57,14 @@ type Section struct {
 type Kind struct {
 	Name, Summary string
 	Settings      []*Setting
-	// LinkedSettings holds settings that this kind gives to components that link to it, by their section's key.
-	// For example, a broker adds a lease to its consumers.
+	// LinkedSettings holds the settings that this kind adds to components that refer to it, by their section's key. For
+	// example, a broker adds the setting lease to its consumers.
 	LinkedSettings map[string][]*Setting
-	// Store marks a client that can hold resgen's own tables.
+	// Store marks a database client that can hold resgen's own tables, such as an inbox or an outbox.
 	Store bool
 	// Remote marks a client of another service's API, as opposed to a database or a cache.
 	Remote bool
-	// Rules check settings against the kind's own limits. The generated process gets the same ones from Code.Rules.
+	// Rules check settings against the kind's own limits. The generated process imports the same rules from the package Code.Rules.
 	Rules []budget.Rule
 	Code  Code
 	// Deploy is what the kind adds to the deployment files.
@@ -74,20 +75,20 @@ type Kind struct {
 type Code struct {
 	// Package has the kind's Settings and its constructor.
 	Package string
-	// Driver has a store's Driver function.
+	// Driver is the package with a store's Driver function.
 	Driver string
-	// SpecFields are the choices that a client's Spec takes besides its name.
+	// SpecFields returns the fields of the client's Spec struct in the generated code, other than its name.
 	SpecFields func(Answers) map[string]any
 	// Rules is the package that declares the kind's rules, in a variable named Rules.
 	Rules string
-	// ReaderRules says that the same package declares ReaderRules, which only a service with several consumers needs.
+	// ReaderRules is set if that package also declares a variable ReaderRules, which only a service with several consumers needs.
 	ReaderRules bool
-	// TestKit is what the generated project's tests call.
+	// TestKit is the package of test suites that the generated project's tests call.
 	TestKit string
-	// ServerTestKit repeats a store's tests on a real server, where TestKit runs them on SQLite.
+	// ServerTestKit is the package that repeats a store's tests on a real server. TestKit runs them on SQLite.
 	ServerTestKit string
 	Fake          Fake
-	// Stub is the template of the file that the user owns, by its path below templates/.
+	// Stub is the template of the file that resgen writes once for the user to edit, by its path below templates/.
 	Stub string
 }
 
@@ -136,7 +137,7 @@ func (s *Section) KindNames() []string {
 	return all
 }
 
-// KindSetting is the question that selects the kind. It is nil for a section with one kind.
+// KindSetting returns the setting that selects the kind. It is nil for a section with no KindKey.
 func (s *Section) KindSetting() *Setting {
 	if s.KindKey == "" {
 		return nil
@@ -148,7 +149,8 @@ func (s *Section) KindSetting() *Setting {
 	return &Setting{Key: s.KindKey, Type: setting.Text, Place: Structure, Group: Setup, Help: s.KindHelp, Choices: choices}
 }
 
-// AllSettings lists every setting that some component of the section can have. A key repeats where kinds differ on it.
+// AllSettings lists every setting that some component of the section can have. A key appears more than once if several
+// kinds declare it.
 func (s *Section) AllSettings() []*Setting {
 	var all []*Setting
 	if kind := s.KindSetting(); kind != nil {
@@ -161,7 +163,7 @@ func (s *Section) AllSettings() []*Setting {
 	return InOrder(append(all, s.LinkedSettings()...))
 }
 
-// LinkedSettings lists the settings that the section's components can get from the kinds that they link to.
+// LinkedSettings lists the settings that other components, such as a consumer's broker, can add to the section's components.
 func (s *Section) LinkedSettings() (all []*Setting) {
 	for _, other := range Sections {
 		for _, kind := range other.Kinds {
@@ -174,8 +176,8 @@ func (s *Section) LinkedSettings() (all []*Setting) {
 // Setting returns the first of AllSettings that has a key, or nil.
 func (s *Section) Setting(key string) *Setting { return Find(s.AllSettings(), key) }
 
-// Overridable reports whether an environment may have its own value of one of the section's settings. Every environment
-// runs the same binary as the same set of resources, so that excludes the choices that shape either.
+// Overridable reports whether an environment, such as prod, may override a setting of the section. All environments run the same
+// binary on the same set of resources, so a setting that changes the generated code or the resources can't be overridden.
 func (s *Section) Overridable(one *Setting) bool {
 	switch {
 	case one.Place != Structure:
@@ -185,6 +187,6 @@ func (s *Section) Overridable(one *Setting) bool {
 	case one.Key == setting.KeyAlertSelector:
 		return true
 	default:
-		return one.Type.IsNumber() // the generated Go holds no number
+		return one.Type.IsNumber() // numeric settings are never written into the generated Go
 	}
 }

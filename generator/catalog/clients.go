@@ -41,14 +41,14 @@ func specFields(a Answers, keys map[string]string) map[string]any {
 	return fields
 }
 
-// remoteSpecFields is specFields plus the fields that HTTP and gRPC share.
+// remoteSpecFields is specFields plus the fields that HTTP and gRPC clients share.
 func remoteSpecFields(a Answers, keys map[string]string) map[string]any {
 	fields := specFields(a, keys)
 	maps.Copy(fields, specFields(a, map[string]string{
 		"Auth": setting.KeyAuth, "AuthHeader": setting.KeyAuthHeader, "Fallback": setting.KeyFallback, "DaprAppID": setting.KeyDaprAppID,
 	}))
 	if UsesOAuth2(a) {
-		delete(fields, "Auth") // it has a constructor of its own
+		delete(fields, "Auth") // an OAuth2 client is built by a separate constructor
 	}
 	if !RetriesInProcess(a) {
 		fields["BehindMesh"] = true

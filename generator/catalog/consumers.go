@@ -10,11 +10,12 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Consumers handle a queue's messages. A consumer's kind is its idempotency mode.
+// Consumers handle a queue's messages. A consumer's kind is its idempotency mode: how it keeps a duplicate message from
+// having a second effect.
 var Consumers = &Section{
 	Key: budget.Consumers, Noun: "consumer", Summary: "a handler for the messages of one queue", Role: true,
 	KindKey: setting.KeyIdempotency, KindHelp: "what keeps a duplicate message from having a second effect",
-	Kinds: []*Kind{naturalMode, inboxMode, externalMode}, Settings: slices.Concat(consumerSettings, intakeRate),
+	Kinds: []*Kind{naturalMode, inboxMode, externalMode}, Settings: slices.Concat(consumerSettings, consumerRateLimitSettings),
 }
 
 var consumerSettings = []*Setting{
@@ -46,7 +47,7 @@ var consumerSettings = []*Setting{
 	jitter(Redelivery),
 }
 
-var intakeRate = rateLimitSettings(&Setting{
+var consumerRateLimitSettings = rateLimitSettings(&Setting{
 	Key: setting.KeyRateLimit, Type: setting.PerPeriod, Group: Handling, Optional: true,
 	Help: "the most messages that one process takes; replicas multiply it", Advice: "the downstream quota divided by your replicas",
 }, "the most messages that all replicas take together, through rate-limit-store", "the downstream quota")
@@ -80,13 +81,14 @@ var dedupSettings = []*Setting{
 	{
 		Key: setting.KeyDedupRetention, Type: setting.Duration, Group: Duplicates,
 		Help: "how long a handled key is remembered", Advice: "longer than any duplicate can lag, a producer's replay included",
-		Derive: pastLastDuplicate,
+		Derive: deriveDedupRetention,
 	},
 	sweepInterval("keys"),
 	sweepBatch("keys"),
 }
 
-func pastLastDuplicate(consumer Answers) (Offer, bool) {
+// deriveDedupRetention suggests the worst-case time of all deliveries plus redrive-window, rounded up to the next hour.
+func deriveDedupRetention(consumer Answers) (Offer, bool) {
 	c := consumer.Budget()
 	worst, known := c.Redeliveries()
 	redrive, hasRedrive := c.Numbers[setting.KeyRedriveWindow]

@@ -23,7 +23,7 @@ func authSettings() []*Setting {
 			},
 		},
 		{
-			Key: setting.KeyAuthHeader, Type: setting.Text, Place: Structure, Applies: is(setting.KeyAuth, "header"), Check: checkHeaderName,
+			Key: setting.KeyAuthHeader, Type: setting.Text, Place: Structure, Applies: hasValue(setting.KeyAuth, "header"), Check: checkHeaderName,
 			Help: "the header that carries the token", Advice: "from the dependency's documentation, such as X-API-Key",
 		},
 	}, oauth2Settings, credentials, tlsFiles)
@@ -36,22 +36,22 @@ var credentials = append([]*Setting{
 	credential(setting.KeyPassword, "that user's password", "basic").optional(),
 }, oauth2Credentials...)
 
-// credential is a secret that these values of auth need.
+// credential returns a secret that is required if the setting auth is one of the schemes.
 func credential(key, help string, schemes ...string) *Setting {
-	return requiredSecret(key, help).when(is(setting.KeyAuth, schemes...))
+	return requiredSecret(key, help).when(hasValue(setting.KeyAuth, schemes...))
 }
 
 var (
-	tlsCAFile = fromEnvironment(setting.KeyTLSCAFile, setting.Text, "a PEM file of roots to trust in place of the system's")
+	tlsCAFile = optionalEnvVar(setting.KeyTLSCAFile, setting.Text, "a PEM file of roots to trust in place of the system's")
 	tlsFiles  = []*Setting{
 		tlsCAFile,
-		fromEnvironment(setting.KeyTLSCertFile, setting.Text, "the client's certificate for mutual TLS, as a PEM file"),
-		fromEnvironment(setting.KeyTLSKeyFile, setting.Text, "that certificate's key, as a PEM file"),
+		optionalEnvVar(setting.KeyTLSCertFile, setting.Text, "the client's certificate for mutual TLS, as a PEM file"),
+		optionalEnvVar(setting.KeyTLSKeyFile, setting.Text, "that certificate's key, as a PEM file"),
 	}
-	azureClientID = fromEnvironment(setting.KeyClientID, setting.Text, "the client id of the identity to sign in as, if not AZURE_CLIENT_ID")
+	azureClientID = optionalEnvVar(setting.KeyClientID, setting.Text, "the client id of the identity to sign in as, if not AZURE_CLIENT_ID")
 )
 
-// checkToken allows the part of RFC 9110's token that gRPC's metadata allows too.
+// checkToken allows the characters that are valid in both an HTTP token (RFC 9110) and a gRPC metadata key.
 var checkToken = matching(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`,
 	"must be a name alone, in letters, digits, dots, hyphens and underscores")
 

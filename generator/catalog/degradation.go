@@ -14,7 +14,7 @@ var (
 	customFallback   = Choice{"custom", "a function of yours"}
 )
 
-// fallbackSettings offer "none" and the fallbacks that a kind supports.
+// fallbackSettings returns a client's fallback settings. The allowed fallbacks are "none" and the given choices.
 func fallbackSettings(choices ...Choice) []*Setting {
 	settings := []*Setting{
 		{
@@ -27,10 +27,10 @@ func fallbackSettings(choices ...Choice) []*Setting {
 		},
 	}
 	if slices.Contains(choices, staleFallback) {
-		settings = append(settings, only(is(setting.KeyFallback, staleFallback.Value), staleSettings...)...)
+		settings = append(settings, onlyWhen(hasValue(setting.KeyFallback, staleFallback.Value), staleSettings...)...)
 	}
 	if slices.Contains(choices, endpointFallback) {
-		settings = append(settings, only(is(setting.KeyFallback, endpointFallback.Value), endpointSettings()...)...)
+		settings = append(settings, onlyWhen(hasValue(setting.KeyFallback, endpointFallback.Value), endpointSettings()...)...)
 	}
 	return settings
 }
@@ -39,7 +39,7 @@ func fallbackTakesTime(a Answers) bool {
 	if a.Text(setting.KeyFallback) == staleFallback.Value {
 		return a.Text(setting.KeyStaleStore) != ""
 	}
-	return is(setting.KeyFallback, endpointFallback.Value, customFallback.Value)(a)
+	return hasValue(setting.KeyFallback, endpointFallback.Value, customFallback.Value)(a)
 }
 
 var staleSettings = []*Setting{
@@ -58,7 +58,7 @@ var staleSettings = []*Setting{
 	},
 }
 
-// endpointSettings give the second address its own credentials, since the first one's are sent nowhere else.
+// endpointSettings returns the fallback endpoint's address and credentials. The primary address's credentials are never sent to it.
 func endpointSettings() []*Setting {
 	settings := []*Setting{address("the second address, in the same form as the first")}
 	for _, credential := range credentials {

@@ -7,7 +7,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Deploy holds the platforms that the service is shipped to. None of its settings is a variable of the process.
+// Deploy holds the platforms that the service is deployed to. The process reads none of its settings.
 var Deploy = &Section{
 	Key: deployrules.Section, Noun: "deploy", Summary: "a Dockerfile, and the files that run the service on a platform",
 	KindHelp: "where the service runs",
@@ -17,7 +17,7 @@ var Deploy = &Section{
 var kubernetes = &Kind{
 	Name: deployrules.Kubernetes, Summary: "Kubernetes manifests, for kustomize",
 	Rules: withMountRule(deployrules.Kubernetes, deployrules.KubernetesRules),
-	Settings: inStructure(replicaSettings, probes(
+	Settings: asStructure(replicaSettings, probes(
 		Offer{Value: "10s", Source: "Kubernetes' default periodSeconds", Library: true},
 		Offer{Value: "3", Source: "Kubernetes' default failureThreshold", Library: true},
 	), []*Setting{
@@ -50,13 +50,13 @@ var kubernetes = &Kind{
 var containerApps = &Kind{
 	Name: deployrules.ContainerApps, Summary: "Azure Container Apps, in Bicep or Terraform",
 	Rules: withMountRule(deployrules.ContainerApps, deployrules.ContainerAppsRules),
-	Settings: inStructure(replicaSettings, probes(
+	Settings: asStructure(replicaSettings, probes(
 		Offer{Value: "10s", Source: "Container Apps' default periodSeconds", Library: true},
 		Offer{Value: "3", Source: "Container Apps' default failureThreshold", Library: true},
 	), []*Setting{
 		ingress("other apps in the same environment", "whoever can reach the environment, which may be the internet"),
-		cpuLimit.advising("what a replica needs at its peak, in steps of a quarter core"),
-		memoryLimit.with(func(s *Setting) { s.Derive = pairedWithCPU }),
+		cpuLimit.withAdvice("what a replica needs at its peak, in steps of a quarter core"),
+		memoryLimit.with(func(s *Setting) { s.Derive = deriveMemoryLimit }),
 		goMemoryLimit,
 	}, scrapeSettings, azureSettings, []*Setting{mountedFiles}),
 }
@@ -64,14 +64,14 @@ var containerApps = &Kind{
 var compose = &Kind{
 	Name: deployrules.Compose, Summary: "Docker Compose, with the real stores and brokers",
 	Rules: withMountRule(deployrules.Compose, deployrules.ComposeRules),
-	Settings: inStructure([]*Setting{cpuLimit, memoryLimit, goMemoryLimit, mountedFiles}, probes(
+	Settings: asStructure([]*Setting{cpuLimit, memoryLimit, goMemoryLimit, mountedFiles}, probes(
 		Offer{Value: "30s", Source: "Docker's default health check interval", Library: true},
 		Offer{Value: "3", Source: "Docker's default health check retries", Library: true},
 	)),
 }
 
-// inStructure joins lists of settings, and marks each as one that the process doesn't read.
-func inStructure(lists ...[]*Setting) []*Setting {
+// asStructure joins lists of settings and sets their Place to Structure, which means that the process doesn't read them.
+func asStructure(lists ...[]*Setting) []*Setting {
 	all := slices.Concat(lists...)
 	for i, s := range all {
 		all[i] = s.with(func(s *Setting) { s.Place = Structure })

@@ -12,7 +12,7 @@ import (
 var appService = &Kind{
 	Name: deployrules.AppService, Summary: "Azure App Service for Linux, in Bicep or Terraform",
 	Rules: deployrules.AppServiceRules,
-	Settings: inStructure([]*Setting{
+	Settings: asStructure([]*Setting{
 		image,
 		{Key: setting.KeyPlan, Type: setting.Text, Help: "the size of each instance, which Azure bills by the hour", Choices: appServicePlans()},
 		ingress("your network, through a private endpoint", "the internet"),
@@ -45,7 +45,7 @@ func appServicePlans() (choices []Choice) {
 	return choices
 }
 
-// ingress takes the words for who can reach an internal ingress, and an external one.
+// ingress returns the ingress setting. The arguments are help texts that say who can reach an internal and an external ingress.
 func ingress(internal, external string) *Setting {
 	return &Setting{
 		Key: setting.KeyIngress, Type: setting.Text, Default: "internal", Applies: servesAPI,
@@ -53,7 +53,7 @@ func ingress(internal, external string) *Setting {
 	}
 }
 
-// azureSettings are those of both Azure platforms.
+// azureSettings are shared by Container Apps and App Service.
 var azureSettings = slices.Concat(
 	[]*Setting{
 		{
@@ -70,7 +70,7 @@ var azureSettings = slices.Concat(
 			Help: "alert through Azure Monitor on the depth of queues and dead letters",
 		},
 	},
-	only(is(setting.KeyAPIManagement, "true"),
+	onlyWhen(hasValue(setting.KeyAPIManagement, "true"),
 		&Setting{
 			Key: setting.KeyGatewayTimeout, Type: setting.Duration, Group: Gateway,
 			Help: "how long API Management waits for a response", Advice: "a little above the service's own deadline, so that the service answers first",
@@ -90,7 +90,7 @@ var azureSettings = slices.Concat(
 			Offers: []Offer{{Value: "5s", Source: "hystrix-go's default"}},
 		},
 	),
-	only(is(setting.KeyQueueAlerts, "true"),
+	onlyWhen(hasValue(setting.KeyQueueAlerts, "true"),
 		&Setting{
 			Key: setting.KeyQueueAlertWindow, Type: setting.Duration, Group: Alerts,
 			Help: "how long a queue stays above queue-alert-depth before its alert fires", Advice: "longer than a burst takes to work off: 1m, 5m, 15m, 30m, 1h, 6h, 12h or 24h",
@@ -115,7 +115,7 @@ var scrapeSettings = []*Setting{
 		Help:    "scrape each replica from a Prometheus sidecar, and send the samples on",
 	},
 	{
-		Key: setting.KeyScrapeInterval, Type: setting.Duration, Group: Telemetry, Applies: is(setting.KeyScrapeMetrics, "true"),
+		Key: setting.KeyScrapeInterval, Type: setting.Duration, Group: Telemetry, Applies: hasValue(setting.KeyScrapeMetrics, "true"),
 		Help: "how often the sidecar scrapes", Advice: "at most half the shortest window that you alert on",
 		Offers: []Offer{{Value: "1m", Source: "Prometheus's default scrape_interval", Library: true}},
 	},

@@ -13,7 +13,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// DeployCondition completes "applies only ..." for a setting that some deployments of its kind lack.
+// DeployCondition says when a conditional deployment setting applies. The text follows "applies only" in an error message.
 func DeployCondition(key string) string {
 	const withGateway, withQueueAlerts = "with api-management: true", "with queue-alerts: true"
 	return cmp.Or(map[string]string{
@@ -53,18 +53,19 @@ func scalesOnServiceBus(a Answers) bool {
 
 func brokerOf(c Answers) *budget.Component { return linked(c, setting.KeyBroker, budget.Brokers) }
 
-// ifSetOr keeps a setting valid after the component that needed it is removed, so that the removal isn't refused.
+// ifSetOr returns the condition that a setting is needed or already has a value. The setting then stays valid when the
+// component that needed it is removed, so the removal isn't refused.
 func ifSetOr(key string, needed func(Answers) bool) func(Answers) bool {
 	return func(a Answers) bool { return needed(a) || a.Named(key) }
 }
 
-func pairedWithCPU(a Answers) (Offer, bool) {
+func deriveMemoryLimit(a Answers) (Offer, bool) {
 	cores, known := a.Budget().Numbers[setting.KeyCPULimit]
 	return Offer{Value: setting.Size.Format(cores * deployrules.BytesPerCore), Source: "what the Consumption plan pairs with cpu-limit"}, known
 }
 
-// WrittenInto reports whether a deployment's own files need the value of another component's variable, which
-// therefore can't be left to deploy time.
+// WrittenInto reports whether the value of c's setting key is written into the deployment's files. Such a setting needs a
+// value in the manifest, and can't be left to an environment variable at deploy time.
 func WrittenInto(platform string, deployment Answers, section string, c Answers, key string) bool {
 	switch {
 	case section == budget.Process:

@@ -33,7 +33,8 @@ func checkFileVariables(list string) error {
 	return checkEach(MountedFileVariables(list), checkFileVariable)
 }
 
-// withMountRule adds a warning of a likely typo in mounted-files. An unknown name is no error, since the user's code may read it.
+// withMountRule adds a rule that warns of a likely typo in mounted-files. An unknown variable isn't an error, since the
+// user's code may read it.
 func withMountRule(platform string, rules []budget.Rule) []budget.Rule {
 	return append(rules, func(sheet *budget.Sheet) {
 		for _, deployment := range sheet.Section(deployrules.Section) {

@@ -1,14 +1,14 @@
 package catalog
 
-// Deployment is what one kind of dependency adds to the deployment files. Every field is optional. A kind that has
-// none is reached at an address that the user supplies.
+// Deployment is what one kind of dependency adds to the deployment files. Every field is optional. If none is set, the
+// service reaches the dependency at an address that the user supplies.
 type Deployment struct {
 	// File marks a store that is a file on a volume.
 	File bool
 	// SpareConnections is how many connections a client's pool holds beyond max-concurrent, for its readiness check.
 	SpareConnections int
-	// Container describes the server that Compose runs under a host name. The password is a reference to a variable,
-	// which the user has to set only if the container's URL contains it.
+	// Container describes the server that Compose runs under a host name. password is a reference to an environment
+	// variable, which the user has to set only if the container's URL contains it.
 	Container func(host, password string) Container
 	// Trigger describes how KEDA measures a consumer's backlog.
 	Trigger func(ScaledQueue) Trigger
@@ -33,7 +33,7 @@ type Container struct {
 	Data        string   // the folder to keep on a volume
 	Check       []string // a command that succeeds once the server is ready
 	URL         string   // the address that the service connects to
-	// Overrides replaces those of the component's settings that a single container can't satisfy, by key.
+	// Overrides holds, by key, values that replace the component's own where a single container can't satisfy those.
 	Overrides map[string]string
 }
 
@@ -44,9 +44,9 @@ const containerUser = "app"
 type ScaledQueue struct {
 	Service, Consumer string // their names
 	Settings          Answers
-	Backlog           string // messages for each replica
+	Backlog           string // the target number of queued messages per replica
 	Namespace         string // the deployment's servicebus-namespace
-	// BrokerPrefix starts the names of the broker's variables.
+	// BrokerPrefix is the prefix of the broker's environment variables.
 	BrokerPrefix string
 }
 
@@ -63,7 +63,7 @@ type Trigger struct {
 	ByClientSecret bool
 }
 
-// ScalerSecret is a variable that the user supplies for KEDA.
+// ScalerSecret is an environment variable that the user supplies for KEDA.
 type ScalerSecret struct{ Name, Help string }
 
 // DaprProtocol is how a kind of client reaches Dapr's sidecar, and which status codes Dapr should retry.

@@ -2,11 +2,11 @@ package catalog
 
 import "github.com/resgen/resgen/templates/base/setting"
 
-// StoreAPI is a driver's own API, which a store has besides its own methods.
+// StoreAPI is a driver's API (database/sql or pgx) that a database client provides in addition to its own methods.
 type StoreAPI struct {
-	// Package has the type DB and the function New, which wrap the store. TestKit is what the generated fault tests call.
+	// Package has the type DB and the function New, which wrap the store. TestKit is the package that the generated fault tests call.
 	Package, TestKit string
-	// Pgx marks the API whose transactions are a pgx.Tx. Its Package has a Driver of its own, and needs PostgreSQL itself.
+	// Pgx marks the API whose transactions are a pgx.Tx. Its Package has its own Driver, and works only with a real PostgreSQL server.
 	Pgx bool
 }
 

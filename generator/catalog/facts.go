@@ -2,7 +2,8 @@ package catalog
 
 import "github.com/resgen/resgen/templates/base/setting"
 
-// Facts describe the service's load and its dependencies. The process never reads them: resgen proposes numbers from them.
+// These settings describe the service's load and its dependencies. The process never reads them. resgen uses them to
+// propose timeouts, retry counts and limits.
 var (
 	callerWait = &Setting{
 		Key: setting.KeyCallerWait, Type: setting.Duration, Place: Structure, Group: Facts, Optional: true,

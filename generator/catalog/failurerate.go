@@ -6,10 +6,11 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// failureRateSettings are for a dependency that can fail a share of its calls, and whose breaker is in this process.
-var failureRateSettings = only(func(a Answers) bool {
-	return hasServer(a) && !is(setting.KeyRetriedBy, "dapr", "mesh", "containerapps")(a)
-}, feature(
+// failureRateSettings let a breaker open on a failure rate. They apply to a client of a server, unless a mesh, Dapr or
+// Container Apps runs its breaker.
+var failureRateSettings = onlyWhen(func(a Answers) bool {
+	return hasServer(a) && !hasValue(setting.KeyRetriedBy, "dapr", "mesh", "containerapps")(a)
+}, optionalFeature(
 	&Setting{
 		Key: setting.KeyBreakerFailureRate, Type: setting.Fraction, Group: Breaker,
 		Help:   "the share of attempts in breaker-window that must fail to open the breaker",
@@ -26,10 +27,10 @@ var failureRateSettings = only(func(a Answers) bool {
 			Help: "the attempts that breaker-window must hold before the failure rate counts", Advice: "enough that a few unlucky attempts can't open the breaker",
 			Offers: []Offer{{Value: "20", Source: "hystrix-go's default"}},
 		},
-	}, feature(&Setting{
+	}, optionalFeature(&Setting{
 		Key: setting.KeyThrottleFailureRate, Type: setting.Fraction, Group: Breaker,
 		Help:   "the failure rate above which a growing share of attempts is shed",
 		Advice: "below the breaker's rate; a lower one sends less, and fails more calls",
-		// failsafe-go's default, 0.1, sheds calls that one retry would save.
+		// failsafe-go's default, 0.1, isn't suggested, since it sheds calls that would succeed with one retry.
 		Offers: []Offer{{Value: "0.5", Source: "Google's SRE book, K = 2"}},
 	}))...)...)

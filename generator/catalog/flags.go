@@ -27,7 +27,7 @@ var flagTimeout = &Setting{
 
 var environmentFlags = &Kind{
 	Name: "environment", Summary: "variables, and a mounted file that overrides them without a restart",
-	Settings: []*Setting{fromEnvironment(setting.KeyFile, setting.Text, "a file of KEY=VALUE lines that override the flags' defaults while the process runs")},
+	Settings: []*Setting{optionalEnvVar(setting.KeyFile, setting.Text, "a file of KEY=VALUE lines that override the flags' defaults while the process runs")},
 	Code:     flagSourceCode("flagfile", ""),
 }
 
@@ -40,12 +40,12 @@ var ofrepFlags = &Kind{
 			Help:   "how many users' or tenants' values are cached",
 			Advice: "those active on one replica; with 0, all get the same values and no read waits",
 		},
-		address("the server, as https://HOST").inForm(webAddress),
-		fromEnvironment(setting.KeyToken, setting.Secret, "a bearer token"),
-		fromEnvironment(setting.KeyAPIKey, setting.Secret, "a key to send as X-API-Key"),
+		address("the server, as https://HOST").withAddressForm(webAddress),
+		optionalEnvVar(setting.KeyToken, setting.Secret, "a bearer token"),
+		optionalEnvVar(setting.KeyAPIKey, setting.Secret, "a key to send as X-API-Key"),
 		tlsCAFile,
-		fromEnvironment(setting.KeyTLSCertFile, setting.Text, "a PEM file with the client's certificate, for mutual TLS"),
-		fromEnvironment(setting.KeyTLSKeyFile, setting.Text, "a PEM file with that certificate's key"),
+		optionalEnvVar(setting.KeyTLSCertFile, setting.Text, "a PEM file with the client's certificate, for mutual TLS"),
+		optionalEnvVar(setting.KeyTLSKeyFile, setting.Text, "a PEM file with that certificate's key"),
 	},
 	Rules: flagrules.Rules,
 	Code:  flagSourceCode("ofrep", "flags/flagrules"),
@@ -59,8 +59,8 @@ var appConfigFlags = &Kind{
 			s.Help, s.Advice = "the deadline of one load, and so the longest that startup waits for it", "room to sign in and list every flag; no read waits for it"
 		}),
 		address("the store, as https://NAME.azconfig.io").
-			inForm(addressForm{schemes: []string{"https"}, schemeOptional: true}),
-		fromEnvironment(setting.KeyLabel, setting.Text, "the label of the flags to read, if they have one"),
+			withAddressForm(addressForm{schemes: []string{"https"}, schemeOptional: true}),
+		optionalEnvVar(setting.KeyLabel, setting.Text, "the label of the flags to read, if they have one"),
 		azureClientID,
 		tlsCAFile,
 	},
@@ -80,7 +80,7 @@ func flagSourceCode(pkg, rules string) Code {
 var Flags = &Section{
 	Key: "flags", Noun: "flag", Summary: "a feature flag, whose value changes without a restart",
 	KindKey: setting.KeyType, KindHelp: "what the flag holds",
-	// The first kind decides how --default is parsed. It isn't bool, because a bool flag takes no argument.
+	// The first kind decides how the command line parses --default. It isn't bool, because a bool command-line flag takes no argument.
 	Kinds: []*Kind{
 		flagType("string", "a line of text", flagDefault.with(func(s *Setting) { s.Check = checkPlainText })),
 		flagType("bool", "on or off; it can be a client's kill switch", flagDefaultOf(setting.Bool), killSwitchOf),

@@ -2,7 +2,7 @@ package catalog
 
 import "slices"
 
-// Group gathers settings that are best decided together. Groups are asked, and written, in this order.
+// Group is a set of settings that are best decided together. Prompts and the manifest list the groups in the order of the constants.
 type Group int
 
 // The groups.

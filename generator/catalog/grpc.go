@@ -18,8 +18,8 @@ var grpcClient = &Kind{
 			Offers: []Offer{{Value: "4MiB", Source: "grpc-go's default", Library: true}},
 		},
 		address("HOST:PORT for TLS, or http://HOST:PORT for none").
-			inForm(addressForm{schemes: []string{"http", "https", "grpcs", "dns", "unix"}, schemeOptional: true}),
-		fromEnvironment(setting.KeyHealthService, setting.Text, "the service that the readiness check asks about, if not the whole server"),
+			withAddressForm(addressForm{schemes: []string{"http", "https", "grpcs", "dns", "unix"}, schemeOptional: true}),
+		optionalEnvVar(setting.KeyHealthService, setting.Text, "the service that the readiness check asks about, if not the whole server"),
 	}, authSettings(), fallbackSettings(staleFallback, endpointFallback, customFallback)),
 	Code: Code{
 		Package: "grpcclient",

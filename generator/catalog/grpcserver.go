@@ -4,7 +4,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// The values of the process's protocol, besides Both.
+// The values of the process's protocol setting. The third value is the constant Both.
 const (
 	ProtocolHTTP = "http"
 	ProtocolGRPC = "grpc"

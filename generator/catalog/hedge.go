@@ -13,14 +13,15 @@ var hedgeDelay = &Setting{
 	Advice:  "the 95th percentile of its reads, so that about 1 in 20 is sent twice",
 }
 
-// withHedging adds hedge-delay to a kind's settings. Hedges are taken from the retry budget, which it makes required.
+// withHedging adds hedge-delay to a kind's settings. Hedged attempts count against the retry budget, so setting
+// hedge-delay makes retry-budget required.
 func withHedging(settings []*Setting) []*Setting {
 	i := slices.IndexFunc(settings, func(s *Setting) bool { return s.Key == setting.KeyRetryBudget })
 	hedges := func(a Answers) bool { return a.Named(setting.KeyHedgeDelay) && WhyNoHedging(a) == "" }
 	required := settings[i].with(func(s *Setting) {
 		s.Optional, s.Help = false, "the most retries and hedges for each call, on average"
 	})
-	return slices.Replace(settings, i, i+1, append(feature(hedgeDelay), settings[i].when(not(hedges)), required.when(hedges))...)
+	return slices.Replace(settings, i, i+1, append(optionalFeature(hedgeDelay), settings[i].when(not(hedges)), required.when(hedges))...)
 }
 
 // WhyNoHedging says why a client can't hedge its reads. It is empty if the client can.

@@ -11,12 +11,12 @@ var httpClient = &Kind{
 	Settings: slices.Concat(withHedging(withResiliencyPolicy(settingsWithMesh())), []*Setting{
 		{
 			Key: setting.KeyIdempotency, Type: setting.Text, Place: Structure, Default: "none",
-			Applies: not(namesOnlyDocument),
+			Applies: not(setsOpenAPIWithoutIdempotency),
 			Help:    "whether the dependency deduplicates writes by key",
 			Choices: []Choice{
 				{"none", "POST and PATCH are sent once, and never retried"},
 				{"key", "it honours Idempotency-Key, so every call can be retried"},
-				perOperation,
+				openAPIChoice,
 			},
 		},
 	}, openAPISettings, []*Setting{
@@ -34,8 +34,8 @@ var httpClient = &Kind{
 			Key: setting.KeyMaxResponseSize, Type: setting.Size, Group: Capacity,
 			Help: "the largest response body that is read", Advice: "the largest valid response, with room to grow",
 		},
-		address("the base URL, with http:// or https://").inForm(webAddress),
-		fromEnvironment(setting.KeyHealthPath, setting.Text, "a path for the readiness check to GET; without one, the check only connects"),
+		address("the base URL, with http:// or https://").withAddressForm(webAddress),
+		optionalEnvVar(setting.KeyHealthPath, setting.Text, "a path for the readiness check to GET; without one, the check only connects"),
 	}, authSettings(), fallbackSettings(staleFallback, endpointFallback, customFallback)),
 	Code: Code{
 		Package: "httpclient",

@@ -54,11 +54,12 @@ func jobCode(settingsPackage string) Code {
 	return Code{Package: settingsPackage, TestKit: "job/jobtest", Stub: "worker/stubs/job.go.tmpl"}
 }
 
-// leaseSettings are what jobs and sagas share, given what each calls its unit of work.
+// leaseSettings returns the lease and retry settings of jobs and sagas. work names the unit of work in help texts, and
+// lastAttempt is the help for max-attempts.
 func leaseSettings(work, lastAttempt string) []*Setting {
 	return []*Setting{
 		{
-			Key: setting.KeyLease, Type: setting.Duration, Group: Handling, Derive: leastLease,
+			Key: setting.KeyLease, Type: setting.Duration, Group: Handling, Derive: deriveLease,
 			Help: "how long a killed replica's " + work + " waits before another takes it over", Advice: "longer than any pause of the store or the process",
 		},
 		{
@@ -71,7 +72,7 @@ func leaseSettings(work, lastAttempt string) []*Setting {
 	}
 }
 
-func leastLease(holder Answers) (Offer, bool) {
+func deriveLease(holder Answers) (Offer, bool) {
 	store := linked(holder, setting.KeyStore, budget.Clients)
 	total, known := store.Numbers[setting.KeyTotalTimeout]
 	if !known {

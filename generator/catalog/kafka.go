@@ -13,10 +13,10 @@ var kafkaBroker = &Kind{
 	Name: kafkalimits.Kind, Summary: "Apache Kafka, or a service that speaks its protocol",
 	Settings: slices.Concat(kafkaConnection, []*Setting{
 		address("the bootstrap servers, as HOST:PORT with commas between; kafkas://HOST:PORT for TLS").
-			inForm(addressForm{schemes: []string{"kafka", "kafkas", "plaintext", "sasl_plaintext", "ssl", "sasl_ssl"}, schemeOptional: true, list: true}),
-		fromEnvironment(setting.KeySASLMechanism, setting.Text, "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"),
-		fromEnvironment(setting.KeyUsername, setting.Secret, "the SASL user"),
-		fromEnvironment(setting.KeyPassword, setting.Secret, "that user's password"),
+			withAddressForm(addressForm{schemes: []string{"kafka", "kafkas", "plaintext", "sasl_plaintext", "ssl", "sasl_ssl"}, schemeOptional: true, list: true}),
+		optionalEnvVar(setting.KeySASLMechanism, setting.Text, "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"),
+		optionalEnvVar(setting.KeyUsername, setting.Secret, "the SASL user"),
+		optionalEnvVar(setting.KeyPassword, setting.Secret, "that user's password"),
 	}, tlsFiles),
 	LinkedSettings: map[string][]*Setting{
 		budget.Consumers:  append(slices.Clone(kafkaConsumer), declare),
@@ -31,13 +31,13 @@ var kafkaBroker = &Kind{
 	Deploy: Deployment{Container: kafkaContainer, Trigger: kafkaTrigger},
 }
 
-// eventHubsBroker is a kind of its own, so that a project on plain Kafka gets no Azure module.
+// eventHubsBroker is separate from kafkaBroker, so that a project on plain Kafka doesn't depend on Azure's Go modules.
 var eventHubsBroker = &Kind{
 	Name: kafkalimits.EventHubsKind, Summary: "Azure Event Hubs, over Kafka's protocol, with Entra ID",
 	Settings: slices.Concat(kafkaConnection, []*Setting{
 		address("the namespace, as NAME.servicebus.windows.net").
-			inForm(addressForm{schemes: []string{"sb", "https"}, schemeOptional: true}),
-		fromEnvironment(setting.KeyClientID, setting.Text, "the identity's client id, if not AZURE_CLIENT_ID"),
+			withAddressForm(addressForm{schemes: []string{"sb", "https"}, schemeOptional: true}),
+		optionalEnvVar(setting.KeyClientID, setting.Text, "the identity's client id, if not AZURE_CLIENT_ID"),
 		tlsCAFile,
 	}),
 	LinkedSettings: map[string][]*Setting{budget.Consumers: kafkaConsumer},
@@ -51,10 +51,11 @@ var eventHubsBroker = &Kind{
 }
 
 var kafkaConnection = []*Setting{
-	// Not a Library offer: shutdown reserves this long, which is a third of a usual kill-deadline.
-	brokerTimeout.offering(Offer{Value: "10s", Source: "franz-go's default dial and produce timeout"}),
-	reconnectBase.offering(Offer{Value: "250ms", Source: "franz-go's first retry backoff", Library: true}),
-	reconnectMax.offering(Offer{Value: "5s", Source: "franz-go's longest retry backoff", Library: true}),
+	// Library isn't set, so --library-defaults doesn't apply this value. Shutdown reserves the timeout, and 10s is a third
+	// of a usual kill-deadline.
+	brokerTimeout.withOffer(Offer{Value: "10s", Source: "franz-go's default dial and produce timeout"}),
+	reconnectBase.withOffer(Offer{Value: "250ms", Source: "franz-go's first retry backoff", Library: true}),
+	reconnectMax.withOffer(Offer{Value: "5s", Source: "franz-go's longest retry backoff", Library: true}),
 	reconnectJitter,
 }
 
@@ -66,7 +67,7 @@ var kafkaConsumer = []*Setting{
 		Help: "how long the group waits for a silent replica", Advice: "how soon a crashed replica's messages should move to another",
 		Offers: []Offer{{Value: "45s", Source: "franz-go's default session timeout", Library: true}},
 	},
-	deliveryLimit.advising("well above max-deliveries; it costs a commit before each message"),
+	deliveryLimit.withAdvice("well above max-deliveries; it costs a commit before each message"),
 }
 
 func kafkaContainer(host, _ string) Container {
@@ -105,7 +106,8 @@ func kafkaTrigger(q ScaledQueue) Trigger {
 	}
 }
 
-// eventHubsTrigger uses KEDA's Kafka scaler. Its Event Hubs scaler reads checkpoints from blob storage, where a Kafka consumer writes none.
+// eventHubsTrigger uses KEDA's Kafka scaler. KEDA's Event Hubs scaler reads checkpoints from blob storage, where a Kafka
+// consumer writes none.
 func eventHubsTrigger(q ScaledQueue) Trigger {
 	t := kafkaTrigger(q)
 	t.ByClientSecret, t.Metadata["sasl"], t.Metadata["tls"] = true, "oauthbearer", "enable"
@@ -141,7 +143,7 @@ func eventHubsNamespace(consumers, publishers []Answers) AzureResource {
 	}
 }
 
-// eventHubsAlerts counts the dead letters that arrive, since reading a hub removes nothing and so it has no depth.
+// eventHubsAlerts alerts on the number of dead-lettered messages that arrive. A hub has no queue depth, since reading removes nothing.
 func eventHubsAlerts(deadLetterHubs []string) []AzureAlert {
 	if len(deadLetterHubs) == 0 {
 		return nil

@@ -17,13 +17,13 @@ var natsBroker = &Kind{
 			Help: "how many servers hold each stream that the service declares", Advice: "1 on a single server; 3 in a cluster survives the loss of one",
 			Offers: []Offer{{Value: "1", Source: "JetStream's default", Library: true}},
 		},
-		brokerTimeout.offering(Offer{Value: "2s", Source: "nats.go's default connect timeout", Library: true}),
-		reconnectBase.offering(Offer{Value: "2s", Source: "nats.go's default reconnect wait", Library: true}),
+		brokerTimeout.withOffer(Offer{Value: "2s", Source: "nats.go's default connect timeout", Library: true}),
+		reconnectBase.withOffer(Offer{Value: "2s", Source: "nats.go's default reconnect wait", Library: true}),
 		reconnectMax,
 		reconnectJitter,
 		address("the servers, as nats:// or tls:// URLs with commas between").
-			inForm(addressForm{schemes: []string{"nats", "tls", "ws", "wss"}, schemeOptional: true, list: true}),
-		fromEnvironment(setting.KeyCredentialsFile, setting.Text, "a .creds file to sign in with"),
+			withAddressForm(addressForm{schemes: []string{"nats", "tls", "ws", "wss"}, schemeOptional: true, list: true}),
+		optionalEnvVar(setting.KeyCredentialsFile, setting.Text, "a .creds file to sign in with"),
 	}, tlsFiles...),
 	LinkedSettings: map[string][]*Setting{
 		budget.Consumers: {
@@ -31,7 +31,7 @@ var natsBroker = &Kind{
 			nameOverride(setting.KeyGroup, "the durable consumer that replicas share, if not the one that resgen would name"),
 			nameOverride(setting.KeyDeadLetter, "the subject for dead letters, if not QUEUE.dead"),
 			declare,
-			lease.offering(Offer{Value: "30s", Source: "JetStream's default AckWait", Library: true}),
+			lease.withOffer(Offer{Value: "30s", Source: "JetStream's default AckWait", Library: true}),
 			deliveryLimit,
 			partitions,
 		},

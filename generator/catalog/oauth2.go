@@ -15,12 +15,12 @@ var oauth2Choice = Choice{"oauth2", "OAuth2 client credentials, exchanged for to
 func UsesOAuth2(client Answers) bool { return client.Text(setting.KeyAuth) == oauth2Choice.Value }
 
 var oauth2Credentials = []*Setting{
-	credential(setting.KeyTokenURL, "the token endpoint, with http:// or https://", oauth2Choice.Value).inForm(webAddress),
+	credential(setting.KeyTokenURL, "the token endpoint, with http:// or https://", oauth2Choice.Value).withAddressForm(webAddress),
 	credential(setting.KeyClientID, "the OAuth2 client's id", oauth2Choice.Value),
 	credential(setting.KeyClientSecret, "the OAuth2 client's secret", oauth2Choice.Value),
 }
 
-var oauth2Settings = only(UsesOAuth2,
+var oauth2Settings = onlyWhen(UsesOAuth2,
 	&Setting{
 		Key: setting.KeyScopes, Type: setting.Text, Optional: true, AlwaysPrompt: true, List: true, Check: checkScopes,
 		Help: "the OAuth2 scopes to ask for", Advice: "from the dependency's documentation, with commas or spaces between",
@@ -35,7 +35,7 @@ var oauth2Settings = only(UsesOAuth2,
 	},
 )
 
-// checkScopes follows RFC 6749, section 3.3. It also refuses what an env file would expand.
+// checkScopes follows RFC 6749, section 3.3. It also rejects characters that have a special meaning in an env file.
 func checkScopes(list string) error {
 	if strings.ContainsFunc(list, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune("\"'\\$`", r) }) {
 		return fmt.Errorf("%q has a character that a scope can't; use printable ASCII, with no quote, backslash or $", list)
@@ -43,7 +43,7 @@ func checkScopes(list string) error {
 	return nil
 }
 
-// checkTokenParams quotes nothing, in case a secret was put there.
+// checkTokenParams validates token-params. Its errors never quote the value, in case it holds a secret.
 func checkTokenParams(query string) error {
 	params, err := url.ParseQuery(query)
 	for name, values := range params {

@@ -7,17 +7,18 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-var perOperation = Choice{"openapi", "as its OpenAPI document says, which also gives it typed methods"}
+var openAPIChoice = Choice{"openapi", "as its OpenAPI document says, which also gives it typed methods"}
 
-// UsesOpenAPI reports whether a client is generated from an OpenAPI document. The interview reaches that through the
-// question of idempotency, so that other clients aren't asked one more. Flags and manifests need only name the document.
+// UsesOpenAPI reports whether a client is generated from an OpenAPI document. That is so if idempotency is "openapi", or
+// if the setting openapi is given and idempotency isn't. The interactive setup uses the first way, which saves other
+// clients a question. Flags and manifests can use the second.
 func UsesOpenAPI(client Answers) bool {
-	return client.Text(setting.KeyKind) == "http" && (choseOpenAPI(client) || namesOnlyDocument(client))
+	return client.Text(setting.KeyKind) == "http" && (choseOpenAPI(client) || setsOpenAPIWithoutIdempotency(client))
 }
 
-var choseOpenAPI = is(setting.KeyIdempotency, perOperation.Value)
+var choseOpenAPI = hasValue(setting.KeyIdempotency, openAPIChoice.Value)
 
-func namesOnlyDocument(a Answers) bool {
+func setsOpenAPIWithoutIdempotency(a Answers) bool {
 	return a.Named(setting.KeyOpenAPI) && !a.Named(setting.KeyIdempotency)
 }
 
@@ -30,7 +31,7 @@ var openAPIDocument = &Setting{
 }
 
 var openAPISettings = []*Setting{
-	openAPIDocument.optional().when(not(named(setting.KeyIdempotency))),
+	openAPIDocument.optional().when(not(isSet(setting.KeyIdempotency))),
 	openAPIDocument.when(choseOpenAPI),
 	{
 		Key: setting.KeyOperations, Type: setting.Text, Place: Structure, Optional: true, List: true, Applies: UsesOpenAPI,

@@ -13,7 +13,7 @@ var orderedPublisher = orderedConsumer.with(func(s *Setting) {
 	s.Advice = "true if the queue's consumer is ordered"
 })
 
-// partitions is for the brokers on which an ordered consumer divides its queue itself.
+// partitions applies to brokers on which an ordered consumer splits its queue into partitions itself.
 var partitions = &Setting{
 	Key: setting.KeyPartitions, Type: setting.Count, Group: Handling, Applies: IsOrdered,
 	Help:   "how many messages all replicas together can handle at once; keys are spread over these",

@@ -7,7 +7,7 @@ func HasAdaptiveLimit(a Answers) bool { return a.Text(setting.KeyAdaptiveLimit) 
 
 var clientOverloadSettings = overloadSettings("calls", setting.KeyMinConcurrent, setting.KeyMaxConcurrent)
 
-var serverOverloadSettings = only(servesAPI,
+var serverOverloadSettings = onlyWhen(servesAPI,
 	append(overloadSettings("requests", setting.KeyMinInFlight, setting.KeyMaxInFlight), slowLatency.when(HasAdaptiveLimit))...)
 
 func overloadSettings(work, floorKey, ceilingKey string) []*Setting {

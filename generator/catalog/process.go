@@ -51,19 +51,19 @@ var processSettings = []*Setting{
 	{
 		Key: setting.KeyShutdownGrace, Type: setting.Duration, Group: Shutdown,
 		Help: "how long work in flight gets to finish at shutdown", Advice: "at least your longest request or message handler",
-		Derive: longestWork,
+		Derive: deriveShutdownGrace,
 	},
 	{
 		Key: setting.KeyKillDeadline, Type: setting.Duration, Group: Shutdown,
 		Help: "when your platform follows SIGTERM with SIGKILL", Advice: "copy it from the platform; the process exits before then",
 		Offers: []Offer{{Value: "30s", Source: "Kubernetes' default terminationGracePeriodSeconds"}},
 	},
-	fromEnvironment(setting.KeyHost, setting.Text, "the address to listen on, if not every interface").when(hasGeneratedMain),
-	fromEnvironment(setting.KeyLogLevel, setting.Text, "the lowest level that is logged, if not info: debug, warn or error"),
-	fromEnvironment(setting.KeyRole, setting.Text, "what to run, if not everything: api and the names of background components, with commas between"),
+	optionalEnvVar(setting.KeyHost, setting.Text, "the address to listen on, if not every interface").when(hasGeneratedMain),
+	optionalEnvVar(setting.KeyLogLevel, setting.Text, "the lowest level that is logged, if not info: debug, warn or error"),
+	optionalEnvVar(setting.KeyRole, setting.Text, "what to run, if not everything: api and the names of background components, with commas between"),
 }
 
-func longestWork(process Answers) (Offer, bool) {
+func deriveShutdownGrace(process Answers) (Offer, bool) {
 	longest, source := process.Budget().Numbers[setting.KeyRequestTimeout], "request-timeout, the least that fits"
 	consider := func(section, key string) {
 		for _, other := range process.Others(section) {

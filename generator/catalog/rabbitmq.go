@@ -9,12 +9,12 @@ import (
 var rabbitmqBroker = &Kind{
 	Name: rabbitmqlimits.Kind, Summary: "RabbitMQ, with quorum queues",
 	Settings: append([]*Setting{
-		brokerTimeout, // amqp091-go's 30s isn't offered, since shutdown would then overrun the usual kill deadline
-		reconnectBase.offering(Offer{Value: "5s", Source: "amqp091-go's default retry interval", Library: true}),
+		brokerTimeout, // amqp091-go's default of 30s isn't suggested, since shutdown would then take longer than the usual kill-deadline
+		reconnectBase.withOffer(Offer{Value: "5s", Source: "amqp091-go's default retry interval", Library: true}),
 		reconnectMax,
 		reconnectJitter,
 		address("the nodes, as amqp:// or amqps:// URLs with commas between").
-			inForm(addressForm{schemes: []string{"amqp", "amqps"}, list: true}),
+			withAddressForm(addressForm{schemes: []string{"amqp", "amqps"}, list: true}),
 	}, tlsFiles...),
 	LinkedSettings: map[string][]*Setting{
 		budget.Consumers: {
@@ -39,7 +39,7 @@ func rabbitmqContainer(host, password string) Container {
 		Image:       "rabbitmq:4.2-alpine",
 		Environment: map[string]string{"RABBITMQ_DEFAULT_USER": containerUser, "RABBITMQ_DEFAULT_PASS": password},
 		Data:        "/var/lib/rabbitmq",
-		// The port opens last. RabbitMQ's own diagnostics would start an Erlang VM for each check.
+		// The AMQP port is the last to open at startup. RabbitMQ's own diagnostics would start an Erlang VM for each check.
 		Check: []string{"nc", "-z", "127.0.0.1", "5672"},
 		URL:   "amqp://" + containerUser + ":" + password + "@" + host + ":5672/",
 	}

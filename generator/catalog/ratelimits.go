@@ -13,8 +13,9 @@ var rateLimitStoreLink = &Link{
 // SharesRateLimit reports whether a component's rate-limit is for all replicas together.
 func SharesRateLimit(a Answers) bool { return hasServer(a) && a.Named(setting.KeyRateLimitStore) }
 
-// rateLimitSettings are a limit for each process, and the settings that replace it with one for all replicas.
-// That limit is required, so that neither the manifest nor a blank variable can leave a store with nothing to enforce.
+// rateLimitSettings returns a per-process rate limit, and the settings that share one limit among all replicas instead.
+// When rate-limit-store is set, rate-limit is required, so that neither the manifest nor an empty environment variable can
+// leave the store with no limit to enforce.
 func rateLimitSettings(perProcess *Setting, sharedHelp, sharedAdvice string) []*Setting {
 	group := perProcess.Group
 	return []*Setting{

@@ -11,7 +11,7 @@ var redisClient = &Kind{
 	Settings: slices.Concat(guardSettings, []*Setting{
 		retryBudget,
 		address("redis://USER:PASSWORD@HOST:PORT/DB, or rediss:// for TLS").
-			inForm(addressForm{schemes: []string{"redis", "rediss", "valkey", "valkeys", "unix"}}),
+			withAddressForm(addressForm{schemes: []string{"redis", "rediss", "valkey", "valkeys", "unix"}}),
 	}, tlsFiles, fallbackSettings(customFallback), []*Setting{redisTopology}),
 	Code: Code{
 		Package:    "redisclient",

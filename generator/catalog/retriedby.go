@@ -8,8 +8,10 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// RetriesInProcess reports whether a client's own guard makes its retries, and not a mesh or the vendor's SDK.
-func RetriesInProcess(client Answers) bool { return is(setting.KeyRetriedBy, "", "process")(client) }
+// RetriesInProcess reports whether the service itself retries a client's calls, and not a mesh, the platform or the vendor's SDK.
+func RetriesInProcess(client Answers) bool {
+	return hasValue(setting.KeyRetriedBy, "", "process")(client)
+}
 
 var retriedBy = &Setting{
 	Key: setting.KeyRetriedBy, Type: setting.Text, Place: Structure, Default: "process", Optional: true,
@@ -22,12 +24,12 @@ var retriedBy = &Setting{
 }
 
 var daprAppID = &Setting{
-	Key: setting.KeyDaprAppID, Type: setting.Name, Place: Structure, Applies: is(setting.KeyRetriedBy, "dapr"), Check: checkToken,
+	Key: setting.KeyDaprAppID, Type: setting.Name, Place: Structure, Applies: hasValue(setting.KeyRetriedBy, "dapr"), Check: checkToken,
 	Help: "the dependency's Dapr app ID",
 }
 
-// settingsWithMesh are remoteSettings for a kind that can hand its retries and breaker to a mesh. Dapr's policy is
-// written from the same numbers, which then have no environment variables, since the process would ignore them.
+// settingsWithMesh returns remoteSettings for a kind of client that can leave its retries and breaker to a mesh. With Dapr, the retry
+// and breaker settings are written into Dapr's policy. They then have no environment variables, since the process would ignore them.
 func settingsWithMesh() []*Setting {
 	settings := []*Setting{retriedBy, daprAppID}
 	for _, s := range remoteSettings() {
@@ -35,11 +37,11 @@ func settingsWithMesh() []*Setting {
 		case setting.KeyTotalTimeout, setting.KeyMaxConcurrent, setting.KeyMaxWait:
 			settings = append(settings, s)
 		case setting.KeyRateLimit, setting.KeyRateLimitStore, setting.KeyRateLimitFallback,
-			setting.KeyRetryBudget, // these count attempts, which the process wouldn't see
-			setting.KeyJitter:      // Dapr's is fixed
+			setting.KeyRetryBudget, // these count attempts, and the process can't see the mesh's attempts
+			setting.KeyJitter:      // Dapr's jitter can't be configured
 			settings = append(settings, s.when(RetriesInProcess))
 		default:
-			settings = append(settings, s.when(RetriesInProcess), forLayer("dapr", s, daprHelp[s.Key]))
+			settings = append(settings, s.when(RetriesInProcess), forRetryLayer("dapr", s, daprHelp[s.Key]))
 		}
 	}
 	return settings
@@ -49,8 +51,8 @@ var daprHelp = map[string]string{
 	setting.KeyBackoffBase: "equal to backoff-max for a constant delay; if lower, Dapr uses its own delays, which grow from 500ms if backoff-max allows",
 }
 
-// withResiliencyPolicy lets Container Apps retry a client's calls. It is for HTTP alone, since the policy matches no gRPC status.
-// The policy is written from the client's numbers, which then have no environment variables.
+// withResiliencyPolicy lets Container Apps retry a client's calls. It is only for HTTP, since a resiliency policy can't match a gRPC
+// status. The client's retry and breaker settings are written into the policy, and then have no environment variables.
 func withResiliencyPolicy(settings []*Setting) (all []*Setting) {
 	helpInPolicy := map[string]string{
 		setting.KeyAttemptTimeout:  "Container Apps' connection timeout, and one attempt's share of its response timeout",
@@ -68,17 +70,18 @@ func withResiliencyPolicy(settings []*Setting) (all []*Setting) {
 		}
 		all = append(all, s)
 		if help, inPolicy := helpInPolicy[s.Key]; inPolicy && s.Place == Variable {
-			all = append(all, forLayer(deployrules.ContainerApps, s, help))
+			all = append(all, forRetryLayer(deployrules.ContainerApps, s, help))
 		}
 	}
 	return all
 }
 
-// forLayer returns a copy of a setting for clients that another layer retries. An empty help keeps the setting's own.
-// A library's default is still offered but never applied, since that library isn't what retries.
-func forLayer(layer string, s *Setting, help string) *Setting {
+// forRetryLayer returns a copy of a setting for clients whose calls are retried by layer, such as Dapr. An empty help
+// keeps the setting's own. A library's default is still suggested, but --library-defaults doesn't apply it, since that
+// library doesn't do the retrying.
+func forRetryLayer(layer string, s *Setting, help string) *Setting {
 	return s.with(func(s *Setting) {
-		s.Place, s.Applies = Structure, is(setting.KeyRetriedBy, layer)
+		s.Place, s.Applies = Structure, hasValue(setting.KeyRetriedBy, layer)
 		s.Help, s.Offers = cmp.Or(help, s.Help), slices.Clone(s.Offers)
 		for i := range s.Offers {
 			s.Offers[i].Library = false

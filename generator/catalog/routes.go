@@ -9,7 +9,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Routes are parts of the API that have limits of their own, in place of the process's.
+// Routes are parts of the API with their own timeout, body size limit or stream limits, in place of the process's.
 var Routes = &Section{
 	Key: budget.Routes, Noun: "route", Summary: "a route with its own timeout and body limit, or a stream",
 	KindKey: setting.KeyKind, KindHelp: "how the route differs from the rest of the API",
@@ -23,7 +23,7 @@ var Routes = &Section{
 var requestRoute = &Kind{
 	Name: "request", Summary: "it has its own timeout and body limit, as an upload or a report needs",
 	Settings: []*Setting{
-		slowLatency.advising("the 99th percentile of one request, with the time to send its body"),
+		slowLatency.withAdvice("the 99th percentile of one request, with the time to send its body"),
 		requestTimeout.with(func(s *Setting) { s.Help = "the deadline of each request to this route" }),
 		maxRequestSize.with(func(s *Setting) {
 			s.Help, s.Offers = "the largest request body for this route; a larger one gets 413", nil
@@ -48,7 +48,8 @@ var StreamRoute = &Kind{
 	Code: Code{TestKit: "httpserver/routetest"},
 }
 
-// plainPattern leaves out what ServeMux would accept and never match as meant: a host, a query, and other routers' wildcards.
+// plainPattern rejects patterns that ServeMux accepts but wouldn't match as intended: those with a host, a query, or
+// another router's wildcards.
 var plainPattern = lazyregexp.New(`^((GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)\s+)?(/([^/\s:*?#][^/\s*?#]*)?)+$`)
 
 func checkPattern(text string) error {
@@ -58,7 +59,8 @@ func checkPattern(text string) error {
 	return nil
 }
 
-// CanRoute reports whether http.ServeMux takes the patterns together, which it says only by a panic.
+// CanRoute reports whether all the patterns can be registered on one http.ServeMux. ServeMux reports a bad or conflicting
+// pattern only by a panic.
 func CanRoute(patterns ...string) (can bool) {
 	defer func() { can = recover() == nil }()
 	mux := http.NewServeMux()

@@ -50,7 +50,7 @@ var sagaSettings = []*Setting{
 	sweepBatch("records"),
 }
 
-// StepNames reads a valid list of steps, in the one spelling under which they are stored.
+// StepNames splits a valid list of steps, and returns the names in kebab case, which is how they are stored.
 func StepNames(list string) []string {
 	var steps []string
 	for step := range strings.SplitSeq(list, ",") {
@@ -71,7 +71,8 @@ func checkSteps(list string) error {
 		if strings.ContainsAny(step, " \t") {
 			return fmt.Errorf("%q has a space; put commas between steps, and hyphens between the words of one", step)
 		}
-		// Any word will do, since a step is no package. The suffix keeps those that are special to Go from being refused.
+		// A step isn't a Go package, so it may have a name such as "main" or "go". The suffix keeps CheckComponent from
+		// rejecting those.
 		if names.CheckComponent(step+"-step", "step") != nil {
 			return fmt.Errorf("%q can't name a step; use a short name that starts with a letter, with ASCII letters, digits and single hyphens", step)
 		}

@@ -10,8 +10,8 @@ var sdkClient = &Kind{
 	Name: "sdk", Summary: "a vendor's library that makes its own connections", Remote: true,
 	Settings: slices.Concat(retriesOnlyIf(RetriesInProcess, remoteSettings()), []*Setting{
 		sdkRetriedBy,
-		fromEnvironment(setting.KeyURL, setting.Secret, "the address to give the SDK, if not its built-in one"),
-		fromEnvironment(setting.KeyToken, setting.Secret, "a key to give the SDK, if it takes one"),
+		optionalEnvVar(setting.KeyURL, setting.Secret, "the address to give the SDK, if not its built-in one"),
+		optionalEnvVar(setting.KeyToken, setting.Secret, "a key to give the SDK, if it takes one"),
 	}, fallbackSettings(customFallback)),
 	Code: Code{
 		Package: "sdkclient",
@@ -24,7 +24,7 @@ var sdkClient = &Kind{
 	},
 }
 
-// WrapsSDK reports whether a client's calls are made by a library that the user brings.
+// WrapsSDK reports whether a client's calls are made by a third-party library that the user supplies.
 func WrapsSDK(client Answers) bool { return client.Text(setting.KeyKind) == sdkClient.Name }
 
 // sdkRetriedBy has no default: most SDKs retry, and a wrong guess multiplies the load in an outage.

@@ -15,19 +15,19 @@ var serviceBusBroker = &Kind{
 	Name: servicebuslimits.Kind, Summary: "Azure Service Bus, with managed or workload identity",
 	Settings: []*Setting{
 		brokerTimeout,
-		reconnectBase.offering(Offer{Value: "4s", Source: "azservicebus's default retry delay", Library: true}),
-		reconnectMax.offering(Offer{Value: "120s", Source: "azservicebus's default maximum retry delay", Library: true}),
+		reconnectBase.withOffer(Offer{Value: "4s", Source: "azservicebus's default retry delay", Library: true}),
+		reconnectMax.withOffer(Offer{Value: "120s", Source: "azservicebus's default maximum retry delay", Library: true}),
 		reconnectJitter,
 		address("the namespace, as NAME.servicebus.windows.net, or the local emulator's connection string").
-			inForm(addressForm{schemes: []string{"sb", "amqps", "https"}, schemeOptional: true, keyValue: true}),
+			withAddressForm(addressForm{schemes: []string{"sb", "amqps", "https"}, schemeOptional: true, keyValue: true}),
 		azureClientID,
 		tlsCAFile,
 	},
 	LinkedSettings: map[string][]*Setting{
 		budget.Consumers: {
 			nameOverride(setting.KeyGroup, "the subscription to read, which makes queue the name of its topic"),
-			lease.offering(Offer{Value: "1m", Source: "Service Bus's default lock duration", Library: true}).
-				advising("the queue's lock duration, which is how soon a crashed replica's messages come back"),
+			lease.withOffer(Offer{Value: "1m", Source: "Service Bus's default lock duration", Library: true}).
+				withAdvice("the queue's lock duration, which is how soon a crashed replica's messages come back"),
 			deliveryLimit,
 		},
 	},
@@ -90,8 +90,8 @@ func serviceBusNamespace(consumers, publishers []Answers) AzureResource {
 	}
 }
 
-// serviceBusAlerts cover every entity, since the namespace is the service's own. Azure counts subscriptions under their topic.
-// Minimum makes an alert wait until the depth has lasted for the whole window.
+// serviceBusAlerts returns alerts on every queue and topic, since the namespace belongs to this service alone. Azure counts
+// subscriptions under their topic. With the aggregation Minimum, an alert fires only if the backlog lasts for the whole window.
 func serviceBusAlerts(consumers []Answers) []AzureAlert {
 	if len(consumers) == 0 {
 		return nil

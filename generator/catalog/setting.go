@@ -11,22 +11,23 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Deferred is the value that leaves a variable to be set at deploy time.
+// Deferred is the value which means that a setting is read from its environment variable, to be set at deploy time.
 const Deferred = "env"
 
 // Place says where a setting's value lives.
 type Place int
 
 const (
-	// Variable is in the manifest and in service.env, and the process reads it from its environment.
+	// Variable is a setting in the manifest and in service.env. The process reads it from an environment variable.
 	Variable Place = iota
-	// Structure is in the manifest, and decides which code is generated. The process doesn't read it.
+	// Structure is a setting in the manifest that decides which code is generated. The process doesn't read it.
 	Structure
-	// Environment is an address or a secret, which only the deployment knows.
+	// Environment is a setting that is never in the manifest, such as an address or a secret. The deployment sets its
+	// environment variable.
 	Environment
 )
 
-// Setting is one question that resgen may ask.
+// Setting describes one setting: its type, its help text and when it applies.
 type Setting struct {
 	Key   string
 	Type  setting.Type
@@ -41,52 +42,54 @@ type Setting struct {
 	// List marks text with commas between its items, which a manifest may also give as a YAML list.
 	List bool
 
-	// Default is for choices only: a number never has one.
+	// Default is the value if none is given. A numeric setting never has one.
 	Default string
-	// Optional settings turn a feature on, and are never asked for unprompted.
+	// Optional marks a setting that needs no value. The interactive setup doesn't ask for it unless the user selects it.
 	Optional bool
 	// TurnsOn marks an optional setting whose presence in the manifest, with any value, adds a feature's code and
-	// variables to the project. Declare one with the function feature.
+	// environment variables to the project. Declare one with the function optionalFeature.
 	TurnsOn bool
-	// AlwaysPrompt marks an optional setting that changes so much that the interview asks for it all the same.
+	// AlwaysPrompt marks an optional setting that is important enough for the interactive setup to ask for it anyway.
 	AlwaysPrompt bool
-	// NeededWhen names a number of the same component. While that is zero, this setting can't matter.
+	// NeededWhen is the key of a numeric setting of the same component, such as max-retries. While that one is zero, this
+	// one has no effect.
 	NeededWhen string
-	// Applies limits the setting to some components. It may look at choices and at which keys are named, never at numbers,
-	// because the generated Go must not depend on those.
+	// Applies limits the setting to some components. It may depend on non-numeric settings and on which keys are set. It
+	// must not depend on numeric values, because the generated Go must be the same whatever they are.
 	Applies func(Answers) bool
 
+	// Offers are the values that resgen suggests.
 	Offers []Offer
-	// OfferCeiling, if above zero, is the largest value that the interview offers to copy from a component of another kind.
+	// OfferCeiling, if above zero, is the largest value that resgen suggests copying from a component of another kind.
 	OfferCeiling float64
-	// Derive computes a value to offer from earlier answers.
+	// Derive computes a value to suggest from other settings. It returns false if it has none.
 	Derive func(Answers) (Offer, bool)
 }
 
 // Choice is one value of a closed set.
 type Choice struct{ Value, Help string }
 
-// Link describes the components that a setting may name.
+// Link describes the components that a setting may refer to, such as the brokers that a consumer can use.
 type Link struct {
 	Section string
 	Noun    string
 	Accepts func(*Kind) bool // nil accepts every kind
 }
 
-// Offer is a value that the user may take, and where it comes from.
+// Offer is a value that resgen suggests, and where it comes from.
 type Offer struct {
 	Value, Source string
 	// Library marks a documented default of a library in use, which --library-defaults applies.
 	Library bool
 }
 
-// Answers is a component as far as it has been described.
+// Answers gives access to the settings of a component, which may still be incomplete.
 type Answers interface {
 	// Text is the value given or the default, and empty if there is neither.
 	Text(key string) string
-	// Named reports whether the setting has an answer, whatever its value.
+	// Named reports whether the setting was given, with any value.
 	Named(key string) bool
-	// Budget holds the component's known numbers.
+	// Budget returns the component's known values in the form that the validation rules read.
 	Budget() *budget.Component
 	// Others lists the components of a section.
 	Others(section string) []Answers
@@ -143,8 +146,8 @@ func (l *Link) Kinds() []*Kind {
 	})
 }
 
-// IsFact reports whether a setting describes the service or its platform, so that only the user can know its value.
-// The process reads kill-deadline, but the platform decides it.
+// IsFact reports whether a setting describes the service or its platform, so that only the user can know its value. That
+// includes kill-deadline: the process reads it, but the platform decides it.
 func (s *Setting) IsFact() bool { return s.Group == Facts || s.Key == setting.KeyKillDeadline }
 
 // Find returns the first of the settings that has a key, or nil.
@@ -164,20 +167,20 @@ func (s *Setting) with(change func(*Setting)) *Setting {
 	return &changed
 }
 
-// offering returns a copy that makes this offer first.
-func (s *Setting) offering(offer Offer) *Setting {
+// withOffer returns a copy that suggests this value first.
+func (s *Setting) withOffer(offer Offer) *Setting {
 	return s.with(func(s *Setting) { s.Offers = append([]Offer{offer}, s.Offers...) })
 }
 
-// advising returns a copy with other advice.
-func (s *Setting) advising(advice string) *Setting {
+// withAdvice returns a copy with other advice.
+func (s *Setting) withAdvice(advice string) *Setting {
 	return s.with(func(s *Setting) { s.Advice = advice })
 }
 
-// optional returns a copy that needs no answer.
+// optional returns a copy that needs no value.
 func (s *Setting) optional() *Setting { return s.with(func(s *Setting) { s.Optional = true }) }
 
-// matching returns a Check that text matches a pattern. The complaint follows the quoted text in its error.
+// matching returns a Check function that requires text to match a pattern. Its error is the quoted text followed by complaint.
 func matching(pattern, complaint string) func(string) error {
 	compiled := lazyregexp.New(pattern)
 	return func(text string) error {

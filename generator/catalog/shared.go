@@ -31,7 +31,8 @@ var (
 	}
 )
 
-// backoffBase is the delay before a first repeat, such as "the first retry".
+// backoffBase returns the setting for the first delay. first names what follows that delay in the help text, such as "the
+// first retry".
 func backoffBase(group Group, first string) *Setting {
 	return &Setting{
 		Key: setting.KeyBackoffBase, Type: setting.Duration, Group: group,
@@ -39,7 +40,7 @@ func backoffBase(group Group, first string) *Setting {
 	}
 }
 
-// backoffMax is the longest delay between repeats, such as "retries".
+// backoffMax returns the setting for the longest delay. repeats names what is delayed in the help text, such as "retries".
 func backoffMax(group Group, repeats, advice string) *Setting {
 	return &Setting{
 		Key: setting.KeyBackoffMax, Type: setting.Duration, Group: group,

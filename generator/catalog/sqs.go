@@ -9,17 +9,17 @@ import (
 var sqsBroker = &Kind{
 	Name: sqslimits.Kind, Summary: "Amazon SQS, standard or FIFO queues",
 	Settings: []*Setting{
-		brokerTimeout.advising("also each long poll, up to 20s, which SQS bills; shutdown reserves this long"),
+		brokerTimeout.withAdvice("also each long poll, up to 20s, which SQS bills; shutdown reserves this long"),
 		reconnectBase,
-		reconnectMax.offering(Offer{Value: "20s", Source: "the AWS SDK's default maximum backoff", Library: true}),
+		reconnectMax.withOffer(Offer{Value: "20s", Source: "the AWS SDK's default maximum backoff", Library: true}),
 		reconnectJitter,
-		address("a queue's URL without its name: https://sqs.REGION.amazonaws.com/ACCOUNT").inForm(webAddress),
-		fromEnvironment(setting.KeyRegion, setting.Text, "the region to sign for, if the URL names none"),
+		address("a queue's URL without its name: https://sqs.REGION.amazonaws.com/ACCOUNT").withAddressForm(webAddress),
+		optionalEnvVar(setting.KeyRegion, setting.Text, "the region to sign for, if the URL names none"),
 	},
 	LinkedSettings: map[string][]*Setting{
 		budget.Consumers: {
 			nameOverride(setting.KeyDeadLetter, "the queue for dead letters, if not the redrive policy's or QUEUE-dead"),
-			lease.offering(Offer{Value: "30s", Source: "SQS's default visibility timeout", Library: true}),
+			lease.withOffer(Offer{Value: "30s", Source: "SQS's default visibility timeout", Library: true}),
 			deliveryLimit,
 		},
 	},

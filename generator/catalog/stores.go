@@ -19,7 +19,7 @@ var postgresStore = &Kind{
 	Name: "postgres", Summary: "a PostgreSQL database", Store: true,
 	Settings: append(slices.Clone(guardSettings),
 		address("the connection URL, as postgres://USER:PASSWORD@HOST/DATABASE").
-			inForm(addressForm{schemes: []string{"postgres", "postgresql"}, hostOptional: true, keyValue: true}),
+			withAddressForm(addressForm{schemes: []string{"postgres", "postgresql"}, hostOptional: true, keyValue: true}),
 		postgresDriver),
 	Code: storeCode(Code{
 		Driver:        "postgres",

@@ -5,19 +5,19 @@ import "github.com/resgen/resgen/templates/base/setting"
 // TelemetryKey is the process's setting that turns telemetry on.
 const TelemetryKey = "telemetry"
 
-// The ways to export.
+// The values of the telemetry setting.
 const (
 	Prometheus = "prometheus"
 	OTLP       = "otlp"
 	Both       = "both"
 )
 
-// What a process's choice of telemetry means.
+// These conditions report what the process's telemetry setting turns on.
 var (
-	HasTelemetry  = is(TelemetryKey, Prometheus, OTLP, Both)
-	ServesMetrics = is(TelemetryKey, Prometheus, Both)
-	PushesMetrics = is(TelemetryKey, OTLP)
-	PushesTraces  = is(TelemetryKey, OTLP, Both)
+	HasTelemetry  = hasValue(TelemetryKey, Prometheus, OTLP, Both)
+	ServesMetrics = hasValue(TelemetryKey, Prometheus, Both)
+	PushesMetrics = hasValue(TelemetryKey, OTLP)
+	PushesTraces  = hasValue(TelemetryKey, OTLP, Both)
 )
 
 var telemetrySettings = []*Setting{
@@ -52,6 +52,6 @@ var telemetrySettings = []*Setting{
 		Offers: []Offer{{Value: "10s", Source: "OpenTelemetry's default OTEL_EXPORTER_OTLP_TIMEOUT", Library: true}},
 	},
 	requiredSecret(setting.KeyOTLPURL, "the collector's address for OTLP over HTTP, usually on port 4318").
-		inForm(webAddress).when(PushesTraces),
-	fromEnvironment(setting.KeyOTLPHeaders, setting.Secret, "headers for the collector, as name=value with commas between").when(PushesTraces),
+		withAddressForm(webAddress).when(PushesTraces),
+	optionalEnvVar(setting.KeyOTLPHeaders, setting.Secret, "headers for the collector, as name=value with commas between").when(PushesTraces),
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Webhooks receive a provider's events. A webhook's kind is how the provider signs them, and its handler has a consumer's settings.
+// Webhooks receive events from an external provider, such as Stripe. A webhook's kind is how the provider signs the
+// events. Its handler has the same settings as a consumer.
 var Webhooks = &Section{
 	Key: budget.Webhooks, Noun: "webhook", Summary: "an endpoint for a provider's signed events, and their handler", Role: true,
 	KindKey: setting.KeySignature, KindHelp: "how the provider signs its requests",
@@ -43,7 +44,7 @@ var webhookSettings = []*Setting{
 	sweepInterval("records"),
 	sweepBatch("records"),
 	requiredSecret(setting.KeySecret, "the signing secret that the provider shows"),
-	fromEnvironment(setting.KeyPreviousSecret, setting.Secret, "a second secret that is accepted during a rotation"),
+	optionalEnvVar(setting.KeyPreviousSecret, setting.Secret, "a second secret that is accepted during a rotation"),
 }
 
 // handlingSettings are the settings of a consumer that don't concern its broker.
@@ -80,10 +81,10 @@ var hmacWebhook = &Kind{
 			Help: "where the signed time is, if one is signed: header:NAME or field:NAME", Advice: "field:t for a signature header of the form t=TIME,v1=HEX",
 		},
 		{
-			Key: setting.KeySignedPrefix, Type: setting.Text, Place: Structure, Default: "{timestamp}.", Applies: named(setting.KeyTimestamp), Check: checkSignedPrefix,
+			Key: setting.KeySignedPrefix, Type: setting.Text, Place: Structure, Default: "{timestamp}.", Applies: isSet(setting.KeyTimestamp), Check: checkSignedPrefix,
 			Help: "what the provider signs before the body", Advice: "from its documentation, with {timestamp} for the time",
 		},
-		tolerance.when(named(setting.KeyTimestamp)),
+		tolerance.when(isSet(setting.KeyTimestamp)),
 	},
 	Code: Code{Package: "webhook", TestKit: "webhook/webhooktest"},
 }

@@ -1,7 +1,7 @@
 // Package manifest reads and writes resgen.yaml.
 //
-// Reading keeps every value as it was typed, with its place in the file. Updating splices the text, so that
-// whatever the user wrote around a value stays as it is.
+// Reading keeps every value as it was typed, with its place in the file. Updating edits the text in place, so that the
+// user's comments and layout are preserved.
 package manifest
 
 import (
@@ -40,7 +40,7 @@ func decode(data []byte) string {
 	return string(text)
 }
 
-// encodeLike is the inverse of decode.
+// encodeLike encodes text with the same encoding and byte order mark as original. It is the inverse of decode.
 func encodeLike(original []byte, text string) ([]byte, error) {
 	switch {
 	case bytes.HasPrefix(original, []byte("\xff\xfe")):
@@ -53,7 +53,7 @@ func encodeLike(original []byte, text string) ([]byte, error) {
 	return []byte(text), nil
 }
 
-// load returns the document's top node, which is a null for an empty file. The problem's origin lacks the file.
+// load returns the document's top node, which is a null for an empty file. The caller must set the problem's file name.
 func load(text string) (*yaml.Node, *spec.Problem) {
 	if problem := findPasteArtifact(text); problem != nil {
 		return nil, problem
@@ -78,7 +78,8 @@ func load(text string) (*yaml.Node, *spec.Problem) {
 	}
 }
 
-// checkExpansion walks the document as a reader would, and stops at a limit. That also ends an alias's cycle.
+// checkExpansion walks the document with its aliases expanded, and stops at the first size limit that is exceeded. The
+// depth limit also stops a cycle of aliases.
 func checkExpansion(root *yaml.Node) *spec.Problem {
 	values, size := 0, 0
 	var walk func(node *yaml.Node, depth int) *spec.Problem
@@ -123,7 +124,7 @@ func isSingleValue(node *yaml.Node) bool {
 	return resolve(node).Kind == yaml.ScalarNode && !isNull(resolve(node))
 }
 
-// withCommas turns a list of single values into one. Any other node is returned as it is.
+// withCommas joins a list of scalars into one comma-separated scalar. Any other node is returned as it is.
 func withCommas(node *yaml.Node) *yaml.Node {
 	if node = resolve(node); node.Kind != yaml.SequenceNode {
 		return node

@@ -20,7 +20,7 @@ const (
 
 // Entry is one key of a map, with its value.
 type Entry struct {
-	// Name is the key in its canonical spelling. Path is the names from the top of the file to this one, and only a Reader sets it.
+	// Name is the key in its canonical spelling. Path is the dotted path from the top of the file. Only a Reader sets Path.
 	Name, Path string
 
 	key, value *yaml.Node
@@ -98,7 +98,7 @@ func (e Entry) holdsAnchors() bool {
 	return strings.HasPrefix(e.Name, "x-") || e.value.Kind == yaml.MappingNode && e.value.Anchor != ""
 }
 
-// sectionOf returns the section that a top-level key opens, or nil.
+// sectionOf returns the section with a top-level key, or nil.
 func sectionOf(key string) *catalog.Section {
 	if key == catalog.Project.Key {
 		return nil

@@ -52,7 +52,7 @@ func (p *parser) readOverrides(environment string, c *spec.Component, parent Ent
 	}
 }
 
-// componentKey reads any spelling of a component's name as the one that it was declared with.
+// componentKey returns a normalizer that maps any spelling of a component's name to the declared one.
 func componentKey(s *spec.Spec) normalizer {
 	return func(key string) string {
 		if c := s.Find(key); c != nil {

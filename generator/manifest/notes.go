@@ -10,14 +10,14 @@ import (
 )
 
 var (
-	// computedNote matches the notes that aren't in the catalogue: another component's value, a profile's line, a line of the
-	// module's code, and a measured percentile.
+	// computedNote matches the source comments whose text isn't in package catalog. They cite another component's value, a
+	// line of a profile, a line of the user's Go code, or a measured percentile.
 	computedNote = regexp.MustCompile(`^(as [A-Za-z][A-Za-z0-9_-]*|profile .+:[0-9]+|from .+ at .+:[0-9]+(, \w+ the first attempt)?|p[0-9.]+ of [0-9,]+ .*)$`)
 	quantity     = regexp.MustCompile(`[0-9][0-9a-zµ.]*`)
 )
 
-// annotate returns the trailing comment for a changed value, given the old value's.
-// resgen's note on where the old value came from is removed. The user's own comment stays, after any new note.
+// annotate returns the trailing comment for a changed value, given the old trailing comment. resgen's note on where the
+// old value came from is removed. The user's own comment stays, after any new note.
 func (it *item) annotate(old string) string {
 	gap, text, commented := strings.Cut(old, "#")
 	if !commented {
@@ -58,7 +58,7 @@ func (it *item) isGeneratedNote(note string) bool {
 	})
 }
 
-// proposedNote returns the note in a value's trailing comment if it marks the value as proposed, and otherwise nothing.
+// proposedNote returns the note in a trailing comment if it starts with "proposed: ", and otherwise an empty string.
 func proposedNote(comment string) string {
 	note, _, _ := strings.Cut(strings.TrimLeft(comment, "# \t"), " #")
 	if !strings.HasPrefix(note, spec.ProposedNote) {

@@ -12,7 +12,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// item is what one key of the manifest should hold. Write prints items, and Update makes a file agree with them.
+// item is what one key of the manifest should hold. Write prints items, and Update edits an existing file to match them.
 type item struct {
 	key   string
 	shape shape
@@ -28,7 +28,7 @@ type item struct {
 	normalize normalizer
 	// section marks a top-level map or list, which has a blank line above it and is left out when empty.
 	section bool
-	// named marks a map whose order is the user's, so that what is new goes last.
+	// named marks a map whose keys and order the user chose. New keys are added at its end.
 	named bool
 }
 
@@ -46,7 +46,7 @@ func outline(s *spec.Spec) *item {
 	version := textItem(versionKey, spec.Value{Text: strconv.Itoa(Version)})
 	version.setting = &catalog.Setting{Type: setting.Count}
 	top.children = append([]*item{version}, settingItems(s.Project)...)
-	// The catalogue asks for the kind first, but a reader looks for the name first.
+	// Package catalog lists the kind first, but a person reading the file looks for the name first.
 	rank := func(it *item) int {
 		return -slices.Index([]string{setting.KeyModule, setting.KeyName, versionKey}, it.key)
 	}
@@ -85,7 +85,7 @@ func settingItems(c *spec.Component) []*item {
 	for _, key := range c.GivenKeys() {
 		given, _ := c.Given(key)
 		it := &item{key: key, given: given, canonical: cmp.Or(c.Text(key), given.Text), component: c, setting: c.Setting(key)}
-		if it.setting == nil { // it may apply once the kind is known, and a number must not be quoted meanwhile
+		if it.setting == nil { // it may apply once the kind is known, and until then a number must still be written without quotes
 			it.setting = c.Section.Setting(key)
 		}
 		items = append(items, it)
@@ -100,8 +100,8 @@ func textItem(key string, value spec.Value) *item {
 // omitted reports whether a newly written manifest leaves the item out.
 func (it *item) omitted() bool { return it.section && len(it.children) == 0 }
 
-// means reports whether text is the item's value, in any accepted spelling.
-func (it *item) means(text string) bool {
+// hasValue reports whether text is the item's value, in any accepted spelling.
+func (it *item) hasValue(text string) bool {
 	if text == it.given.Text || text == it.canonical {
 		return true
 	}

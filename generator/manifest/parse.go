@@ -12,7 +12,7 @@ import (
 // Spec.Validate to check. The spec is never nil: it holds what could be read.
 func Parse(file string, data []byte) (*spec.Spec, spec.Problems) { return parse(file, data, true) }
 
-// ParsePartial is Parse for a file given to --spec, which may lack anything, its version too.
+// ParsePartial is Parse for a file given to --spec, in which everything is optional, even the version.
 func ParsePartial(file string, data []byte) (*spec.Spec, spec.Problems) {
 	return parse(file, data, false)
 }
@@ -77,7 +77,8 @@ func (p *parser) readComponents(section *catalog.Section, parent Entry) {
 	}
 }
 
-// reportBareComponent explains "payments: http", and a setting that isn't indented under its component.
+// reportBareComponent reports a scalar where a component's settings belong: either "payments: http", or a setting that
+// isn't indented under its component.
 func (p *parser) reportBareComponent(section *catalog.Section, e Entry) {
 	if section.Setting(settingKey(e.Name)) != nil {
 		p.Report(e, "is a setting, where a %s's name belongs; indent it under one", section.Noun)
@@ -94,13 +95,13 @@ func (p *parser) readSettings(c *spec.Component, parent Entry) {
 }
 
 func (p *parser) readSetting(c *spec.Component, e Entry) {
-	e.Path = c.Path(e.Name) // which has a platform's name in its canonical spelling
+	e.Path = c.Path(e.Name) // unlike the path as typed, this spells a deployment platform's name canonically
 	if value, ok := p.settingValue(c, e); ok {
 		c.Set(e.Name, value)
 	}
 }
 
-// settingValue is Value, with commas in place of a YAML list if the setting takes a list.
+// settingValue is like Reader.Value, but also accepts a YAML list for a setting that takes a list, and joins it with commas.
 func (p *parser) settingValue(c *spec.Component, e Entry) (spec.Value, bool) {
 	if resolve(e.value).Kind == yaml.SequenceNode {
 		if s := c.Section.Setting(e.Name); s != nil && s.List {

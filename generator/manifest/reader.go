@@ -12,8 +12,8 @@ import (
 	"github.com/resgen/resgen/generator/spec"
 )
 
-// Reader reads the maps and values of a file, and collects its problems. The file is a manifest, or another with
-// the same encodings, limits and version, such as a profile.
+// Reader reads the maps and values of a YAML file, and collects its problems. The file is a manifest, or another file with
+// the same encodings, limits and version, such as one given to --profile.
 type Reader struct {
 	noun, file string
 	problems   spec.Problems
@@ -70,7 +70,8 @@ func (r *Reader) load(data []byte) *yaml.Node {
 	return root
 }
 
-// checkVersion reports whether the rest is worth reading. A newer format's keys would only cause misleading errors.
+// checkVersion reports whether to read the rest of the file. It is false for a newer format, whose keys would only cause
+// misleading errors.
 func (r *Reader) checkVersion(root *yaml.Node, needed bool) bool {
 	top := entries(root, settingKey)
 	i := slices.IndexFunc(top, func(e Entry) bool { return e.Name == versionKey })
@@ -91,7 +92,8 @@ func (r *Reader) checkVersion(root *yaml.Node, needed bool) bool {
 	return true
 }
 
-// Value returns an entry's single value, and reports anything else. For those messages, wanted says what it should be, such as "a path".
+// Value returns an entry's scalar value, and reports a problem if it has none. wanted describes the expected value in
+// those messages, such as "a path".
 func (r *Reader) Value(e Entry, wanted string) (spec.Value, bool) {
 	switch node := resolve(e.value); {
 	case node.Kind != yaml.ScalarNode:
@@ -106,7 +108,7 @@ func (r *Reader) Value(e Entry, wanted string) (spec.Value, bool) {
 	return spec.Value{}, false
 }
 
-// Names lists the entries of a map whose keys the user chose. The form describes one such line, for messages.
+// Names lists the entries of a map whose keys the user chose. form is an example of one entry, for error messages.
 func (r *Reader) Names(parent Entry, form string) []Entry {
 	return r.children(parent, form, strings.TrimSpace)
 }
@@ -116,7 +118,7 @@ func (r *Reader) Settings(parent Entry) []Entry {
 	return r.children(parent, "SETTING: VALUE", settingKey)
 }
 
-// children lists the entries under one that should be a map. A null value counts as an empty map.
+// children lists the entries of parent, which should be a map. A null value counts as an empty map.
 func (r *Reader) children(parent Entry, form string, normalize normalizer) []Entry {
 	if value := resolve(parent.value); value.Kind != yaml.MappingNode && !isNull(value) {
 		r.Report(parent, "is %s, where a map belongs; write lines of \"%s\" under it, indented and with no dashes", describe(value), form)

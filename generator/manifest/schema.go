@@ -40,7 +40,8 @@ func reference[Name ~string](to Name) ref { return ref{"#/definitions/" + string
 
 // Schema describes the manifest in JSON Schema draft 7, the newest that editors all understand. The comment may be empty.
 //
-// It is one line, since only editors read it. It holds no number's default or example, which an editor would fill in.
+// The output is one line, since only editors read it. It has no default or example for a numeric setting, which an editor
+// would fill in.
 func Schema(comment string) ([]byte, error) {
 	top := componentSchema(catalog.Project)
 	top["$schema"], top["title"] = "http://json-schema.org/draft-07/schema#", "resgen.yaml"
@@ -152,7 +153,7 @@ func componentSchema(section *catalog.Section) object {
 	schema["required"] = append(required, section.KindKey)
 	var rules []object
 	for _, kind := range section.Kinds {
-		// Which linked settings apply depends on the linked component, which a schema can't look up.
+		// Some settings depend on another component, such as a consumer's broker. A schema can't look that up, so it allows them all.
 		allowed := slices.Concat([]*catalog.Setting{section.KindSetting()}, section.Settings, kind.Settings, section.LinkedSettings())
 		rules = append(rules, when(section.KindKey, kind.Name, limitedTo(allowed, alwaysNeeded(kind.Settings))))
 	}
@@ -174,7 +175,7 @@ func projectKindRules() (rules []object) {
 		needed := slices.DeleteFunc(s.Process.Settings(), func(one *catalog.Setting) bool {
 			return !(spec.Question{Component: s.Process, Setting: one}).Needed()
 		})
-		s.Process.Set(catalog.TelemetryKey, spec.Value{Text: catalog.OTLP}) // which admits the most settings
+		s.Process.Set(catalog.TelemetryKey, spec.Value{Text: catalog.OTLP}) // the value with which the most settings apply
 		s.Process.Set(setting.KeyAlerts, spec.Value{Text: "true"})
 		s.Process.Set(setting.KeyAdaptiveLimit, spec.Value{Text: "true"})
 		s.Process.Set(setting.KeyProtocol, spec.Value{Text: catalog.Both})
@@ -201,7 +202,7 @@ func inManifest(settings []*catalog.Setting) []*catalog.Setting {
 	return slices.DeleteFunc(slices.Clone(settings), func(s *catalog.Setting) bool { return s.Place == catalog.Environment })
 }
 
-// alwaysNeeded lists the keys that must be there whatever the other answers are.
+// alwaysNeeded lists the keys that are required whatever the other settings are.
 func alwaysNeeded(settings []*catalog.Setting) []string {
 	return keysOf(slices.DeleteFunc(inManifest(settings), func(s *catalog.Setting) bool {
 		return s.Optional || s.Default != "" || s.NeededWhen != "" || s.Applies != nil
@@ -218,7 +219,8 @@ func keysOf(settings []*catalog.Setting) []string {
 	return keys
 }
 
-// keySchema admits whatever any of a key's settings does, since kinds can differ on one.
+// keySchema returns a schema that accepts any value that is valid for one of a key's variants, since kinds can define the
+// key differently.
 func keySchema(variants []*catalog.Setting) settingSchema {
 	schema := settingSchema{Description: variants[0].Help}
 	if advice := variants[0].Advice; advice != "" {
@@ -246,8 +248,8 @@ func keySchema(variants []*catalog.Setting) settingSchema {
 	return schema
 }
 
-// typeSchemas follow package setting. A number may be quoted, so most have a pattern beside their range:
-// each keyword applies only to values of its own JSON type.
+// typeSchemas returns a schema for each type of package setting. A number may be quoted, so most have a pattern as well as
+// a range: each keyword applies only to values of its own JSON type.
 func typeSchemas() map[setting.Type]object {
 	const (
 		decimal  = `([0-9]+\.?[0-9]*|\.[0-9]+)`

@@ -9,11 +9,11 @@ import (
 
 var lineEnd = regexp.MustCompile(`\r\n?|\n`)
 
-// source finds the text of nodes, for which the parser gives only a start. Lines count from 1, as the parser's do.
+// source locates the text of YAML nodes, for which the parser gives only the start. Lines count from 1, as the parser's do.
 type source struct {
 	text    string // ends in a line end, unless it is empty
 	newline string
-	starts  []int // of each line, and of the line after the last
+	starts  []int // the offset of each line, and of the line after the last
 }
 
 func newSource(text string) *source {
@@ -55,8 +55,8 @@ func (s *source) rest(node *yaml.Node) (offset int, text string) {
 	return s.start(node.Line) + len(string(line[:column])), string(line[column:])
 }
 
-// lastLine finds the end of what starts on a line: all that is indented further, comments too.
-// A list may also stand at its key's own indentation.
+// lastLine returns the last line of the block that starts at line first. The block is everything indented further,
+// comments included. If isList is set, it also includes list items at the key's own indentation.
 func (s *source) lastLine(first int, isList bool) int {
 	last, depth := first, len(s.indent(first))
 	for n := first + 1; n <= s.lineCount(); n++ {
@@ -76,18 +76,18 @@ func (s *source) lastLine(first int, isList bool) int {
 func (s *source) endOf(e Entry) int { return s.lastLine(e.key.Line, e.value.Kind == yaml.SequenceNode) }
 
 var (
-	properties  = regexp.MustCompile(`^([&!]\S*[ \t]+)*`)
-	quoted      = regexp.MustCompile(`^("([^"\\]|\\.)*"|'([^']|'')*')`)
-	onlyComment = regexp.MustCompile(`^[ \t]+#.*$`)
-	// lastComment is the comment on a line whose values aren't known. It steps over quotes, which may hold a #.
+	anchorAndTag = regexp.MustCompile(`^([&!]\S*[ \t]+)*`)
+	quoted       = regexp.MustCompile(`^("([^"\\]|\\.)*"|'([^']|'')*')`)
+	onlyComment  = regexp.MustCompile(`^[ \t]+#.*$`)
+	// lastComment matches a line's trailing comment without parsing its values. It skips quoted text, which may hold a #.
 	lastComment = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.)*"|'[^']*'|\S#|[^#])*?([ \t]+#.*)$`)
 )
 
-// span locates a scalar or an alias, with its anchor and tag, and returns what follows it on the line.
-// It fails for one that runs over several lines.
+// span locates a scalar or an alias, with its anchor and tag, and returns what follows it on the line. ok is false if the
+// node covers several lines.
 func (s *source) span(node *yaml.Node) (start, end int, after string, ok bool) {
 	start, text := s.rest(node)
-	skip := len(properties.FindString(text))
+	skip := len(anchorAndTag.FindString(text))
 	token := node.Value
 	switch {
 	case node.Kind == yaml.AliasNode:

@@ -12,18 +12,18 @@ import (
 // splicer collects one pass of text edits that bring a manifest closer to the wanted items.
 type splicer struct {
 	*source
-	root  *yaml.Node
-	step  string // the file's own indentation
-	edits []udiff.Edit
+	root       *yaml.Node
+	indentStep string // one level of the file's own indentation
+	edits      []udiff.Edit
 	// dropped holds the nodes whose text an edit replaces or removes.
 	dropped map[*yaml.Node]bool
 }
 
 func newSplicer(text string, root *yaml.Node) *splicer {
-	sp := &splicer{source: newSource(text), root: root, step: defaultStep, dropped: map[*yaml.Node]bool{}}
+	sp := &splicer{source: newSource(text), root: root, indentStep: defaultIndentStep, dropped: map[*yaml.Node]bool{}}
 	for _, e := range ownEntries(root, settingKey) {
 		if isBlock(e.value, yaml.MappingNode) && e.value.Content[0].Column > e.key.Column {
-			sp.step = strings.Repeat(" ", e.value.Content[0].Column-e.key.Column)
+			sp.indentStep = strings.Repeat(" ", e.value.Content[0].Column-e.key.Column)
 			break
 		}
 	}
@@ -56,7 +56,7 @@ func (sp *splicer) agrees(node *yaml.Node, want *item) bool {
 	switch node = resolve(node); {
 	case want.shape == singleValue:
 		node = withCommas(node)
-		return isSingleValue(node) && want.means(node.Value)
+		return isSingleValue(node) && want.hasValue(node.Value)
 	case isNull(node):
 		return len(want.children) == 0
 	case want.shape == listOfValues:
@@ -69,7 +69,7 @@ func (sp *splicer) agrees(node *yaml.Node, want *item) bool {
 	})
 }
 
-// match sorts a map's entries into those that want has, by key, and those that it lacks.
+// match divides a map's entries into those that want has, by key, and those that it lacks.
 func (sp *splicer) match(mapping *yaml.Node, want *item) (present map[string]Entry, unwanted []Entry) {
 	wanted := make(map[string]bool, len(want.children))
 	for _, child := range want.children {
@@ -122,7 +122,7 @@ func (sp *splicer) editMap(mapping *yaml.Node, want *item, indent string, top in
 			if spaced {
 				text.WriteString("\n")
 			}
-			child.print(&text, indent, sp.step)
+			child.print(&text, indent, sp.indentStep)
 			sp.replaceLines(after+1, after, text.String())
 		}
 	}
@@ -142,20 +142,21 @@ func (sp *splicer) editEntry(e Entry, want *item) {
 	case isBlock(e.value, yaml.MappingNode):
 		sp.editMap(e.value, want, sp.indent(e.value.Content[0].Line), e.key.Line)
 	case want.shape == mapOfItems && isNull(e.value) && e.value.Value == "":
-		sp.editMap(e.value, want, indent+sp.step, e.key.Line)
+		sp.editMap(e.value, want, indent+sp.indentStep, e.key.Line)
 	case want.shape == mapOfItems && e.value.Kind == yaml.AliasNode && e.value.Alias.Kind == yaml.MappingNode && !sp.dropped[e.value.Alias]:
 		// Turn the alias into a merge key, so that the next pass can override single values.
-		sp.rewrite(e, sp.commentOn(e.key.Line), indent+sp.step+"<<: *"+e.value.Value+"\n")
+		sp.rewrite(e, sp.commentOn(e.key.Line), indent+sp.indentStep+"<<: *"+e.value.Value+"\n")
 	case sp.editFlow(e.value, want):
 	default:
 		var text strings.Builder
-		want.print(&text, indent, sp.step)
+		want.print(&text, indent, sp.indentStep)
 		_, below, _ := strings.Cut(strings.TrimPrefix(text.String(), "\n"), "\n")
 		sp.rewrite(e, sp.commentsWithin(e), below)
 	}
 }
 
-// editFlow changes values between braces in place. It does nothing unless that is all that has to change.
+// editFlow changes the values of a flow-style map ({a: 1}) in place. If anything else has to change, it does nothing and
+// returns false.
 func (sp *splicer) editFlow(mapping *yaml.Node, want *item) bool {
 	if mapping.Kind != yaml.MappingNode {
 		return false
@@ -197,7 +198,7 @@ func (sp *splicer) editList(e Entry, want *item) {
 	}
 }
 
-// setValue replaces a value that stands on one line, and the note that trails it.
+// setValue replaces a one-line value and its trailing source comment. It returns false if the value covers several lines.
 func (sp *splicer) setValue(node *yaml.Node, want *item) bool {
 	start, end, after, ok := sp.span(node)
 	if !ok {
@@ -234,7 +235,7 @@ func (sp *splicer) commentsWithin(e Entry) string {
 	return comments.String()
 }
 
-// remove deletes an entry, and a blank line that only set it apart.
+// remove deletes an entry, and the blank line above it if that only separated it from the previous entry.
 func (sp *splicer) remove(e Entry) {
 	sp.drop(e.key)
 	sp.drop(e.value)
@@ -245,7 +246,7 @@ func (sp *splicer) remove(e Entry) {
 	sp.replaceLines(first, last, "")
 }
 
-// replaceLines inserts before first if last is the line above it.
+// replaceLines replaces the lines first to last with text. If last is first-1, it inserts text before first.
 func (sp *splicer) replaceLines(first, last int, text string) {
 	sp.edits = append(sp.edits, udiff.Edit{Start: sp.start(first), End: sp.start(last + 1), New: strings.ReplaceAll(text, "\n", sp.newline)})
 }

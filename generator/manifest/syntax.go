@@ -14,7 +14,8 @@ import (
 
 var conflictMarker = regexp.MustCompile(`(?m)^<{7}( |\r?$)`)
 
-// pasteArtifacts come with text from a web page or a chat. The parser would report a misleading error, or read them as part of a key.
+// pasteArtifacts match characters that come with text pasted from a web page or a chat. The parser would report a
+// misleading error, or read them as part of a key.
 var pasteArtifacts = []struct {
 	pattern *regexp.Regexp
 	message string
@@ -34,7 +35,7 @@ func findPasteArtifact(text string) *spec.Problem {
 
 func lineOf(text string, offset int) int { return strings.Count(text[:offset], "\n") + 1 }
 
-// syntaxRemedies rewords the parser's messages, which speak of tokens and contexts. The first match counts.
+// syntaxRemedies replaces the parser's messages, which are about tokens and contexts, with plain ones. The first match is used.
 var syntaxRemedies = []struct{ parserSays, message string }{
 	{"depth", tooDeep},
 	{"unknown anchor", "this alias has no anchor above it; define one with &NAME, or put a value that starts with * in quotes"},
@@ -68,7 +69,7 @@ func explainSyntax(text string, err error) *spec.Problem {
 	if lines := strings.Split(text, "\n"); line > 0 && line <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t") {
 		return at(line, "this line is indented with a tab, which YAML forbids; indent with spaces")
 	}
-	// These are noticed only lines later, so the place to look is where the construct began.
+	// The parser notices these errors some lines later, so report the line where the construct began.
 	if context := failure.ContextMsg; strings.Contains(context, "simple key") || strings.Contains(context, "quoted") || strings.Contains(context, "flow") {
 		line = failure.ContextMark.Line
 	}

@@ -70,8 +70,8 @@ func update(text string, want *item) (string, error) {
 // maxPasses allows a pass for each link of the longest chain of merge keys, and as many again to write out the inherited keys.
 const maxPasses = 2 * MaxDepth
 
-// converge edits the text until a new parse finds nothing left to change, which also verifies the result.
-// Changing an anchor changes its aliases too, so the next pass restores their old values.
+// converge edits and reparses the text until nothing is left to change, which also verifies the result. Changing an anchor
+// changes its aliases too, so the next pass restores their old values.
 func converge(text string, want *item) (string, error) {
 	for range maxPasses {
 		root, problem := load(text)
@@ -91,8 +91,8 @@ func converge(text string, want *item) (string, error) {
 	return "", errors.New("its aliases depend on each other too deeply")
 }
 
-// reencode rewrites what can't be spliced, such as JSON, in block style with aliases expanded.
-// Comments survive, and blank lines don't.
+// reencode rewrites a file that can't be edited in place, such as JSON, in block style with aliases expanded. It keeps
+// comments and loses blank lines.
 func reencode(text string) (string, error) {
 	var document yaml.Node
 	root, problem := load(text)
@@ -106,7 +106,7 @@ func reencode(text string) (string, error) {
 		return "", err
 	}
 	document.Content = []*yaml.Node{inBlockStyle(root)}
-	plain, err := yaml.Dump(&document, yaml.WithIndent(len(defaultStep)), yaml.WithLineWidth(-1), yaml.WithCompactSeqIndent(false))
+	plain, err := yaml.Dump(&document, yaml.WithIndent(len(defaultIndentStep)), yaml.WithLineWidth(-1), yaml.WithCompactSeqIndent(false))
 	return strings.ReplaceAll(string(plain), "\n", cmp.Or(lineEnd.FindString(text), "\n")), err
 }
 

@@ -14,10 +14,10 @@ import (
 const SchemaFile = "resgen.schema.json"
 
 const (
-	schemaDirective = "# yaml-language-server: $schema="
-	schemaLine      = schemaDirective + SchemaFile + "\n"
-	header          = "# What this service is made of, and every number in it. After an edit, run `resgen sync`.\n"
-	defaultStep     = "  "
+	schemaDirective   = "# yaml-language-server: $schema="
+	schemaLine        = schemaDirective + SchemaFile + "\n"
+	header            = "# What this service is made of, and every number in it. After an edit, run `resgen sync`.\n"
+	defaultIndentStep = "  "
 )
 
 // Write returns a fresh manifest.
@@ -26,7 +26,7 @@ func Write(s *spec.Spec) []byte {
 	text.WriteString(schemaLine + header)
 	for _, it := range outline(s).children {
 		if !it.omitted() {
-			it.print(&text, "", defaultStep)
+			it.print(&text, "", defaultIndentStep)
 		}
 	}
 	return []byte(text.String())
@@ -56,9 +56,9 @@ func (it *item) listLine(indent string) string {
 }
 
 var (
-	// plainText needs no quotes anywhere, not even between braces.
+	// plainText matches text that is valid YAML without quotes, even between braces.
 	plainText = regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9_./:@+=-]*[A-Za-z0-9_./=])?$`)
-	// notText is what some YAML reader would take for a number, a date, a boolean or nothing.
+	// notText matches text that some YAML parser would read as a number, a date, a boolean or null.
 	notText = regexp.MustCompile(`^(?i:[0-9].*|true|false|yes|no|on|off|y|n|null)$`)
 )
 

@@ -9,13 +9,13 @@ import (
 	"golang.org/x/mod/module"
 )
 
-// goRoots are first path elements that the go command keeps for itself or for the standard library.
+// goRoots are the first path elements that the go command reserves for itself or for the standard library.
 var goRoots = strings.Fields(`C all cmd go main std tool toolchain work vendor internal testdata
 	archive arena bufio builtin bytes cmp compress container context crypto database debug embed encoding errors expvar flag fmt
 	hash html image index io iter log maps math mime net os path plugin reflect regexp runtime simd slices sort strconv strings
 	structs sync syscall testing text time unicode unique unsafe uuid weak`)
 
-// CheckModule refuses a path that the go command wouldn't build under.
+// CheckModule rejects a module path that the go command can't build.
 func CheckModule(path string) error {
 	const remedy = "give --module a path such as example.com/team/service"
 	root, _, _ := strings.Cut(path, "/")

@@ -1,4 +1,4 @@
-// Package names turns a name that a user chose into Go identifiers, folders and variables.
+// Package names turns a name that a user chose into Go identifiers, folder names and environment variable names.
 package names
 
 import (
@@ -27,7 +27,7 @@ var (
 var initialisms = strings.Fields(`acl api aws cdn cpu crm css csv db dns erp gcp grpc html http https iam id ip json jwt kv kyc
 	ldap llm mq nats otp pdf rpc sdk sms smtp sql sqs ssh sso tcp tls ttl udp ui uri url uuid vat vm xml`)
 
-// goFolders mean something to the go command.
+// goFolders are folder names that the go command treats specially.
 var goFolders = []string{"internal", "testdata", "vendor"}
 
 func words(name string) []string {
@@ -35,7 +35,7 @@ func words(name string) []string {
 	return word.FindAllString(spaced, -1)
 }
 
-// Field is the exported identifier: OrderAPI for "order-api".
+// Field returns the exported Go identifier for a name: OrderAPI for "order-api".
 func Field(name string) string {
 	var field strings.Builder
 	for _, w := range words(name) {
@@ -47,7 +47,8 @@ func Field(name string) string {
 	return field.String()
 }
 
-// Package is the package and its folder: orderapi. Two names with one Package can't share a project.
+// Package returns the name of the Go package and its folder: orderapi for "order-api". Two components of a project can't
+// have the same result.
 func Package(name string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '-' || r == '_' {
@@ -57,10 +58,10 @@ func Package(name string) string {
 	}, name)
 }
 
-// Variable is the environment's spelling: ORDER_API.
+// Variable returns a name as it is spelled in environment variables: ORDER_API for "order-api".
 func Variable(name string) string { return strings.ToUpper(strings.Join(words(name), "_")) }
 
-// Kebab is the spelling for places that allow only lower case and hyphens: order-api.
+// Kebab returns a name in lower case with hyphens: order-api for "OrderAPI".
 func Kebab(name string) string { return strings.ToLower(strings.Join(words(name), "-")) }
 
 // CheckProject refuses a name that can't be a folder under cmd/.

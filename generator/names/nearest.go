@@ -10,7 +10,7 @@ import (
 // Nearest returns the candidate that text is most likely a typo of.
 func Nearest(text string, candidates []string) (string, bool) {
 	typed := Package(text)
-	best, least := "", len(typed)/3+2 // more edits than this make another word
+	best, least := "", len(typed)/3+2 // with this many edits or more, it is a different word
 	for _, candidate := range candidates {
 		known := Package(candidate)
 		if len(typed)-len(known) >= least {
@@ -24,7 +24,7 @@ func Nearest(text string, candidates []string) (string, bool) {
 	return best, best != ""
 }
 
-// Hint is the remedy for a word that isn't among the candidates.
+// Hint returns advice for a word that isn't among the candidates: the likely typo, or else the list of candidates.
 func Hint(text string, candidates []string) string {
 	if nearest, ok := Nearest(text, candidates); ok {
 		return fmt.Sprintf("did you mean %q?", nearest)

@@ -13,12 +13,12 @@ import (
 
 // Export describes a profile to write.
 type Export struct {
-	// Project is a valid and complete spec, and Manifest the file that it was read from, whose comments are the sources.
+	// Project is a valid and complete spec. Manifest is the file that it was read from, whose comments give each value's source.
 	Project  *spec.Spec
 	Manifest []byte
-	// Models are the components whose numbers become those of their kind. For any other kind, the first component's do.
+	// Models are the components whose values the profile uses for their kind. A kind with no model uses its first component.
 	Models []*spec.Component
-	// Replaces is the profile that is overwritten, if any. A number that the project took from it keeps its source there.
+	// Replaces is the profile that is overwritten, if any. A value that the project took from it keeps the source that it has there.
 	Replaces *Profile
 }
 
@@ -41,7 +41,7 @@ func (e Export) Write() (text []byte, notes []string, err error) {
 	return x.print(), x.notes, nil
 }
 
-// groups sorts the components that have numbers by kind. Each group's model is first.
+// groups divides the components that a profile covers by kind. The first of each group supplies the values for its kind.
 func (e Export) groups() ([][]*spec.Component, error) {
 	for _, model := range e.Models {
 		if _, covered := kindOf(model); !covered {
@@ -86,7 +86,8 @@ type exporter struct {
 	notes    []string
 }
 
-// addKind adds the model's numbers as those of its kind, and a block for each other component that differs from them.
+// addKind adds a block with the first component's values for the whole kind, and a block for each other component that
+// differs from them.
 func (x *exporter) addKind(group []*spec.Component) {
 	model := group[0]
 	k, _ := kindOf(model)
@@ -96,11 +97,11 @@ func (x *exporter) addKind(group []*spec.Component) {
 	for _, c := range group {
 		own := &block{kind: k, component: c.Name, comment: withFacts("where "+c.Name+" differs", c), values: map[string]spec.Value{}}
 		var differences []string
-		for _, s := range numbers(c) {
+		for _, s := range shareableSettings(c) {
 			value := x.value(c, s)
 			held, isHeld := shared.values[s.Key]
 			switch agreed := cmp.Or(held.Text, unset); {
-			case same(s, value.Text, agreed):
+			case sameValue(s, value.Text, agreed):
 			case c == model:
 				shared.values[s.Key] = value
 			case !isHeld && !s.Optional && model.Setting(s.Key) == nil: // such as fallback-timeout, if the model has no fallback
@@ -129,7 +130,8 @@ func (x *exporter) addKind(group []*spec.Component) {
 	x.blocks = append(append(x.blocks, shared), exceptions...)
 }
 
-// withFacts adds a component's facts to a comment, since the sources of its proposed numbers refer to them.
+// withFacts appends a component's load and latency figures, such as peak-rate, to a comment. The source comments of
+// proposed values refer to them.
 func withFacts(comment string, c *spec.Component) string {
 	var facts []string
 	for _, s := range c.Settings() {
@@ -143,7 +145,7 @@ func withFacts(comment string, c *spec.Component) string {
 	return strings.TrimPrefix(comment+"; made for "+strings.Join(facts, ", "), "; ")
 }
 
-// value returns a component's number, with its recorded source as the note.
+// value returns the value of a component's setting, with its recorded source as the note.
 func (x *exporter) value(c *spec.Component, s *catalog.Setting) spec.Value {
 	given, ok := c.Given(s.Key)
 	if !ok {
@@ -154,7 +156,7 @@ func (x *exporter) value(c *spec.Component, s *catalog.Setting) spec.Value {
 		return value
 	}
 	// Otherwise the new profile would cite a line of itself.
-	if old, found := x.Replaces.lookup(c, s); found && same(s, old.Text, value.Text) && strings.HasPrefix(value.Note, x.Replaces.notePrefix()) {
+	if old, found := x.Replaces.lookup(c, s); found && sameValue(s, old.Text, value.Text) && strings.HasPrefix(value.Note, x.Replaces.notePrefix()) {
 		value.Note = old.Note
 	}
 	return value
@@ -188,7 +190,7 @@ func (x *exporter) print() []byte {
 			indent += indent
 		}
 		text.WriteString(manifest.Comment(b.comment) + "\n")
-		var printed []string // a key repeats among the settings where it has two meanings
+		var printed []string // a key is listed twice if it has two meanings
 		for _, s := range b.kind.settings() {
 			if value, held := b.values[s.Key]; held && !slices.Contains(printed, s.Key) {
 				text.WriteString(indent + s.Key + ": " + value.Text + manifest.Comment(value.Note) + "\n")

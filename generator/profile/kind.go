@@ -11,13 +11,13 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// kind is a set of components that can share numbers. The process has one kind, with no name.
+// kind is a set of components that can share timeouts, retry counts and limits. The process has one kind, with no name.
 type kind struct {
 	section *catalog.Section
 	name    string
 }
 
-// The catalogue has one kind of publisher. A profile has two, because only a direct publisher's deadline covers retries.
+// Package catalog has one kind of publisher. A profile has two, because only a direct publisher's deadline covers retries.
 const (
 	directPublisher = "direct"
 	outboxPublisher = "outbox"
@@ -26,7 +26,8 @@ const (
 // onlyKind names the kind of a section whose components are all alike, such as sagas.
 const onlyKind = "default"
 
-// sections lists those that a profile can hold. A flag's only number is its default, which no other flag shares.
+// sections lists the sections that a profile can hold. Feature flags are left out: a flag's only numeric setting is its
+// default, which no other flag shares.
 func sections() []*catalog.Section {
 	return slices.DeleteFunc(slices.Clone(catalog.Sections), func(s *catalog.Section) bool { return s == catalog.Project || s == catalog.Flags })
 }
@@ -41,7 +42,7 @@ func kindNames(section *catalog.Section) []string {
 	return section.KindNames()
 }
 
-// kindOf fails for a component that a profile doesn't cover, or whose kind is still to be given.
+// kindOf returns a component's kind. It returns false if a profile doesn't cover the component, or its kind isn't set yet.
 func kindOf(c *spec.Component) (kind, bool) {
 	switch {
 	case c.Kind() == nil || !slices.Contains(sections(), c.Section):
@@ -66,12 +67,12 @@ func (k kind) String() string {
 	return k.section.Key + "." + k.name
 }
 
-// settings lists those that some component of the kind can have, in the manifest's order.
+// settings lists the settings that some component of the kind can have, in the manifest's order.
 func (k kind) settings() []*catalog.Setting {
 	if k.section == catalog.Publishers {
 		s := spec.New()
 		s.Process.Set(catalog.TelemetryKey, spec.Value{Text: catalog.Prometheus})
-		s.Process.Set(setting.KeyAlerts, spec.Value{Text: "true"})         // which admits the most settings
+		s.Process.Set(setting.KeyAlerts, spec.Value{Text: "true"})         // with alerts on, the most settings apply
 		publisher, _ := s.Add(k.section, k.name+"-example", spec.Origin{}) // the name is valid
 		if k.name == outboxPublisher {
 			publisher.Set(setting.KeyOutbox, spec.Value{Text: "db"})
@@ -82,8 +83,8 @@ func (k kind) settings() []*catalog.Setting {
 	return catalog.InOrder(slices.Concat(k.section.Settings, own.Settings, k.section.LinkedSettings()))
 }
 
-// shareable returns nil for a setting that a profile can hold, and otherwise the reason that it can't.
-func shareable(section *catalog.Section, s *catalog.Setting) error {
+// checkShareable returns nil for a setting that a profile can hold, and otherwise the reason that it can't.
+func checkShareable(section *catalog.Section, s *catalog.Setting) error {
 	switch {
 	case s.Place == catalog.Environment:
 		return errors.New("belongs to the deployment, not a profile; remove it")
@@ -95,19 +96,19 @@ func shareable(section *catalog.Section, s *catalog.Setting) error {
 	return nil
 }
 
-// isFact reports whether a number describes one service or dependency, where the others are a team's choices.
-// The rules trust a fact, so one that was copied from another dependency would make them pass for no reason.
+// isFact reports whether a setting describes one service or dependency, as a quota does, instead of being a team's choice. The
+// validation rules assume that such a value is true, so one copied from another dependency would make them pass wrongly.
 func isFact(section *catalog.Section, s *catalog.Setting) bool {
 	ofAdoptedServer := section == catalog.Process && s.Key == setting.KeyRequestTimeout && s.Optional
-	// A limit for all replicas is a dependency's quota, and would be far too high as another client's limit for each one.
+	// A limit that all replicas share is one dependency's quota, and would be far too high as another client's per-replica limit.
 	forAllReplicas := s.Key == setting.KeyRateLimit && !s.Optional || s.Key == setting.KeyRateLimitFallback
 	return s.Group == catalog.Facts || ofAdoptedServer || forAllReplicas ||
 		slices.Contains([]string{setting.KeyQuotaRate, setting.KeyQuotaConnections, setting.KeyKeyLifetime}, s.Key)
 }
 
-// numbers lists the component's settings that a profile can hold and that have an effect.
-func numbers(c *spec.Component) []*catalog.Setting {
+// shareableSettings lists the component's settings that a profile can hold and that have an effect.
+func shareableSettings(c *spec.Component) []*catalog.Setting {
 	return slices.DeleteFunc(c.Settings(), func(s *catalog.Setting) bool {
-		return shareable(c.Section, s) != nil || !spec.Question{Component: c, Setting: s}.HasEffect()
+		return checkShareable(c.Section, s) != nil || !spec.Question{Component: c, Setting: s}.HasEffect()
 	})
 }

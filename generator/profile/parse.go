@@ -13,7 +13,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Parse reads a profile. It reports every problem, also under kinds that the project at hand doesn't use.
+// Parse reads a profile. It reports every problem, including those under kinds that the current project doesn't use.
 func Parse(file string, data []byte) (*Profile, spec.Problems) {
 	in, top := manifest.Open("profile", file, data, true)
 	if slices.ContainsFunc(top, func(e manifest.Entry) bool { return e.Name == setting.KeyModule }) {
@@ -99,7 +99,7 @@ func (r parser) readBlock(parent manifest.Entry, k kind, component string) {
 // settingOf finds a key among a kind's settings, or says why a profile can't hold it there.
 func settingOf(k kind, settings []*catalog.Setting, key string) (*catalog.Setting, error) {
 	if s := catalog.Find(settings, key); s != nil {
-		return s, shareable(k.section, s)
+		return s, checkShareable(k.section, s)
 	}
 	if key == k.section.KindKey {
 		return nil, errors.New("is said by the line that this one is under; remove it")
@@ -109,7 +109,7 @@ func settingOf(k kind, settings []*catalog.Setting, key string) (*catalog.Settin
 	}
 	var keys []string
 	for _, s := range settings {
-		if shareable(k.section, s) == nil && !slices.Contains(keys, s.Key) {
+		if checkShareable(k.section, s) == nil && !slices.Contains(keys, s.Key) {
 			keys = append(keys, s.Key)
 		}
 	}

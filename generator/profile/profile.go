@@ -1,4 +1,5 @@
-// Package profile reads, writes and applies a profile: a file of the numbers that a team has agreed on, by kind of component.
+// Package profile reads, writes and applies a profile: a file of the timeouts, retry counts and limits that a team has
+// agreed on, by kind of component.
 package profile
 
 import (
@@ -14,21 +15,21 @@ import (
 	"github.com/resgen/resgen/generator/spec"
 )
 
-// unset is the value which says that an optional number isn't set.
+// unset is the value which says that an optional setting isn't set.
 const unset = "none"
 
-// Profile is a team's numbers.
+// Profile holds a team's agreed values for numeric settings.
 type Profile struct {
 	// File is the path as the user gave it.
 	File   string
 	blocks []*block
 }
 
-// block holds the numbers of a kind. With a component's name, it holds those in which that component differs.
+// block holds the values for one kind. If component is set, it holds only the values in which that component differs from its kind.
 type block struct {
 	kind      kind
 	component string
-	// comment says which components the numbers came from.
+	// comment says which components the values came from.
 	comment string
 	// values are by key. Each one's Note is the comment beside it.
 	values map[string]spec.Value
@@ -54,7 +55,7 @@ func (p *Profile) blocksFor(c *spec.Component) []*block {
 
 func (p *Profile) lookup(c *spec.Component, s *catalog.Setting) (spec.Value, bool) {
 	for _, b := range p.blocksFor(c) {
-		if value, found := b.values[s.Key]; found && shareable(c.Section, s) == nil {
+		if value, found := b.values[s.Key]; found && checkShareable(c.Section, s) == nil {
 			return value, true
 		}
 	}
@@ -71,13 +72,15 @@ func (p *Profile) Answer(q spec.Question) (spec.Value, bool) {
 	return value, true
 }
 
-// notePrefix leaves out the file's folder, so that a manifest is the same on every machine.
+// notePrefix starts the source comment of a value from the profile. It leaves out the file's folder, so that a manifest is
+// the same on every machine.
 func (p *Profile) notePrefix() string { return "profile " + filepath.Base(p.File) + ":" }
 
-// Lacks says that the profile has nothing for a component's kind. It is empty if it has, or if the kind has no numbers.
+// Lacks returns a message if the profile has no values for a component's kind. It is empty if the profile has some, or if
+// the kind needs none.
 func (p *Profile) Lacks(c *spec.Component) string {
 	k, known := kindOf(c)
-	if !known || len(numbers(c)) == 0 || len(p.blocksFor(c)) > 0 {
+	if !known || len(shareableSettings(c)) == 0 || len(p.blocksFor(c)) > 0 {
 		return ""
 	}
 	var others []string
@@ -92,10 +95,11 @@ func (p *Profile) Lacks(c *spec.Component) string {
 	return fmt.Sprintf("has no numbers under %s, for %s (those under %s are for another kind)", k, c, strings.Join(others, " and "))
 }
 
-// Gap says which of a component's open numbers the profile can't give. It is empty if there are none.
+// Gap returns a message that lists the component's missing numeric settings for which the profile has no value. It is
+// empty if there are none.
 func (p *Profile) Gap(c *spec.Component) string {
 	var open []string
-	for _, s := range numbers(c) {
+	for _, s := range shareableSettings(c) {
 		q := spec.Question{Component: c, Setting: s}
 		if _, answered := p.Answer(q); q.Open() && !answered {
 			open = append(open, s.Key)
@@ -115,11 +119,11 @@ type Departure struct {
 	Agreed spec.Value
 }
 
-// Departures compares a component with the profile. A setting that the profile doesn't mention is no departure.
+// Departures lists the component's settings that differ from the profile. It skips settings that the profile doesn't mention.
 func (p *Profile) Departures(c *spec.Component) (departures []Departure) {
-	for _, s := range numbers(c) {
+	for _, s := range shareableSettings(c) {
 		agreed, found := p.lookup(c, s)
-		if !found || same(s, agreed.Text, cmp.Or(c.Text(s.Key), unset)) {
+		if !found || sameValue(s, agreed.Text, cmp.Or(c.Text(s.Key), unset)) {
 			continue
 		}
 		if agreed.Text == unset {
@@ -130,8 +134,8 @@ func (p *Profile) Departures(c *spec.Component) (departures []Departure) {
 	return departures
 }
 
-// same reports whether two values are equal in any spelling, as 1m and 60s are.
-func same(s *catalog.Setting, a, b string) bool {
+// sameValue reports whether two values are equal in any spelling, as 1m and 60s are.
+func sameValue(s *catalog.Setting, a, b string) bool {
 	first, firstErr := s.Type.Parse(a)
 	second, secondErr := s.Type.Parse(b)
 	return a == b || firstErr == nil && secondErr == nil && first.Number == second.Number

@@ -70,15 +70,15 @@ func TestAProjectIsRebuiltFromItsOwnProfile(t *testing.T) {
 					t.Errorf("%s departs from its own profile: %v %s", c, departures, lack)
 				}
 				if _, covered := kindOf(c); covered {
-					for _, s := range numbers(c) {
+					for _, s := range shareableSettings(c) {
 						c.Unset(s.Key)
 					}
 				}
 			}
 			fill(t, rebuilt, p)
 			for i, c := range original.All() {
-				for _, s := range numbers(c) {
-					if got := rebuilt.All()[i].Text(s.Key); !same(s, got, c.Text(s.Key)) {
+				for _, s := range shareableSettings(c) {
+					if got := rebuilt.All()[i].Text(s.Key); !sameValue(s, got, c.Text(s.Key)) {
 						t.Errorf("%s is %q, want %q", c.Path(s.Key), got, c.Text(s.Key))
 					}
 				}

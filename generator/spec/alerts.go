@@ -10,8 +10,8 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// alertRules find thresholds at which an alert could never fire, or would fire while the service works as configured.
-// The process doesn't run them, since it reads no threshold.
+// alertRules finds thresholds at which an alert could never fire, or would fire while the service works as configured. The
+// generated process doesn't run these rules, since it reads no alert threshold.
 func (s *Spec) alertRules(sheet *budget.Sheet) {
 	window := sheet.Duration(sheet.Process(), setting.KeyAlertWindow)
 	windowHoldsSamples(sheet, window)
@@ -35,7 +35,8 @@ func (s *Spec) alertRules(sheet *budget.Sheet) {
 	}
 }
 
-// LongestWithoutAlert is how long one piece of a component's work can take by its own settings, in nanoseconds.
+// LongestWithoutAlert returns how long one message, job run or saga of a component can take within its settings, in
+// nanoseconds. what describes that sum, for messages.
 func LongestWithoutAlert(c *budget.Component) (longest float64, what string, known bool) {
 	switch c.Section {
 	case budget.Consumers, budget.Webhooks:
@@ -54,8 +55,8 @@ func LongestWithoutAlert(c *budget.Component) (longest float64, what string, kno
 	}
 }
 
-// windowHoldsSamples allows for the two samples that a rate needs. A scrape interval isn't in the manifest, so with
-// scraped metrics it can only assume Prometheus's finest usual one, a second.
+// windowHoldsSamples checks that alert-window holds the two samples that a rate needs. The manifest has no scrape
+// interval, so for scraped metrics it assumes the shortest usual one, a second.
 func windowHoldsSamples(sheet *budget.Sheet, window budget.Term) {
 	interval := sheet.Duration(sheet.Process(), setting.KeyMetricInterval)
 	least, between := 2*float64(time.Second), "a scrape every second"

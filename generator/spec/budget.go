@@ -15,16 +15,16 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// RetryRangeCheck is the id of the Well-Architected check on retries.
+// RetryRangeCheck is the id of the check on retries in Azure's Well-Architected Framework (WAF).
 const RetryRangeCheck = "WAF-REL-FT-002"
 
-// The range of RetryRangeCheck.
+// The retry counts and backoff-base values that RetryRangeCheck allows.
 const (
 	wafLeastRetries, wafMostRetries = 3, 5
 	wafLeastBase, wafMostBase       = time.Second, 2 * time.Second
 )
 
-// featureRules are the rule sets of package budget that only some projects need, under their Go names.
+// featureRules lists the sets of validation rules that only some projects need. name is the set's variable in package budget.
 var featureRules = []struct {
 	name     string
 	rules    []budget.Rule
@@ -56,7 +56,7 @@ func (c *Component) FeatureRules() (sets []string) {
 	return sets
 }
 
-// Findings runs the validation rules on the numbers known so far, naming settings by their paths.
+// Findings runs the validation rules on the values known so far. The findings name settings by their paths in the manifest.
 func (s *Spec) Findings() []budget.Finding { return s.FindingsNamedBy(pathOf) }
 
 // FindingsNamedBy is Findings with another way to name settings. It leaves out what the manifest waives.
@@ -64,12 +64,13 @@ func (s *Spec) FindingsNamedBy(name func(budget.Ref) string) []budget.Finding {
 	return slices.DeleteFunc(s.AllFindings(name), s.IsWaived)
 }
 
-// AuditFindings is Findings plus those of CapacityRules: all that `resgen check` says about the numbers.
+// AuditFindings returns Findings plus the findings of CapacityRules. That is everything `resgen check` reports about
+// timeouts, retry counts and limits.
 func (s *Spec) AuditFindings() []budget.Finding {
 	return slices.DeleteFunc(s.AllFindings(pathOf, s.CapacityRules()...), s.IsWaived)
 }
 
-// IsWaived reports whether the manifest waives a finding, or lacks the policy that the finding belongs to.
+// IsWaived reports whether the manifest waives a finding, or the finding is RetryRangeCheck and the manifest lacks policy: waf.
 func (s *Spec) IsWaived(f budget.Finding) bool {
 	if f.Rule == RetryRangeCheck && !catalog.FollowsWAF(s.Project) {
 		return true
@@ -89,7 +90,8 @@ func (s *Spec) AllFindings(name func(budget.Ref) string, others ...budget.Rule) 
 	return budget.Check(components, name, append(rules, others...)...)
 }
 
-// BudgetInput returns the arguments of budget.Check: a copy of the numbers, and the rules beyond the shared ones.
+// BudgetInput returns the arguments of budget.Check: a copy of the components' values, and the rules to run in addition to
+// its built-in ones.
 func (s *Spec) BudgetInput() (components []budget.Component, rules []budget.Rule) {
 	for _, set := range featureRules {
 		rules = append(rules, set.rules...)
@@ -131,18 +133,21 @@ func (s *Spec) Waiver(rule, name string) (key string, found bool) {
 	return key, found
 }
 
-// IsReason is false for text that only switches a waiver on or off, or is the placeholder that messages show.
+// IsReason reports whether text can be a waiver's reason. A word such as "true" or "off" can't, nor can the placeholder
+// REASON from error messages.
 func IsReason(text string) bool {
 	placeholders := []string{"true", "false", "yes", "no", "on", "off", "reason"}
 	return strings.ContainsFunc(text, unicode.IsLetter) && !slices.Contains(placeholders, strings.ToLower(strings.TrimSpace(text)))
 }
 
-// OwnsRetries reports whether the Well-Architected retry range applies to a client.
+// OwnsRetries reports whether this process retries a remote API's calls itself and isn't a worker. RetryRangeCheck applies
+// only to such clients.
 func (c *Component) OwnsRetries() bool {
 	return c.Kind() != nil && c.Kind().Remote && c.spec.Project.Text(setting.KeyKind) != "worker" && catalog.RetriesInProcess(c)
 }
 
-// retryRange is the rule of RetryRangeCheck. It isn't among the shared rules, since many request deadlines are too short for it.
+// retryRange is the rule of RetryRangeCheck. It isn't one of budget.Check's built-in rules, since many request deadlines
+// are too short for that many retries.
 func (s *Spec) retryRange(sheet *budget.Sheet) {
 	within := func(term budget.Term, least, most float64) {
 		if term.Known && (term.Value < least || term.Value > most) {
@@ -196,7 +201,7 @@ func (s *Spec) Component(ref budget.Ref) *Component {
 	return s.Find(ref.Name)
 }
 
-// Counterpart finds a component of another version of this spec in this one, or returns nil.
+// Counterpart returns the component of s with the same section and name as c, or nil. c belongs to another version of the spec.
 func (s *Spec) Counterpart(c *Component) *Component {
 	if other := s.Component(budget.Ref{Section: c.Section.Key, Name: c.Name}); other != nil && other.Section == c.Section && other.Name == c.Name {
 		return other
@@ -204,8 +209,8 @@ func (s *Spec) Counterpart(c *Component) *Component {
 	return nil
 }
 
-// problemOf turns a finding into a problem at the place where one of its settings was given. A profile is preferred,
-// since the user hasn't seen that number and no other file holds it yet. Next is a flag, which the user has just changed.
+// problemOf converts a finding to a problem, located where one of its settings was given. It prefers a value from a --profile file,
+// since the user hasn't seen that value and no other file holds it yet. Next it prefers a flag, which the user has just changed.
 func (s *Spec) problemOf(f budget.Finding) Problem {
 	problem := Problem{Rule: f.Rule, Warning: f.Warning, Message: f.String()}
 	for i, ref := range f.Settings {
@@ -224,7 +229,7 @@ func (s *Spec) problemOf(f budget.Finding) Problem {
 	return problem
 }
 
-// Budget reports the rules that are broken in the base or in any environment. It returns the warnings separately.
+// Budget runs the validation rules on the base values and on each environment's. It returns the errors and the warnings separately.
 func (s *Spec) Budget() (broken, warnings Problems) {
 	report := func(p Problem) {
 		if p.Warning {
@@ -244,7 +249,8 @@ func (s *Spec) Budget() (broken, warnings Problems) {
 			if inBase[f.String()] {
 				continue
 			}
-			// problemOf falls back on the first setting, and an override is a likelier cause than a base value.
+			// problemOf uses the first setting by default. Put an overridden one first, since it is a likelier cause than
+			// a base value.
 			if i := slices.IndexFunc(f.Settings, func(ref budget.Ref) bool { return resolved.Component(ref).IsOverridden(ref.Key) }); i > 0 {
 				f.Settings = append([]budget.Ref{f.Settings[i]}, f.Settings...)
 			}

@@ -17,14 +17,15 @@ const (
 	QuotaUnenforced = "quota-unenforced"
 )
 
-// CapacityRules compare the load that the service can make with what its pools and dependencies take.
-// They stop neither generation nor startup, and only `resgen check` reports them.
+// CapacityRules compare the load that the service can generate with what its pools and dependencies can handle. They stop
+// neither generation nor startup, and only `resgen check` reports them.
 func (s *Spec) CapacityRules() []budget.Rule {
 	replicas := s.MaxReplicas()
 	return []budget.Rule{s.burstsFitBulkheads, s.sharedLimits, targetsCoverLatencies, func(sheet *budget.Sheet) { s.quotas(sheet, replicas) }}
 }
 
-// freeSlots is a client's max-concurrent, less the slots that inbox handlers hold for their transactions.
+// freeSlots returns a client's max-concurrent, less the slots held by inbox consumers, whose handlers each run in a
+// database transaction.
 func freeSlots(client *budget.Component, consumers []*budget.Component) float64 {
 	slots := client.Numbers[setting.KeyMaxConcurrent]
 	for _, c := range consumers {
@@ -35,17 +36,19 @@ func freeSlots(client *budget.Component, consumers []*budget.Component) float64 
 	return slots
 }
 
-// callsAhead is how many calls, one after another, the last of a burst waits for before it gets a slot.
+// callsAhead returns how many consecutive calls the last call of a burst waits for before it gets a slot.
 func callsAhead(burst, slots float64) float64 { return math.Ceil(burst/slots) - 1 }
 
-// burstsFitBulkheads assumes that each request that the server admits makes one call to the client.
+// burstsFitBulkheads warns if a burst of max-in-flight requests could have calls rejected by a healthy client's
+// concurrency limit. It assumes that each request makes one call to the client.
 func (s *Spec) burstsFitBulkheads(sheet *budget.Sheet) {
 	burst := sheet.Count(sheet.Process(), setting.KeyMaxInFlight)
 	for _, c := range slices.Concat(sheet.Section(budget.Clients), sheet.Section(budget.Publishers)) {
 		pool, wait := sheet.Count(c, setting.KeyMaxConcurrent), sheet.Duration(c, setting.KeyMaxWait)
 		slots := freeSlots(c, slices.Concat(sheet.Section(budget.Consumers), sheet.Section(budget.Webhooks)))
 		noRequestWaits := c.Choices[setting.KeyBackground] == "true" || c.Choices[setting.KeyOutbox] != ""
-		if noRequestWaits || !budget.Known(burst, pool) || slots < 1 || burst.Value <= slots { // pool-above-handlers reports slots < 1
+		// The rule pool-above-handlers reports slots < 1.
+		if noRequestWaits || !budget.Known(burst, pool) || slots < 1 || burst.Value <= slots {
 			continue
 		}
 		room, larger := pool.String(), fmt.Sprintf("%s at least %.0f", pool.Name, pool.Value+burst.Value-slots)
@@ -55,7 +58,8 @@ func (s *Spec) burstsFitBulkheads(sheet *budget.Sheet) {
 		f := budget.Finding{Rule: BurstRefused, Warning: true, Settings: budget.Refs(pool, wait, burst)}
 		latency, ahead := sheet.Duration(c, setting.KeySlowLatency), callsAhead(burst.Value, slots)
 		switch needed := setting.FormatDuration(ahead * latency.Value); {
-		case !wait.Known && s.Find(c.Name).Text(setting.KeyMaxWait) == "": // one left to deploy time is unknown, but set
+		// A max-wait that is left to deploy time is set, though its value is unknown.
+		case !wait.Known && s.Find(c.Name).Text(setting.KeyMaxWait) == "":
 			f.Problem = fmt.Sprintf("the server admits %s requests at once, and %s has no max-wait, so a burst can have %.0f calls refused while %s is healthy",
 				burst, room, burst.Value-slots, c.Name)
 			f.Remedy = "set a max-wait, or make " + larger
@@ -77,13 +81,13 @@ func (s *Spec) quotas(sheet *budget.Sheet, replicas Replicas) {
 		rate := sheet.Term(c, setting.KeyQuotaRate, setting.PerPeriod)
 		limited := replicas
 		if client.RateLimitStore() != nil {
-			limited = Replicas{} // the limit is already that of all replicas
+			limited = Replicas{} // the limit already covers all replicas
 		}
 		if rate.Known && client.Text(setting.KeyRateLimit) == "" && client.RateLimitStore() == nil {
 			sheet.Report(budget.Finding{
 				Rule: QuotaUnenforced, Warning: true, Settings: budget.Refs(rate),
 				Problem: fmt.Sprintf("nothing holds calls to %s", rate),
-				Remedy:  fmt.Sprintf("set %s to at most %s", client.Path(setting.KeyRateLimit), rate.Type.Format(share(rate, max(replicas.Max, 1)))),
+				Remedy:  fmt.Sprintf("set %s to at most %s", client.Path(setting.KeyRateLimit), rate.Type.Format(perReplicaShare(rate, max(replicas.Max, 1)))),
 			})
 		}
 		withinQuota(sheet, sheet.Term(c, setting.KeyRateLimit, setting.PerPeriod), 0, rate, limited)
@@ -108,7 +112,7 @@ func withinQuota(sheet *budget.Sheet, each budget.Term, spare float64, quota bud
 	if count == 1 {
 		remedy = "or have the quota raised"
 	}
-	if most := share(quota, count) - spare; most > 0 {
+	if most := perReplicaShare(quota, count) - spare; most > 0 {
 		remedy = fmt.Sprintf("make %s at most %s, %s", each.Name, each.Type.Format(most), remedy)
 	}
 	sheet.Report(budget.Finding{
@@ -120,8 +124,8 @@ func withinQuota(sheet *budget.Sheet, each budget.Term, spare float64, quota bud
 // atMost reports whether total <= limit. It allows for rounding, since a rate such as 100/m isn't exact per second.
 func atMost(total, limit float64) bool { return total <= limit*(1+1e-12) }
 
-// share is one replica's part of a quota, rounded down to a value that can be typed.
-func share(quota budget.Term, replicas int) float64 {
+// perReplicaShare returns one replica's part of a quota, rounded down to a value that a setting can hold.
+func perReplicaShare(quota budget.Term, replicas int) float64 {
 	part := quota.Value / float64(replicas)
 	if part >= 1 || quota.Type != setting.PerPeriod {
 		return math.Floor(part)
@@ -129,7 +133,8 @@ func share(quota budget.Term, replicas int) float64 {
 	return 1 / math.Ceil(1/part)
 }
 
-// targetsCoverLatencies is a capacity rule, since the process doesn't read slow-latency.
+// targetsCoverLatencies warns if latency-target is below slow-latency. Only the CLI can check that, since the process
+// doesn't read slow-latency.
 func targetsCoverLatencies(sheet *budget.Sheet) {
 	for _, c := range sheet.All() {
 		target, latency := sheet.Duration(c, setting.KeyLatencyTarget), sheet.Duration(c, setting.KeySlowLatency)

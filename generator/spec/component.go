@@ -14,20 +14,20 @@ import (
 // Component is the project, the process, or one named part of the service.
 type Component struct {
 	Section *catalog.Section
-	Name    string // empty in a single section
+	Name    string // empty for the project and the process
 	At      Origin
 
 	spec   *Spec
 	values map[string]Value
 	// overrides holds the values that differ in an environment.
 	overrides map[overrideID]Value
-	// settings caches candidates. Any change to the spec's values outdates it.
+	// settings caches the result of candidates. Any change to the spec's values invalidates it.
 	settings []*catalog.Setting
 	cachedAt int
-	prefix   string // caches Prefix, which every validation asks for once a setting
+	prefix   string // caches Prefix, which validation calls for every setting
 }
 
-// copyFor returns a copy of the component whose links and conditions look at s. It doesn't add the copy to s.
+// copyFor returns a copy of the component that looks up other components in s. It doesn't add the copy to s.
 func (c *Component) copyFor(s *Spec) *Component {
 	return &Component{Section: c.Section, Name: c.Name, At: c.At, spec: s, values: maps.Clone(c.values), overrides: maps.Clone(c.overrides)}
 }
@@ -58,7 +58,7 @@ func pathOf(ref budget.Ref) string {
 	return strings.Join(slices.DeleteFunc([]string{ref.Section, ref.Name, ref.Key}, func(part string) bool { return part == "" }), ".")
 }
 
-// Prefix starts the names of the component's variables.
+// Prefix returns the prefix of the component's environment variables.
 func (c *Component) Prefix() string {
 	if c.Section.Single {
 		return ""
@@ -69,36 +69,36 @@ func (c *Component) Prefix() string {
 	return c.prefix
 }
 
-// Variable is the name under which the process reads a setting.
+// Variable returns the environment variable from which the process reads a setting.
 func (c *Component) Variable(key string) string {
 	return c.Prefix() + strings.ToUpper(strings.ReplaceAll(key, "-", "_"))
 }
 
-// Set records an answer without checking it.
+// Set records a setting's value without checking it.
 func (c *Component) Set(key string, value Value) {
 	c.values[key] = value
 	c.spec.changes++
 }
 
-// Unset forgets an answer.
+// Unset removes a setting's value.
 func (c *Component) Unset(key string) {
 	delete(c.values, key)
 	c.spec.changes++
 }
 
-// Given returns an answer as it was typed.
+// Given returns a setting's value as it was typed.
 func (c *Component) Given(key string) (Value, bool) {
 	value, ok := c.values[key]
 	return value, ok
 }
 
-// Named reports whether a setting has an answer, whatever its value.
+// Named reports whether a setting was given, with any value.
 func (c *Component) Named(key string) bool {
 	_, given := c.values[key]
 	return given
 }
 
-// GivenKeys lists the keys that have an answer: in the catalogue's order, then any that don't apply.
+// GivenKeys lists the keys that have a value: first those that apply, in package catalog's order, then any that don't.
 func (c *Component) GivenKeys() []string {
 	var keys []string
 	for _, s := range c.Settings() {
@@ -115,7 +115,7 @@ func (c *Component) GivenKeys() []string {
 	return keys
 }
 
-// Text is the answer in its canonical spelling, or else the default. It is empty if the answer is invalid.
+// Text returns a setting's value in its canonical spelling, or else the default. It is empty if the value is invalid.
 func (c *Component) Text(key string) string {
 	s := catalog.Find(c.candidates(), key)
 	if s == nil {
@@ -143,7 +143,8 @@ func (c *Component) Kind() *catalog.Kind {
 // Linked returns the component that a setting such as "store" names, or nil.
 func (c *Component) Linked(key string) *Component { return c.spec.Find(c.values[key].Text) }
 
-// candidates are the settings of the component's section, of its kind, and the LinkedSettings of what it links to.
+// candidates lists the settings that may apply: those of the component's section, of its kind, and those added by
+// components that it refers to, such as its broker.
 func (c *Component) candidates() []*catalog.Setting {
 	if c.settings != nil && c.cachedAt == c.spec.changes {
 		return c.settings
@@ -168,7 +169,7 @@ func (c *Component) candidates() []*catalog.Setting {
 	return c.settings
 }
 
-// Settings lists those that apply, given the answers so far, in the order to ask them.
+// Settings lists the settings that apply, given the values so far, in the order to ask for them.
 func (c *Component) Settings() []*catalog.Setting {
 	return slices.DeleteFunc(slices.Clone(c.candidates()), func(s *catalog.Setting) bool { return s.Applies != nil && !s.Applies(c) })
 }
@@ -183,7 +184,8 @@ func (c *Component) Setting(key string) *catalog.Setting {
 	return nil
 }
 
-// SettingsKnown reports whether the kind and every required link are known, so that Settings is complete.
+// SettingsKnown reports whether the component's kind and the kinds of the components that it must refer to are known. Only
+// then is Settings complete.
 func (c *Component) SettingsKnown() bool {
 	if c.Kind() == nil || c == c.spec.Process && c.spec.Project.Kind() == nil {
 		return false
@@ -197,7 +199,7 @@ func (c *Component) SettingsKnown() bool {
 	})
 }
 
-// Budget is the component as the validation rules see it.
+// Budget returns the component's values in the form that the validation rules read.
 func (c *Component) Budget() *budget.Component {
 	b := &budget.Component{Section: c.Section.Key, Name: c.Name, Numbers: map[string]float64{}, Choices: map[string]string{}}
 	if kind := c.Kind(); kind != nil {
@@ -227,7 +229,7 @@ func (c *Component) Deferred() []string {
 	return keys
 }
 
-// Others lists a section's components, for the catalogue's conditions and sums.
+// Others lists a section's components. Package catalog uses it to decide which settings apply, and to compute suggested values.
 func (c *Component) Others(section string) []catalog.Answers {
 	var others []catalog.Answers
 	for _, other := range c.spec.In(catalog.SectionByKey(section)) {

@@ -14,7 +14,7 @@ func (s *Spec) CanHave(section *catalog.Section) bool {
 	kind, servesHTTP := s.Project.Kind(), s.Process.Setting(setting.KeyPort) != nil
 	switch section {
 	case catalog.Webhooks:
-		return kind == nil || servesHTTP || kind == catalog.Adopted // its own server can mount one
+		return kind == nil || servesHTTP || kind == catalog.Adopted // an adopted program can mount a webhook on its own server
 	case catalog.Routes:
 		return kind == nil || servesHTTP
 	}
@@ -25,8 +25,8 @@ func (c *Component) problem(format string, args ...any) Problem {
 	return Problem{At: c.At, Message: fmt.Sprintf(format, args...)}
 }
 
-// nameCollisions finds components whose variables or field of Deps are taken, as the timeout of a broker named
-// "request" is by the process's request-timeout.
+// nameCollisions finds components whose environment variable, or whose field in the generated Deps struct, is already in use. For
+// example, the timeout of a broker named "request" and the process's request-timeout would both be REQUEST_TIMEOUT.
 func (s *Spec) nameCollisions() (problems Problems) {
 	owners := map[string]*Component{}
 	for _, c := range s.All() {

@@ -13,7 +13,7 @@ func (s *Spec) DeploysTo(platform string) bool {
 	return c != nil && c.Section == catalog.Deploy
 }
 
-// checkDeferrable refuses the value "env" for a setting that is written into the deployment files.
+// checkDeferrable rejects the value "env", which leaves a setting to deploy time, if the setting is written into the deployment files.
 func (c *Component) checkDeferrable(s *catalog.Setting) error {
 	for _, deployment := range c.spec.Sorted(catalog.Deploy) {
 		if catalog.WrittenInto(deployment.Name, deployment, c.Section.Key, c, s.Key) {
@@ -24,7 +24,7 @@ func (c *Component) checkDeferrable(s *catalog.Setting) error {
 	return nil
 }
 
-// checkDaprTarget refuses a second client of one app, since Dapr has one policy for each.
+// checkDaprTarget rejects a second client of the same Dapr app, since Dapr has one policy per app.
 func (c *Component) checkDaprTarget(app string) error {
 	for _, other := range c.spec.In(c.Section) {
 		if other == c {

@@ -30,7 +30,8 @@ func EnvironmentPath(environment, path string) string {
 	return EnvironmentsKey + "." + environment + "." + path
 }
 
-// EnvFile is the generated file that holds an environment's variables, or the base's if the name is empty.
+// EnvFile returns the name of the generated file with an environment's variables. An empty name gives the file of the base
+// values, which have no overrides.
 func EnvFile(environment string) string {
 	if environment == "" {
 		return "service.env"
@@ -88,7 +89,7 @@ func (s *Spec) AddEnvironment(name string, at Origin) error {
 	return nil
 }
 
-// RequireEnvironment returns an error that says what there is instead, if no environment has this name.
+// RequireEnvironment returns an error if no environment has this name. The error suggests existing names.
 func (s *Spec) RequireEnvironment(name string) error {
 	switch existing := s.EnvironmentNames(); {
 	case slices.Contains(existing, name):
@@ -141,7 +142,7 @@ func (o Override) Save() {
 	o.Component.overrides[overrideID{o.Environment, o.Key}] = o.Value
 }
 
-// Drop forgets the override, and reports whether there was one.
+// Drop removes the override, and reports whether there was one.
 func (o Override) Drop() bool {
 	id := overrideID{o.Environment, o.Key}
 	_, existed := o.Component.overrides[id]
@@ -149,7 +150,7 @@ func (o Override) Drop() bool {
 	return existed
 }
 
-// Overrides lists a component's overrides in one environment: in the catalogue's order, then any that don't apply.
+// Overrides lists a component's overrides in one environment: first those that apply, in package catalog's order, then any that don't.
 func (c *Component) Overrides(environment string) []Override {
 	var all []Override
 	for id, value := range c.overrides {
@@ -221,7 +222,7 @@ func (s *Spec) InEnvironment(name string) *Spec {
 // Environment is the name that InEnvironment was given, or empty for the base.
 func (s *Spec) Environment() string { return s.environment }
 
-// IsOverridden reports whether a value in the result of InEnvironment is the environment's own.
+// IsOverridden reports whether the environment overrides a setting. The component must come from the result of InEnvironment.
 func (c *Component) IsOverridden(key string) bool {
 	_, overridden := c.overrides[overrideID{c.spec.environment, key}]
 	return overridden
@@ -263,7 +264,7 @@ func (s *Spec) validateEnvironments() (problems Problems) {
 		for _, q := range resolved.Missing() {
 			cause := q.Setting.NeededWhen
 			if base := s.Component(q.Component.ref(q.Setting.Key)); (Question{base, q.Setting}).Open() {
-				continue // the base is asked for it
+				continue // the setting is missing from the base values too, and is reported there
 			}
 			problems = append(problems, Problem{
 				At: q.Component.values[cause].At, Path: EnvironmentPath(e.Name, q.Path()), Environment: e.Name,

@@ -6,15 +6,15 @@ import (
 	"github.com/resgen/resgen/generator/catalog"
 )
 
-// Uses reports whether a setting both applies and is named, which for one with TurnsOn means that its feature is on.
+// Uses reports whether a setting applies and has a value. For a setting with TurnsOn, that means that its feature is on.
 func (c *Component) Uses(key string) bool { return c.Named(key) && c.Setting(key) != nil }
 
-// Reads reports whether the process has a variable for one of the component's settings.
+// Reads reports whether the process reads a setting of the component from an environment variable.
 func (c *Component) Reads(s *catalog.Setting) bool {
 	return s.Place != catalog.Structure && (!s.TurnsOn || c.Named(s.Key))
 }
 
-// CanTurnOn reports whether a feature is off, and turning it on would replace no setting that has an answer.
+// CanTurnOn reports whether the feature that key turns on is off, and every setting that has a value would still apply with it on.
 func (c *Component) CanTurnOn(key string) bool {
 	if c.Named(key) || c.Setting(key) == nil {
 		return false

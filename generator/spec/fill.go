@@ -9,15 +9,17 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Sources are the ways in which a user can answer every open number at once, in order of precedence.
+// Sources are the ways to fill in all missing numeric settings at once, in order of precedence.
 type Sources struct {
-	// Measured holds offers from the user's own data, by path. Those questions are left for the interview.
+	// Measured holds values computed from the user's latency data, by path. Fill skips those settings, so that the
+	// interactive setup can suggest them.
 	Measured map[string]catalog.Offer
-	Like     string // a component whose numbers the others of its section take
+	Like     string // the value of --like: a component whose numeric settings are copied to the others of its section
 	// ProfileFile is the value of --profile, and Profile is that file once it has been read.
 	ProfileFile string
 	Profile     Profile
-	// AcceptProposal is applied by package proposal, after Profile and before LibraryDefaults.
+	// AcceptProposal accepts the values that package proposal computes. That package applies them, after Profile and
+	// before LibraryDefaults.
 	AcceptProposal  bool
 	LibraryDefaults bool
 	Defer           bool
@@ -31,15 +33,16 @@ func (from Sources) BeforeProposal() Sources {
 	return from
 }
 
-// Profile is a team's numbers, by kind of component.
+// Profile is a file of timeouts, retry counts and limits that a team has agreed on, by kind of component.
 type Profile interface {
 	// Answer returns the profile's value for a setting, with its source and its place in the profile.
 	Answer(Question) (Value, bool)
-	// Gap says which of a component's open numbers the profile lacks, in words that follow its file's name. It is empty if none.
+	// Gap says which of a component's missing numeric settings the profile lacks. The text is meant to follow the
+	// profile's file name. It is empty if the profile lacks none.
 	Gap(*Component) string
 }
 
-// Fill answers open numbers from the sources. It never touches an answer that was given.
+// Fill sets missing numeric settings from the sources. It never changes a value that the user gave.
 func (s *Spec) Fill(from Sources) error {
 	model := s.Find(from.Like)
 	if from.Like != "" && model == nil {
@@ -67,7 +70,7 @@ func (s *Spec) Fill(from Sources) error {
 		open = openNumbers()
 	}
 	for _, q := range open {
-		// An earlier answer in this loop, such as no retries, can close the question.
+		// A value set earlier in this loop, such as max-retries: 0, can make this setting unnecessary.
 		if q.Open() {
 			q.fill(model, from)
 		}
@@ -86,8 +89,8 @@ func componentsOf(questions []Question) (components []*Component) {
 	return slices.Compact(components)
 }
 
-// dropOutdated forgets the values that the profile gave to a component whose kind or name has changed since, as it can
-// in the interview. Otherwise a client that became a database would keep an HTTP client's numbers.
+// dropOutdated removes the values that came from the profile if the component's kind or name has changed since, as it can
+// during the interactive setup. Otherwise a client that became a database would keep an HTTP client's values.
 func (c *Component) dropOutdated(profile Profile) {
 	var outdated []string
 	for key, value := range c.values {
@@ -105,7 +108,8 @@ func (c *Component) dropOutdated(profile Profile) {
 	}
 }
 
-// fillFeatures turns on the features of --like's model or the profile. It comes first, since they decide what is open.
+// fillFeatures turns on the optional features that model (the --like component) or the profile has. It runs first, since
+// the features decide which settings are required.
 func (c *Component) fillFeatures(model *Component, from Sources) {
 	for _, s := range c.candidates() {
 		if !s.TurnsOn || !c.CanTurnOn(s.Key) {
@@ -113,7 +117,7 @@ func (c *Component) fillFeatures(model *Component, from Sources) {
 		}
 		q := Question{c, s}
 		if model != nil && model.Section == c.Section {
-			// The model's numbers go together, so a profile doesn't add a feature that it lacks.
+			// The model's values are meant to work together, so the profile doesn't add a feature that the model lacks.
 			if model.Uses(s.Key) {
 				q.copyFrom(model)
 			}
@@ -123,7 +127,8 @@ func (c *Component) fillFeatures(model *Component, from Sources) {
 	}
 }
 
-// copyProposedWait copies max-wait along with a pool from --like, since a proposed pool is too small without its wait.
+// copyProposedWait copies a proposed max-wait if --like copied max-concurrent, since a proposal sizes the pool on the
+// assumption that calls can wait.
 func (c *Component) copyProposedWait(model *Component) {
 	if model == nil || c.Named(setting.KeyMaxWait) || !model.values[setting.KeyMaxWait].Proposed() {
 		return
@@ -133,7 +138,7 @@ func (c *Component) copyProposedWait(model *Component) {
 	}
 }
 
-// fillOptional takes the profile's optional values, such as max-wait, which are never open questions.
+// fillOptional copies the profile's optional values, such as max-wait, which Missing never lists.
 func (c *Component) fillOptional(from Sources) {
 	for _, s := range c.Settings() {
 		if !c.Named(s.Key) && s.Optional && !s.TurnsOn {
@@ -155,7 +160,7 @@ func (q Question) fill(model *Component, from Sources) {
 	library := slices.IndexFunc(q.Setting.Offers, func(o catalog.Offer) bool { return o.Library })
 	shared, inProfile := from.profileAnswer(q)
 	switch {
-	case model != nil && model.Section == q.Component.Section && q.sharedWith(model) && model.Text(q.Setting.Key) != "":
+	case model != nil && model.Section == q.Component.Section && q.meansSameFor(model) && model.Text(q.Setting.Key) != "":
 		q.copyFrom(model)
 	case inProfile:
 		q.Component.Set(q.Setting.Key, shared)

@@ -74,7 +74,8 @@ func (c *Component) acceptedKeys() (keys []string) {
 	return keys
 }
 
-// decidingFeature returns the key of a feature that would make a setting apply by being turned on or off. It is empty if none would.
+// decidingFeature returns the key of an optional feature that would make the setting key apply if it were turned on or
+// off. It is empty if there is none.
 func (c *Component) decidingFeature(key string) string {
 	for _, s := range c.Settings() {
 		toggled := catalog.Deferred
@@ -88,7 +89,7 @@ func (c *Component) decidingFeature(key string) string {
 	return ""
 }
 
-// wouldApply reports whether a setting would apply if another had this text as its answer, or no answer if the text is empty.
+// wouldApply reports whether the setting key would apply if the setting other had the value text. An empty text means no value.
 func (c *Component) wouldApply(key, other, text string) bool {
 	trial := c.copyFor(c.spec)
 	trial.values[other] = Value{Text: text}
@@ -98,7 +99,7 @@ func (c *Component) wouldApply(key, other, text string) bool {
 	return trial.Setting(key) != nil
 }
 
-// describeChoices names the choices that decide which settings a component has.
+// describeChoices describes the component by the values that decide which settings it has, for an error message.
 func (c *Component) describeChoices() string {
 	if c.Section.Single && c.spec.Project.Kind() == catalog.Adopted {
 		return "an adopted project"

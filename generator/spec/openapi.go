@@ -29,14 +29,14 @@ func (c *Component) readDocument(file Value) (*openapi.Document, error) {
 	return document, nil
 }
 
-// OpenAPIChoices returns the client's settings about its document.
+// OpenAPIChoices returns the settings that decide how the client is generated from its OpenAPI document.
 func (c *Component) OpenAPIChoices() openapi.Choices {
 	return openapi.Choices{
 		KeyHeader: c.Text(setting.KeyIdempotencyHeader), Operations: c.Text(setting.KeyOperations), Overrides: c.Text(setting.KeyRetrySafety),
 	}
 }
 
-// checkWithDocument reports a document that can't be used, or an answer that doesn't fit the document.
+// checkWithDocument reports an OpenAPI document that can't be used, or a setting that doesn't match the document.
 func (c *Component) checkWithDocument(key, text string) error {
 	if c.spec.Documents == nil {
 		return nil
@@ -54,7 +54,7 @@ func (c *Component) checkWithDocument(key, text string) error {
 	}
 	document, err := c.Document()
 	if err != nil {
-		return nil // the setting openapi reports it
+		return nil // checking the setting openapi reports this error
 	}
 	switch choices := c.OpenAPIChoices(); key {
 	case setting.KeyOperations:

@@ -35,8 +35,8 @@ func (s *Spec) Locate(path string) (c *Component, key string, err error) {
 	return c, key, err
 }
 
-// checkTopLevel refuses a one-word path that is a variable's name or a component's key, and lists the paths that may be meant.
-// Any other is left for Validate, which knows the nearest key.
+// checkTopLevel rejects a one-word path that is an environment variable's name or a component's key, and lists the paths
+// that may be meant. Any other word is left for Validate, which suggests the nearest key.
 func (s *Spec) checkTopLevel(word, key string) error {
 	if s.Project.Named(key) || catalog.Project.Setting(key) != nil {
 		return nil

@@ -16,21 +16,21 @@ type Question struct {
 // Path is how --set names the setting.
 func (q Question) Path() string { return q.Component.Path(q.Setting.Key) }
 
-// Needed reports whether the setting must have an answer, given the others.
+// Needed reports whether the setting must have a value, given the other settings.
 func (q Question) Needed() bool {
 	s := q.Setting
 	return !s.Optional && s.Default == "" && s.Place != catalog.Environment && q.HasEffect()
 }
 
-// HasEffect is false while the number that the setting depends on is zero, as for backoff with no retries.
+// HasEffect is false while the setting that this one depends on is zero, as for backoff-base with max-retries: 0.
 func (q Question) HasEffect() bool {
 	return q.Setting.NeededWhen == "" || q.Component.Text(q.Setting.NeededWhen) != "0"
 }
 
-// Open reports whether the setting is needed and has no answer.
+// Open reports whether the setting is needed and has no value.
 func (q Question) Open() bool { return !q.Component.Named(q.Setting.Key) && q.Needed() }
 
-// Missing lists the open questions. Answering a kind or a link can open more.
+// Missing lists the settings that are needed and have no value. Setting a component's kind, broker or store can add more.
 func (s *Spec) Missing() []Question {
 	var missing []Question
 	for _, c := range s.All() {
@@ -43,7 +43,8 @@ func (s *Spec) Missing() []Question {
 	return missing
 }
 
-// Offers lists the values that the user may take for a number: the module's and the project's own first, then sums and cited ones.
+// Offers lists the values to suggest for a numeric setting. The order is: values found in the module's Go code, those of
+// other components, one computed from other settings, and published defaults.
 func (q Question) Offers() []catalog.Offer {
 	if !q.Setting.Type.IsNumber() || q.Setting.Group == catalog.Facts {
 		return nil
@@ -52,7 +53,7 @@ func (q Question) Offers() []catalog.Offer {
 	for _, peer := range q.Component.spec.In(q.Component.Section) {
 		text := peer.Text(q.Setting.Key)
 		known := slices.ContainsFunc(offers, func(o catalog.Offer) bool { return o.Value == text })
-		if peer != q.Component && q.sharedWith(peer) && text != "" && text != catalog.Deferred && !known && q.suitedBy(peer) {
+		if peer != q.Component && q.meansSameFor(peer) && text != "" && text != catalog.Deferred && !known && q.canOfferValueOf(peer) {
 			offers = append(offers, catalog.Offer{Value: text, Source: "as " + peer.Name})
 		}
 	}
@@ -64,12 +65,12 @@ func (q Question) Offers() []catalog.Offer {
 	return append(offers, q.Setting.Offers...)
 }
 
-// sharedWith is false for a peer whose answer means something else, as the default of a flag of another type does.
-func (q Question) sharedWith(peer *Component) bool {
+// meansSameFor reports whether the setting means the same for peer. It doesn't for the default of a feature flag of another type.
+func (q Question) meansSameFor(peer *Component) bool {
 	return peer.Section != catalog.Flags || peer.Kind() == q.Component.Kind()
 }
 
-// OffersInModule lists the numbers that the module's own code has for the question.
+// OffersInModule lists the values for the setting that were found in the user's own Go code.
 func (q Question) OffersInModule() []catalog.Offer {
 	if inModule := q.Component.spec.ModuleOffers; inModule != nil {
 		return inModule(q)
@@ -77,8 +78,9 @@ func (q Question) OffersInModule() []catalog.Offer {
 	return nil
 }
 
-// suitedBy is false for a peer's value that would do harm here. A remote API's times and pool say nothing of a database's or a cache's.
-func (q Question) suitedBy(peer *Component) bool {
+// canOfferValueOf reports whether peer's value is safe to suggest. A remote API's durations and pool size don't suit a
+// database or a cache.
+func (q Question) canOfferValueOf(peer *Component) bool {
 	own, other := q.Component.Kind(), peer.Kind()
 	switch {
 	case own == other:
@@ -91,18 +93,19 @@ func (q Question) suitedBy(peer *Component) bool {
 	return true
 }
 
-// AboveCeiling reports whether a value is more than suits the setting, as an HTTP breaker's minute is on a database.
+// AboveCeiling reports whether a value exceeds the setting's OfferCeiling. For example, a breaker-open of one minute suits
+// an HTTP API but not a database.
 func (q Question) AboveCeiling(text string) bool {
-	parsed, _ := q.Setting.Parse(text) // a value that isn't a number is above nothing
+	parsed, _ := q.Setting.Parse(text) // a value that isn't a number parses as zero
 	return q.Setting.OfferCeiling > 0 && parsed.Number > q.Setting.OfferCeiling
 }
 
-// Accept records an offer as the answer, with its source.
+// Accept sets the setting to a suggested value, and records the value's source.
 func (q Question) Accept(offer catalog.Offer, at Origin) {
 	q.Component.Set(q.Setting.Key, Value{Text: offer.Value, Note: offer.Source, At: at})
 }
 
-// Targets lists the existing components that a link may name.
+// Targets lists the existing components that the setting may refer to. The setting must have a Link.
 func (q Question) Targets() []*Component {
 	link := q.Setting.Link
 	return slices.DeleteFunc(q.Component.spec.In(catalog.SectionByKey(link.Section)), func(c *Component) bool {
@@ -111,7 +114,7 @@ func (q Question) Targets() []*Component {
 	})
 }
 
-// LinkToOnlyTargets answers each open link that has just one component to name.
+// LinkToOnlyTargets fills in each missing reference, such as a consumer's broker, for which there is exactly one candidate.
 func (s *Spec) LinkToOnlyTargets() {
 	for _, q := range s.Missing() {
 		if q.Setting.Link == nil {

@@ -22,8 +22,8 @@ func (c *Component) KeepsRateLimits() bool {
 	return slices.ContainsFunc(c.spec.All(), func(other *Component) bool { return other.RateLimitStore() == c })
 }
 
-// checkRateLimitStore refuses a store that keeps its own limit, directly or through others. Each permit would be one
-// more call to the server that the limit is there to protect.
+// checkRateLimitStore rejects a client that would store its own rate limit, directly or through other clients. Getting
+// each permit would be one more call to the server that the limit is meant to protect.
 func (c *Component) checkRateLimitStore(name string) error {
 	store := c.spec.Find(name)
 	if store == c {
@@ -47,17 +47,17 @@ func (s *Spec) sharedLimits(sheet *budget.Sheet) {
 		}
 		component, limit := s.Find(c.Name), sheet.Term(c, setting.KeyRateLimit, setting.PerPeriod)
 		fallback, replicas := sheet.Term(c, setting.KeyRateLimitFallback, setting.PerPeriod), component.Replicas()
-		// fallback-within-rate-limit reports a fallback that is too high for even one replica.
+		// The rule fallback-within-rate-limit reports a fallback that is too high for even one replica.
 		if total := fallback.Value * float64(replicas); budget.Known(fallback, limit) && fallback.Value <= limit.Value && !atMost(total, limit.Value) {
 			sheet.Report(budget.Finding{
 				Rule: "fallbacks-within-rate-limit", Warning: true, Settings: budget.Refs(fallback, limit),
 				Problem: fmt.Sprintf("while %s is down, %s x %d, the most replicas, comes to %s, which is more than %s",
 					c.Choices[setting.KeyRateLimitStore], fallback, replicas, limit.Type.Format(total), limit),
-				Remedy: fmt.Sprintf("make %s at most %s", fallback.Name, limit.Type.Format(share(limit, replicas))),
+				Remedy: fmt.Sprintf("make %s at most %s", fallback.Name, limit.Type.Format(perReplicaShare(limit, replicas))),
 			})
 		}
 		wait, ahead := sheet.Duration(c, setting.KeyMaxWait), component.PermitsAhead()
-		// wait-covers-pace reports a wait that is too short for even one permit.
+		// The rule wait-covers-pace reports a wait that is too short for even one permit.
 		if spacing := setting.Spacing(limit.Value); budget.Known(wait, limit) && wait.Value >= spacing && wait.Value < ahead*spacing {
 			needed := setting.FormatDuration(ahead * spacing)
 			sheet.Report(budget.Finding{
@@ -70,8 +70,8 @@ func (s *Spec) sharedLimits(sheet *budget.Sheet) {
 	}
 }
 
-// PermitsAhead is how many intervals of a client's rate-limit a lone request can wait for: one, and with a
-// rate-limit-store one more for each replica whose background work holds a reservation.
+// PermitsAhead returns how many permit intervals of the client's rate-limit a single request may have to wait. That is
+// one, plus, with a rate-limit-store, one for each replica whose background work has reserved a permit.
 func (c *Component) PermitsAhead() float64 {
 	s := c.spec
 	hasWork := len(s.In(catalog.Consumers))+len(s.In(catalog.Webhooks))+len(s.In(catalog.Jobs))+len(s.In(catalog.Sagas)) > 0

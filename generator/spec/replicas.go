@@ -14,7 +14,7 @@ type Replicas struct {
 	Max, InBackground int
 }
 
-// MaxReplicas treats several deployments as alternatives, so it doesn't add them up.
+// MaxReplicas returns the largest replica counts of any deployment. Deployments are alternatives, so their counts aren't added up.
 func (s *Spec) MaxReplicas() Replicas {
 	var r Replicas
 	for _, deployment := range s.In(catalog.Deploy) {

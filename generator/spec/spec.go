@@ -1,5 +1,5 @@
-// Package spec holds a service's description while it is gathered from flags, a manifest and the interview,
-// and says what is missing from it or wrong with it.
+// Package spec holds a service's description while it is gathered from flags, the manifest (resgen.yaml) and the
+// interactive setup. It reports what is missing from the description or wrong with it.
 package spec
 
 import (
@@ -16,11 +16,12 @@ import (
 // Spec is a whole or partial description. It keeps values as they were typed, so that Validate can report them all.
 type Spec struct {
 	Project, Process *Component
-	// Keep lists owned files that the user has taken over, as slash-separated paths.
+	// Keep lists the generated files that the user has taken over from resgen, as slash-separated paths.
 	Keep []Value
 	// Waivers holds the reason for each waived check, by the check's id.
 	Waivers map[string]Value
-	// ModuleOffers, if set, lists the numbers that the module's own code has for a question. They are offered, never applied.
+	// ModuleOffers, if set, lists the values for a setting that were found in the user's own Go code. They are suggested,
+	// never applied.
 	ModuleOffers func(Question) []catalog.Offer
 	// Documents reads the OpenAPI documents that clients name. Without it they aren't validated, and can't be rendered.
 	Documents Documents
@@ -34,26 +35,26 @@ type Spec struct {
 	changes int
 }
 
-// Value is one answer.
+// Value is the value of one setting.
 type Value struct {
 	Text string
 	At   Origin
-	// Note says where an accepted offer came from. It becomes a comment in the manifest.
+	// Note gives the source of a suggested value that the user accepted. It becomes a comment in the manifest.
 	Note string
 }
 
-// ProposedNote starts the note of a value that was accepted from a proposal.
+// ProposedNote is the prefix of Note for a value that package proposal computed and the user accepted.
 const ProposedNote = "proposed: "
 
 // Proposed reports whether the value was accepted from a proposal, so that a new proposal may replace it.
 func (v Value) Proposed() bool { return strings.HasPrefix(v.Note, ProposedNote) }
 
-// Origin is where an answer was given: a place in a file, or a flag. It is zero for an answer in the interview.
+// Origin is where a value was given: a place in a file, or a flag. It is zero for a value from the interactive setup.
 type Origin struct {
 	File         string
 	Line, Column int
 	Flag         string
-	// InProfile is set if File is a profile.
+	// InProfile is set if File is the one given to --profile.
 	InProfile bool
 }
 
@@ -81,8 +82,8 @@ func (s *Spec) Name() string { return s.Project.Text(setting.KeyName) }
 // Module is the project's module path.
 func (s *Spec) Module() string { return s.Project.Text(setting.KeyModule) }
 
-// Add creates a component, or returns the one that has exactly this name and section already.
-// It refuses a name that can't become Go, or that would become the same Go as another.
+// Add creates a component, or returns the existing one with exactly this name and section. It rejects a name that can't be
+// a Go package name, or that would give the same package name as another component's.
 func (s *Spec) Add(section *catalog.Section, name string, at Origin) (*Component, error) {
 	if section.NamedByKind() {
 		kind := section.KindNamed(name)
@@ -119,7 +120,7 @@ func (s *Spec) insert(c *Component) {
 	s.changes++
 }
 
-// Remove drops a named component and its overrides. Links to it are left for Validate to report.
+// Remove removes a named component and its overrides. References to it are left for Validate to report.
 func (s *Spec) Remove(c *Component) {
 	s.named = slices.DeleteFunc(s.named, func(other *Component) bool { return other == c })
 	delete(s.byName, names.Package(c.Name))
@@ -172,7 +173,7 @@ func (s *Spec) Clone() *Spec {
 	return clone
 }
 
-// Lookup is Find within one section, with an error that says what there is instead.
+// Lookup is Find within one section. Its error suggests existing names.
 func (s *Spec) Lookup(section *catalog.Section, name string) (*Component, error) {
 	if c := s.Find(name); c != nil && c.Section == section {
 		return c, nil

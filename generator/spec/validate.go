@@ -43,11 +43,11 @@ func (p Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// MaxProblems is the most bad values that Validate reports. Each costs a search for what was meant.
+// MaxProblems is the most bad values that Validate reports. Each one costs a search for a likely typo.
 const MaxProblems = 200
 
-// Validate reports answers that are malformed, unknown or at odds with the catalogue.
-// It doesn't look at what is missing, nor at whether numbers fit together.
+// Validate reports values that are malformed, and settings that are unknown or don't apply. It doesn't report missing
+// settings (see Missing), or check timeouts and limits against each other (see Budget).
 func (s *Spec) Validate() Problems {
 	var problems Problems
 	for _, c := range s.All() {
@@ -64,7 +64,7 @@ func (s *Spec) Validate() Problems {
 	return slices.Concat(problems, s.nameCollisions(), s.undeployable(), s.unreachableWebhooks(), s.unservedRoutes(), s.validateEnvironments())
 }
 
-// Check says what would be wrong with an answer.
+// Check returns an error if text isn't a valid value for the setting key.
 func (c *Component) Check(key, text string) error {
 	s := c.Setting(key)
 	switch {
@@ -95,7 +95,7 @@ func (c *Component) Check(key, text string) error {
 	return nil
 }
 
-// wordsForOff are what people write for an optional number that they don't want.
+// wordsForOff are the values that users try in order to turn off an optional numeric setting.
 var wordsForOff = []string{"0", "0s", "off", "none", "false"}
 
 func (c *Component) checkLink(link *catalog.Link, name string) error {

@@ -9,14 +9,14 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// AppServiceTier is a group of plans that scale out equally far.
+// AppServiceTier is a group of plans with the same maximum number of instances.
 type AppServiceTier struct {
 	Name         string
 	Plans        []string
 	MaxInstances float64
 }
 
-// AppServiceTiers are those that run several instances, with Always On and access to a virtual network.
+// AppServiceTiers lists the tiers that support several instances, Always On and access to a virtual network.
 var AppServiceTiers = []AppServiceTier{
 	{"Basic", []string{"B1", "B2", "B3"}, 3},
 	{"Standard", []string{"S1", "S2", "S3"}, 10},
@@ -27,25 +27,25 @@ var AppServiceTiers = []AppServiceTier{
 const (
 	maxStartTime = float64(1800 * time.Second)
 	maxStopTime  = float64(120 * time.Second)
-	// maxResponseTime is when its load balancer drops a request that has no response.
+	// maxResponseTime is how long App Service's load balancer waits for a response before it drops the request.
 	maxResponseTime = float64(230 * time.Second)
 
 	minFailedChecks, maxFailedChecks = 2, 10
 )
 
-// AppServiceRules are the rules of App Service.
+// AppServiceRules check a deployment to App Service.
 var AppServiceRules = rulesFor(AppService, appServiceLimits, killWithinStopLimit, spareInstance, oneReplicaPerFile, filesAreEphemeral,
 	noDaprSidecar, noGRPC, gatewayFits, queueAlertsFit)
 
 func appServiceLimits(d deployment) {
 	for _, tier := range AppServiceTiers {
 		if slices.Contains(tier.Plans, d.self.Choices[setting.KeyPlan]) {
-			d.limit(d.term(setting.KeyReplicas, setting.Count), 1, tier.MaxInstances, "the instances that a "+tier.Name+" plan can have")
+			d.requireRange(d.term(setting.KeyReplicas, setting.Count), 1, tier.MaxInstances, "the instances that a "+tier.Name+" plan can have")
 		}
 	}
-	d.limit(d.term(setting.KeyProbeFailures, setting.Count), minFailedChecks, maxFailedChecks, "the range of App Service's health check")
-	d.limit(d.term(setting.KeyStartupTimeout, setting.Duration), 0, maxStartTime, "how long App Service waits for a container to start")
-	d.limit(d.Duration(d.Process(), setting.KeyRequestTimeout), 0, maxResponseTime, "how long App Service waits for a response")
+	d.requireRange(d.term(setting.KeyProbeFailures, setting.Count), minFailedChecks, maxFailedChecks, "the range of App Service's health check")
+	d.requireRange(d.term(setting.KeyStartupTimeout, setting.Duration), 0, maxStartTime, "how long App Service waits for a container to start")
+	d.requireRange(d.Duration(d.Process(), setting.KeyRequestTimeout), 0, maxResponseTime, "how long App Service waits for a response")
 }
 
 func killWithinStopLimit(d deployment) {

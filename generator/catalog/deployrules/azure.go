@@ -10,7 +10,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// The values of format.
+// The values of a deployment's format setting.
 const (
 	Bicep     = "bicep"
 	Terraform = "terraform"
@@ -21,7 +21,8 @@ func OnAzure(platform string) bool { return platform == ContainerApps || platfor
 
 // The limits of API Management.
 const (
-	// MaxGatewayTimeout is from the reference of forward-request: beyond it, the network may drop the idle connection.
+	// MaxGatewayTimeout comes from the reference of the forward-request policy: after this long, the network may drop the
+	// idle connection.
 	MaxGatewayTimeout = float64(240 * time.Second)
 	// MaxGatewayFailures is the limit in Terraform's azurerm provider.
 	MaxGatewayFailures = 10000
@@ -32,9 +33,9 @@ func gatewayFits(d deployment) {
 		return
 	}
 	timeout := d.term(setting.KeyGatewayTimeout, setting.Duration)
-	d.inWholeSeconds(timeout, d.term(setting.KeyGatewayBreakerWindow, setting.Duration), d.term(setting.KeyGatewayBreakerOpen, setting.Duration))
-	d.limit(timeout, 0, MaxGatewayTimeout, "how long API Management can wait")
-	d.limit(d.term(setting.KeyGatewayBreakerFailures, setting.Count), 1, MaxGatewayFailures, "what API Management's breaker can count")
+	d.requireWholeSeconds(timeout, d.term(setting.KeyGatewayBreakerWindow, setting.Duration), d.term(setting.KeyGatewayBreakerOpen, setting.Duration))
+	d.requireRange(timeout, 0, MaxGatewayTimeout, "how long API Management can wait")
+	d.requireRange(d.term(setting.KeyGatewayBreakerFailures, setting.Count), 1, MaxGatewayFailures, "what API Management's breaker can count")
 	d.Require(budget.Order{
 		Rule: "request-within-gateway", Low: d.Duration(d.Process(), setting.KeyRequestTimeout), High: timeout,
 		Otherwise: "API Management gives up on a request that the service is still working on",
@@ -51,7 +52,7 @@ func gatewayReachesIngress(d deployment) {
 	}
 }
 
-// alertWindows are the only windows that a metric alert takes.
+// alertWindows are the only window lengths that an Azure Monitor metric alert accepts.
 var alertWindows = []string{"1m", "5m", "15m", "30m", "1h", "6h", "12h", "24h"}
 
 func queueAlertsFit(d deployment) {

@@ -16,7 +16,7 @@ const (
 	// MaxProbeFailures bounds a probe's failureThreshold.
 	MaxProbeFailures = 10
 
-	// ScraperCores is the size of the Prometheus sidecar: the smallest step by which a replica can grow.
+	// ScraperCores is the CPU of the Prometheus sidecar. It is the smallest increment of a replica's CPU.
 	ScraperCores = coreStep
 
 	coreStep, maxCores = 0.25, 4
@@ -30,8 +30,8 @@ const (
 
 func consumptionSizes(d deployment) {
 	cpu, memory := d.term(setting.KeyCPULimit, setting.Cores), d.term(setting.KeyMemoryLimit, setting.Size)
-	d.limit(cpu, 0, maxCores, "what a replica can have on the Consumption plan")
-	d.multipleOf(cpu, coreStep, "quarters of a core")
+	d.requireRange(cpu, 0, maxCores, "what a replica can have on the Consumption plan")
+	d.requireMultipleOf(cpu, coreStep, "quarters of a core")
 	if paired := cpu.Value * BytesPerCore; budget.Known(cpu, memory) && math.Mod(cpu.Value, coreStep) == 0 && memory.Value != paired {
 		d.Report(budget.Finding{
 			Rule: "platform-limit", Settings: budget.Refs(memory, cpu),
@@ -43,16 +43,16 @@ func consumptionSizes(d deployment) {
 
 func containerAppsLimits(d deployment) {
 	const probe = "the range of a Container Apps probe"
-	d.limit(d.term(setting.KeyProbePeriod, setting.Duration), 0, maxProbeTime, probe)
-	d.limit(d.term(setting.KeyProbeFailures, setting.Count), 1, MaxProbeFailures, probe)
-	d.limit(d.term(setting.KeyStartupTimeout, setting.Duration), 0, MaxProbeFailures*maxProbeTime, probe)
-	d.limit(d.Duration(d.Process(), setting.KeyCheckTimeout), 0, maxProbeTime-float64(time.Second), probe)
+	d.requireRange(d.term(setting.KeyProbePeriod, setting.Duration), 0, maxProbeTime, probe)
+	d.requireRange(d.term(setting.KeyProbeFailures, setting.Count), 1, MaxProbeFailures, probe)
+	d.requireRange(d.term(setting.KeyStartupTimeout, setting.Duration), 0, MaxProbeFailures*maxProbeTime, probe)
+	d.requireRange(d.Duration(d.Process(), setting.KeyCheckTimeout), 0, maxProbeTime-float64(time.Second), probe)
 	d.limitReplicas(maxReplicas, "the number of replicas that a container app can have")
 }
 
 func (d deployment) limitReplicas(most float64, source string) {
 	for _, key := range []string{setting.KeyReplicas, setting.KeyMaxReplicas, setting.KeyBackgroundReplicas, setting.KeyBackgroundMaxReplicas} {
-		d.limit(d.term(key, setting.Count), 1, most, source)
+		d.requireRange(d.term(key, setting.Count), 1, most, source)
 	}
 }
 
@@ -60,7 +60,7 @@ func terraformLimits(d deployment) {
 	if d.self.Choices[setting.KeyFormat] == Terraform {
 		const source = "what Terraform's azurerm provider takes for a container app"
 		d.limitReplicas(maxTerraformReplicas, source)
-		d.limit(d.Duration(d.Process(), setting.KeyKillDeadline), 0, maxGracePeriod, source)
+		d.requireRange(d.Duration(d.Process(), setting.KeyKillDeadline), 0, maxGracePeriod, source)
 	}
 }
 
@@ -68,9 +68,9 @@ func scraperFits(d deployment) {
 	if !d.isOn(setting.KeyScrapeMetrics) {
 		return
 	}
-	d.limit(d.term(setting.KeyCPULimit, setting.Cores), 0, maxCores-ScraperCores, "what the Prometheus sidecar leaves of a replica on the Consumption plan")
+	d.requireRange(d.term(setting.KeyCPULimit, setting.Cores), 0, maxCores-ScraperCores, "what the Prometheus sidecar leaves of a replica on the Consumption plan")
 	interval, window := d.term(setting.KeyScrapeInterval, setting.Duration), d.Duration(d.Process(), setting.KeyAlertWindow)
-	d.inWholeSeconds(interval)
+	d.requireWholeSeconds(interval)
 	if budget.Known(interval, window) && window.Value < 2*interval.Value {
 		d.Report(budget.Finding{
 			Rule: "alert-window-holds-samples", Settings: budget.Refs(interval, window),

@@ -11,7 +11,7 @@ import (
 // sidecarPorts are daprd's defaults for HTTP, health, metrics, gRPC and other sidecars.
 var sidecarPorts = []float64{3500, 3501, 9090, 50001, 50002}
 
-// sidecarPortsFree is for the platforms on which the sidecar shares the service's address.
+// sidecarPortsFree reports a service port that Dapr's sidecar also uses. It is for platforms on which the two share an address.
 func sidecarPortsFree(d deployment) {
 	if len(clientsWith(d.Sheet, setting.KeyRetriedBy, "dapr")) == 0 {
 		return

@@ -1,5 +1,6 @@
-// Package deployrules says how many processes a deployment runs, and checks its numbers against each other, the
-// service's and the platform's limits. The rules run in the CLI only, since a process never sees these numbers.
+// Package deployrules computes how many processes a deployment runs. It also checks the deployment's replica counts,
+// resource limits and probes against each other, the service's settings and the platform's limits. The rules run only in
+// the CLI, since the generated process never reads these settings.
 package deployrules
 
 import (
@@ -20,7 +21,7 @@ const (
 	Compose       = "compose"
 )
 
-// The values of autoscale.
+// The values of a deployment's autoscale setting.
 const (
 	Fixed   = "none"
 	OnCPU   = "cpu"
@@ -41,21 +42,22 @@ func ScalesOnCPU(autoscale string) bool { return autoscale == OnCPU || autoscale
 // ScalesOnQueue reports whether a value of autoscale looks at queues.
 func ScalesOnQueue(autoscale string) bool { return autoscale == OnQueue || autoscale == OnBoth }
 
-// InBackground reports whether a component runs in the background, and so has a role.
+// InBackground reports whether a component does background work, which the environment variable ROLE can select.
 func InBackground(c *budget.Component) bool {
 	return slices.Contains([]string{budget.Consumers, budget.Webhooks, budget.Jobs, budget.Sagas}, c.Section) || c.Choices[setting.KeyOutbox] != ""
 }
 
-// Fleet is a deployment's groups of identical replicas: one that runs everything, or the API's and the background's.
+// Fleet lists a deployment's groups of identical replicas. It has either one group that runs everything, or one for the
+// API and one for the background work.
 type Fleet []Group
 
-// The parts of a split deployment.
+// The values of Group.Part in a deployment that runs the API and the background work separately.
 const (
 	API        = "api"
 	Background = "background"
 )
 
-// Group is a set of replicas that run the same roles.
+// Group is a set of replicas that run the same components.
 type Group struct {
 	Part string // API, Background, or empty for everything
 	// Min and Max are equal unless the group scales, and zero while they are unknown.
@@ -65,10 +67,10 @@ type Group struct {
 	OnCPU, OnQueue bool
 }
 
-// Scales reports whether an autoscaler owns the group's size.
+// Scales reports whether an autoscaler decides the group's size.
 func (g Group) Scales() bool { return g.OnCPU || g.OnQueue }
 
-// FleetOf describes a deployment. It has one group if there is no background work, even with split set.
+// FleetOf returns a deployment's groups of replicas. There is one group if there is no background work, even if split is set.
 func FleetOf(deployment *budget.Component, hasBackground bool) Fleet {
 	if deployment.Kind == Compose {
 		return Fleet{{Min: 1, Max: 1}}
@@ -95,7 +97,8 @@ func FleetOf(deployment *budget.Component, hasBackground bool) Fleet {
 	return Fleet{group("")}
 }
 
-// Max is the largest number of processes at once, outside a rollout. Each has every client and publisher, whatever its roles.
+// Max is the largest number of processes at once, outside a rollout. Every process has all clients and publishers,
+// whichever group it is in.
 func (f Fleet) Max() (total int) {
 	for _, g := range f {
 		total += g.Max

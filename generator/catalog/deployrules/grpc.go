@@ -9,7 +9,7 @@ import (
 
 func (d deployment) protocol() string { return d.Process().Choices[setting.KeyProtocol] }
 
-// ingressCarriesGRPC is for Container Apps, whose ingress forwards requests to one port.
+// ingressCarriesGRPC rejects the gRPC setups that don't work on Container Apps, whose ingress forwards requests to one port.
 func ingressCarriesGRPC(d deployment) {
 	switch {
 	case d.protocol() == "both":
@@ -27,7 +27,7 @@ func ingressCarriesGRPC(d deployment) {
 	}
 }
 
-// noGRPC is for App Service.
+// noGRPC rejects a gRPC server on App Service.
 func noGRPC(d deployment) {
 	if d.protocol() == "grpc" || d.protocol() == "both" {
 		d.Report(budget.Finding{

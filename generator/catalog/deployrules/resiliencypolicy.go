@@ -9,7 +9,8 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// ResiliencyPolicy is the rule for clients that Container Apps retries. It applies whether or not there is a deployment.
+// ResiliencyPolicy checks the clients with retried-by: containerapps, whose calls the platform retries. It runs even if
+// the project has no deployment.
 func ResiliencyPolicy(s *budget.Sheet) {
 	for _, client := range clientsWith(s, setting.KeyRetriedBy, ContainerApps) {
 		policyDeployed(s, client)
@@ -43,12 +44,13 @@ func policyDeployed(s *budget.Sheet, client *budget.Component) {
 	}
 }
 
-// policyUnits leaves out attempt-timeout, which is rounded up as a part of the response timeout.
+// policyUnits checks that durations fit the units of a Container Apps resiliency policy. It skips attempt-timeout, which
+// is rounded up when the policy's response timeout is computed.
 func policyUnits(d deployment) {
 	for _, client := range clientsWith(d.Sheet, setting.KeyRetriedBy, ContainerApps) {
-		d.inWholeSeconds(d.Duration(client, setting.KeyBreakerOpen))
+		d.requireWholeSeconds(d.Duration(client, setting.KeyBreakerOpen))
 		for _, key := range []string{setting.KeyBackoffBase, setting.KeyBackoffMax} {
-			d.multipleOf(d.Duration(client, key), float64(time.Millisecond), "whole milliseconds")
+			d.requireMultipleOf(d.Duration(client, key), float64(time.Millisecond), "whole milliseconds")
 		}
 	}
 }

@@ -20,7 +20,7 @@ var (
 	ComposeRules = rulesFor(Compose, memoryFits, probeWithinStartup)
 )
 
-// deployment is the input of a rule: all of the service's settings, and as self those of the deployment to check.
+// deployment is the input of a rule. Sheet holds all of the service's settings, and self is the deployment to check.
 type deployment struct {
 	*budget.Sheet
 	self  *budget.Component
@@ -47,18 +47,18 @@ func (d deployment) isOn(key string) bool { return d.self.Choices[key] == "true"
 
 func (d deployment) scalesOnQueue() bool { return ScalesOnQueue(d.self.Choices[setting.KeyAutoscale]) }
 
-// refTo names one setting, for a finding about a choice.
+// refTo returns a reference to one setting, for a finding about a setting that isn't numeric.
 func refTo(c *budget.Component, key string) []budget.Ref {
 	return []budget.Ref{{Section: c.Section, Name: c.Name, Key: key}}
 }
 
-// clientsWith lists the clients on which a choice has a value.
+// clientsWith lists the clients whose setting key has the given value.
 func clientsWith(s *budget.Sheet, key, value string) []*budget.Component {
 	return slices.DeleteFunc(slices.Clone(s.Section(budget.Clients)), func(c *budget.Component) bool { return c.Choices[key] != value })
 }
 
-// limit reports a term outside the platform's allowed range.
-func (d deployment) limit(term budget.Term, low, high float64, source string) {
+// requireRange reports a numeric setting that is outside the platform's allowed range.
+func (d deployment) requireRange(term budget.Term, low, high float64, source string) {
 	if term.Known && (term.Value < low || term.Value > high) {
 		bound := "at most " + term.Type.Format(high)
 		if term.Value < low {
@@ -71,8 +71,8 @@ func (d deployment) limit(term budget.Term, low, high float64, source string) {
 	}
 }
 
-// multipleOf reports a term that the platform's unit can't express, since rounding would change the user's number.
-func (d deployment) multipleOf(term budget.Term, step float64, unit string) {
+// requireMultipleOf reports a value that isn't a multiple of the platform's unit, since rounding would change what the user set.
+func (d deployment) requireMultipleOf(term budget.Term, step float64, unit string) {
 	if steps := term.Value / step; term.Known && math.Abs(steps-math.Round(steps)) > 1e-9 {
 		d.Report(budget.Finding{
 			Rule: "platform-limit", Settings: budget.Refs(term),
@@ -82,9 +82,9 @@ func (d deployment) multipleOf(term budget.Term, step float64, unit string) {
 	}
 }
 
-func (d deployment) inWholeSeconds(terms ...budget.Term) {
+func (d deployment) requireWholeSeconds(terms ...budget.Term) {
 	for _, term := range terms {
-		d.multipleOf(term, float64(time.Second), "whole seconds")
+		d.requireMultipleOf(term, float64(time.Second), "whole seconds")
 	}
 }
 
@@ -93,7 +93,7 @@ const minMemory = 6 << 20
 
 func memoryFits(d deployment) {
 	limit := d.term(setting.KeyMemoryLimit, setting.Size)
-	d.limit(limit, minMemory, math.Inf(1), "what a container can start in")
+	d.requireRange(limit, minMemory, math.Inf(1), "what a container can start in")
 	d.Require(budget.Order{
 		Rule: "go-memory-within-limit", Low: d.term(setting.KeyGoMemoryLimit, setting.Size), High: limit,
 		Otherwise: "the replica is killed before Go collects harder",
@@ -112,11 +112,11 @@ func requestsWithinLimits(d deployment) {
 }
 
 func probesInSeconds(d deployment) {
-	d.inWholeSeconds(d.term(setting.KeyProbePeriod, setting.Duration))
+	d.requireWholeSeconds(d.term(setting.KeyProbePeriod, setting.Duration))
 }
 
 func targetInPercent(d deployment) {
-	d.multipleOf(d.term(setting.KeyTargetCPU, setting.Fraction), 0.01, "whole hundredths")
+	d.requireMultipleOf(d.term(setting.KeyTargetCPU, setting.Fraction), 0.01, "whole hundredths")
 }
 
 func probeWithinStartup(d deployment) {
