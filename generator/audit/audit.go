@@ -1,5 +1,5 @@
-// Package audit reports on any Go module, with or without a manifest: what the rules of package bypass find in it, and
-// the timeouts, pool sizes and retry counts that it already has. It only reads.
+// Package audit reports on any Go module, with or without a resgen.yaml. It lists the problems that package bypass finds, and the
+// module's "numbers": the timeouts, pool sizes and retry counts that it already sets. It changes no file.
 package audit
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/resgen/resgen/generator/spec"
 )
 
-// Report is what an audit found. Files are named from the module's root.
+// Report is the result of an audit. File paths are relative to the module's root.
 type Report struct {
 	Module string `json:"module"`
 	// GoFiles is how many Go files were audited.
@@ -32,8 +32,8 @@ type Report struct {
 	SkippedFiles []string `json:"skipped_files"`
 }
 
-// Run audits the module at the root of tree. It follows values through the whole module, and reports on what is in
-// folder, which is "." for everything.
+// Run audits the module at the root of tree. It traces values through the whole module, but reports only on the files in
+// folder. Pass "." for all files.
 func Run(tree fs.FS, folder string) Report {
 	module := gosource.Load(tree)
 	var s *spec.Spec
@@ -55,25 +55,25 @@ func Run(tree fs.FS, folder string) Report {
 	}
 }
 
-// under returns the items in a folder. The result is never nil, so that JSON has a list.
+// under returns the items whose file is in folder. The result is never nil, so that it encodes as a JSON array.
 func under[T any](folder string, items []T, file func(T) string) []T {
 	return slices.DeleteFunc(append([]T{}, items...), func(item T) bool {
 		return folder != "." && !strings.HasPrefix(file(item)+"/", folder+"/")
 	})
 }
 
-// Failed reports whether there is a finding that isn't waived, and is more than a note.
+// Failed reports whether there is a warning that isn't waived. Notes don't count.
 func (r Report) Failed() bool { return r.findings().Count(check.Warning) > 0 }
 
 func (r Report) findings() check.Report { return check.Report{Findings: r.Findings, Waived: r.Waived} }
 
-// SARIF returns the report as a value to encode as JSON. The numbers are among the run's properties.
+// SARIF returns the report in SARIF format, as a value to encode as JSON. Numbers goes in the properties of the SARIF run.
 func (r Report) SARIF(version, root string) any {
 	locate := func(file string) string { return filepath.Join(root, file) }
 	return r.findings().SARIFWith(version, root, locate, map[string]any{"numbers": r.Numbers})
 }
 
-// Text lists the numbers, and then the findings, so that those are still on the screen when it ends.
+// Text formats the report for a terminal. The findings come after the numbers, so that they don't scroll off the screen.
 func (r Report) Text() string {
 	var text strings.Builder
 	if len(r.Numbers) > 0 {

@@ -125,7 +125,7 @@ func TestTheModuleIsReadOnlyForAQuestionThatItCanAnswer(t *testing.T) {
 }
 
 func TestEveryAnswerIsForASetting(t *testing.T) {
-	for _, answer := range answers {
+	for _, answer := range kindsBySetting {
 		if !slices.ContainsFunc(answer.section.AllSettings(), func(s *catalog.Setting) bool { return s.Key == answer.key && s.Type.IsNumber() }) {
 			t.Errorf("%s has no number %s", answer.section.Key, answer.key)
 		}

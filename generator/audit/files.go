@@ -20,8 +20,8 @@ var (
 	documentStart = lazyregexp.New(`^---(\s|$)`)
 )
 
-// fileNumbers lists the numbers in Kubernetes manifests, Helm values and env files, apart from generated ones.
-// It also lists the files that can't be read, or that have a manifest which isn't valid YAML.
+// fileNumbers lists the timeouts, counts and sizes in Kubernetes manifests, Helm values and env files, apart from generated ones. It
+// also lists the files that can't be read, or that contain a manifest which isn't valid YAML.
 func fileNumbers(module *gosource.Module) (numbers []Number, skipped []string) {
 	for _, name := range module.OtherFiles {
 		isYAML := path.Ext(name) == ".yaml" || path.Ext(name) == ".yml"
@@ -52,7 +52,7 @@ type fileReader struct {
 	file    string
 	numbers []Number
 	failed  bool
-	// linesBefore is where the YAML document that is being read starts, and object its metadata.name.
+	// linesBefore is the number of lines above the current YAML document, and object is that document's metadata.name.
 	linesBefore int
 	object      string
 }
@@ -67,7 +67,7 @@ func (r *fileReader) readEnv(text []byte) {
 	}
 }
 
-// readYAML parses each document by itself, so that one which is a template, and so isn't YAML, doesn't hide the others.
+// readYAML parses each document separately, so that the others are still read if one is a template and isn't valid YAML.
 func (r *fileReader) readYAML(text []byte, isHelmValues bool) {
 	lines := bytes.SplitAfter(text, []byte("\n"))
 	for start := 0; start < len(lines); {
@@ -101,7 +101,7 @@ func child(mapping *yaml.Node, key string) *yaml.Node {
 	return &yaml.Node{}
 }
 
-// kubernetesFields gives the kind of each field that Kubernetes defines, by the end of its path.
+// kubernetesFields recognises the fields that Kubernetes defines by the end of their YAML path, and gives the Kind of each.
 var kubernetesFields = []kindPattern{
 	{TerminationGrace, lazyregexp.New(`\.terminationGracePeriodSeconds$`)},
 	{DrainDelay, lazyregexp.New(`\.preStop\.sleep\.seconds$`)},
@@ -182,7 +182,7 @@ func (r *fileReader) readField(value *yaml.Node, keys []string) {
 	}
 }
 
-// qualified adds the parent's key where that says something.
+// qualified returns "parent.key", or only the key if the parent is a generic one such as "spec".
 func qualified(parent, key string) string {
 	if slices.Contains([]string{"", "spec", "data", "annotations"}, parent) {
 		return key

@@ -15,13 +15,14 @@ import (
 	"github.com/resgen/resgen/generator/lazyregexp"
 )
 
-// goReader collects the numbers in Go source.
+// goReader collects the timeouts, counts and sizes that are set in Go source.
 type goReader struct {
 	*gosource.Module
 	numbers []Number
-	// listed holds the values that have been added. A flag is seen before the call or literal that declares it.
+	// listed holds the values that have been added, so that none is added twice. A value is tried as a flag's default before it is
+	// tried as a plain argument or field.
 	listed map[ast.Node]bool
-	// declared indexes the numbers that have a name, and users holds the types and functions that each is given to.
+	// declared maps a constant or variable to its index in numbers. users lists the types and functions that each is passed to.
 	declared map[types.Object]int
 	users    map[types.Object][]string
 }
@@ -45,7 +46,7 @@ func goNumbers(module *gosource.Module) []Number {
 			r.readTags(node)
 		}
 	}
-	// A constant named timeout says what it is for only by where it is used.
+	// A name such as timeout doesn't say what it is for, so add the names of the types and functions that use it.
 	for name, i := range r.declared {
 		r.numbers[i].context += " " + strings.Join(r.users[name], " ")
 	}
@@ -74,7 +75,8 @@ func (r *goReader) text(expr ast.Expr) string {
 
 var pointerHelper = lazyregexp.New(`^(new|To|Ptr|Int(32|64)?|Duration)$`)
 
-// add lists a value if it is a constant, and its name or its owner's says what it controls. It reports whether it did.
+// add records a value if it is a constant and classify recognises its name. owner is the type, package or function that the name
+// belongs to. It reports whether the value was recorded.
 func (r *goReader) add(source Source, owner, name string, value ast.Expr) bool {
 	if used, ok := value.(*ast.Ident); ok && owner != "" {
 		r.users[r.Object(used)] = append(r.users[r.Object(used)], owner)
@@ -101,7 +103,7 @@ func (r *goReader) record(n Number, at ast.Node) {
 	r.listed[at] = true
 	position := r.Position(at)
 	n.File, n.Line, n.context = position.File, position.Line, n.context+" "+r.FunctionName(at)
-	// context.WithTimeout(ctx, 5*time.Second) says what it is for only by what is done with it.
+	// To tell what context.WithTimeout(ctx, 5*time.Second) is for, look at the other calls in the same declaration.
 	if declaration := r.Declaration(at); strings.HasPrefix(n.Name, "context.") {
 		if gosource.Mentions(declaration, "Shutdown", "GracefulStop") {
 			n.Kind = ShutdownTimeout
@@ -132,7 +134,7 @@ func (r *goReader) readDeclaration(declaration *ast.ValueSpec) {
 	}
 }
 
-// isCounter reports whether a variable is counted up, so that its first value is no limit.
+// isCounter reports whether a variable is incremented, in which case its initial value isn't a limit.
 func (r *goReader) isCounter(name *ast.Ident) bool {
 	for step := range gosource.All[*ast.IncDecStmt](r.Declaration(name)) {
 		if step.Tok == token.INC && r.Object(step.X) == r.Object(name) {
@@ -177,7 +179,7 @@ func (r *goReader) envVariable(variable ast.Expr) string {
 	return ""
 }
 
-// typeName returns the name of the module's own type that an expression has, or "".
+// typeName returns the name of an expression's type if the module declares that type, and otherwise "".
 func (r *goReader) typeName(expr ast.Expr) string {
 	t := r.Info.TypeOf(expr)
 	if pointer, ok := t.(*types.Pointer); ok {
@@ -318,7 +320,7 @@ func (r *goReader) readTags(structure *ast.StructType) {
 			value = match[1]
 		}
 		variable, _, _ := strings.Cut(cmp.Or(tag.Get("env"), tag.Get("envconfig")), ",")
-		// Only the first of these names that says what the number is gets listed.
+		// Only the first of these names that classify recognises is recorded.
 		r.addText(FlagDefault, "", tag.Get("long"), value, field)
 		r.addText(EnvDefault, "", variable, value, field)
 		r.addText(EnvDefault, "", field.Names[0].Name, value, field)
@@ -335,7 +337,7 @@ func (r *goReader) readLoop(loop bypass.RetryLoop) {
 	}
 }
 
-// iterations is 0 unless a loop counts up or down by one between constants.
+// iterations returns how many times a loop runs, if it counts up or down by one between constants. Otherwise it returns 0.
 func (r *goReader) iterations(loop ast.Node) int64 {
 	if ranged, ok := loop.(*ast.RangeStmt); ok {
 		count, _ := r.Int(ranged.X)

@@ -17,9 +17,9 @@ import (
 // Number is a timeout, a count or a size that the module sets.
 type Number struct {
 	Kind Kind `json:"kind"`
-	// Value is in the manifest's format. A time whose unit isn't known is a bare number.
+	// Value is formatted as in resgen.yaml, such as "5s". A duration whose unit isn't known is a bare number.
 	Value string `json:"value"`
-	// Name is that of the constant, field, function, flag, variable or YAML key.
+	// Name is the name of the constant, field, function, flag, variable or YAML key that sets it.
 	Name   string `json:"name"`
 	Source Source `json:"source"`
 	File   string `json:"file"`
@@ -31,7 +31,7 @@ type Number struct {
 
 func (n Number) where() string { return fmt.Sprintf("%s:%d", check.Printable(n.File), n.Line) }
 
-// Source is the sort of place that gives a number.
+// Source is the kind of place where a number is set.
 type Source string
 
 // The sources.
@@ -86,7 +86,7 @@ type kindPattern struct {
 	name *lazyregexp.Regexp
 }
 
-// named matches whole words.
+// named returns a pattern that matches any of the alternatives in words, as whole words only.
 func named(kind Kind, words string) kindPattern {
 	return kindPattern{kind: kind, name: lazyregexp.New(`\b(` + words + `)\b`)}
 }
@@ -101,7 +101,7 @@ func kindOf(name string, patterns []kindPattern) (kind Kind, found bool) {
 	return "", false
 }
 
-// These patterns match the words of a number's owner and name.
+// These patterns match a number's name and the name of its type or package, after the function words has split them into words.
 var (
 	isTimeName = lazyregexp.New(`\b(timeouts?|deadline|backoff|back off|grace|(retry|drain|shutdown|breaker|circuit|reconnect)\b.*\b(delay|wait|interval|period|sleep|after|open|cooldown|duration)|` +
 		`(conn|connection)\b.*\b(lifetime|idle time)|elapsed time)\b`)
@@ -142,8 +142,8 @@ func words(names ...string) string {
 	return strings.TrimSpace(notLetter.ReplaceAllString(strings.ToLower(spaced), " "))
 }
 
-// classify returns the kind and value of a number, given the name that it has and the type or package that owns the name.
-// It is false for anything but a whole number or a duration, so that no other text, which may be a secret, is ever shown.
+// classify returns the kind and value of a number, given its name and the type or package that the name belongs to. ok is false for
+// anything but a whole number or a duration, so that other text, which may be a secret, is never shown.
 func classify(owner, name, text string) (kind Kind, value string, ok bool) {
 	own, all := words(name), words(owner, name)
 	count, countErr := strconv.ParseUint(text, 10, 31)
@@ -178,8 +178,8 @@ func unitOf(word string) time.Duration {
 	return time.Millisecond
 }
 
-// Numbers lists the numbers in a module's Go, Kubernetes files and env files, in the order of their files and lines.
-// skipped are the files whose numbers may be missing.
+// Numbers lists the timeouts, counts and sizes in a module's Go source, Kubernetes files and env files, sorted by file and line.
+// skipped lists the files that couldn't be read in full.
 func Numbers(module *gosource.Module) (numbers []Number, skipped []string) {
 	numbers, skipped = fileNumbers(module)
 	numbers = append(numbers, goNumbers(module)...)

@@ -15,8 +15,9 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// answers lists the kinds of number that can answer each setting. It is the only place in the package that names settings.
-var answers = []struct {
+// kindsBySetting lists the kinds of Number that can be suggested for each setting. It is the only place in the
+// package that names settings.
+var kindsBySetting = []struct {
 	section *catalog.Section
 	key     string
 	kinds   []Kind
@@ -63,9 +64,9 @@ var answers = []struct {
 	{catalog.Deploy, setting.KeyProbeFailures, []Kind{ProbeFailures}},
 }
 
-// subjects recognises, by the words around a number, the kinds of component and the sections that it is for.
-// An HTTP client's timeout or breaker delay can do harm on a database, so it isn't offered for one.
-var subjects = []struct {
+// topicPatterns use the words in a Number's name, context and file path to decide which component kinds or resgen.yaml sections it
+// suits. For example, an HTTP client's timeout or breaker delay can do harm on a database, so it isn't suggested for one.
+var topicPatterns = []struct {
 	words *lazyregexp.Regexp
 	suits []string
 }{
@@ -77,20 +78,20 @@ var subjects = []struct {
 	{lazyregexp.New(`\b(http|retryablehttp|resty|webhook)\b`), []string{"http", "sdk"}},
 }
 
-// maxOffers keeps a question on one screen. `resgen audit` lists the rest.
+// maxOffers limits the suggestions for one setting, so that the prompt fits on one screen. `resgen audit` lists the rest.
 const maxOffers = 3
 
-// Offers returns a function that lists the module's own numbers for a question, best first.
-// It reads the module when it is first asked about a setting that such a number can answer.
+// Offers returns a function that suggests values for a setting, best first, from the timeouts, counts and sizes that the module
+// already has. The module is read only when the function is first called for a setting in kindsBySetting.
 func Offers(tree fs.FS) func(spec.Question) []catalog.Offer {
 	numbers := sync.OnceValue(func() []Number {
 		all, _ := Numbers(gosource.Load(tree))
 		return all
 	})
 	return func(q spec.Question) []catalog.Offer {
-		for _, answer := range answers {
-			if answer.section == q.Component.Section && answer.key == q.Setting.Key {
-				return offersFor(q, answer.kinds, numbers())
+		for _, entry := range kindsBySetting {
+			if entry.section == q.Component.Section && entry.key == q.Setting.Key {
+				return offersFor(q, entry.kinds, numbers())
 			}
 		}
 		return nil
@@ -103,7 +104,7 @@ func offersFor(q spec.Question, kinds []Kind, numbers []Number) (offers []catalo
 		if slices.Contains(kinds, n.Kind) {
 			r := relevanceOf(n, q.Component)
 			if r == general && q.AboveCeiling(n.Value) {
-				r = unrelated // most likely a remote API's
+				r = unrelated // too high for this component, so most likely meant for a remote API
 			}
 			byRelevance[r] = append(byRelevance[r], n)
 		}
@@ -119,7 +120,7 @@ func offersFor(q spec.Question, kinds []Kind, numbers []Number) (offers []catalo
 	return offers
 }
 
-// offerOf converts between retries and attempts, and says so.
+// offerOf turns a Number into a suggestion. It converts between retries and attempts if needed, and notes that in Source.
 func offerOf(n Number, wanted Kind) catalog.Offer {
 	offer := catalog.Offer{Value: n.Value, Source: fmt.Sprintf("from %s at %s", n.Name, n.where())}
 	count, _ := strconv.Atoi(n.Value)
@@ -138,7 +139,7 @@ const (
 	unrelated relevance = iota
 	// otherwiseNamed is a number such as upstreamTimeout, which may be for this component under another name.
 	otherwiseNamed
-	// general is a number such as defaultTimeout, which names nothing.
+	// general is a number such as defaultTimeout, whose name doesn't say what it is for.
 	general
 	sameKind       // its words suit the component's kind or section
 	namesComponent // its words include the component's name
@@ -159,12 +160,12 @@ func relevanceOf(n Number, c *spec.Component) relevance {
 		return general
 	}
 	r := general
-	// The number's own name says more than its file's does.
+	// Match the number's own name and context first, since they are more specific than its file's path.
 	for _, text := range []string{words(n.Name, n.context), described} {
-		for _, subject := range subjects {
-			if r == general && subject.words.MatchString(text) {
+		for _, topic := range topicPatterns {
+			if r == general && topic.words.MatchString(text) {
 				r = unrelated
-				if slices.Contains(subject.suits, c.Section.Key) || c.Kind() != nil && slices.Contains(subject.suits, c.Kind().Name) {
+				if slices.Contains(topic.suits, c.Section.Key) || c.Kind() != nil && slices.Contains(topic.suits, c.Kind().Name) {
 					r = sameKind
 				}
 			}
@@ -174,7 +175,7 @@ func relevanceOf(n Number, c *spec.Component) relevance {
 	case r != unrelated && strings.Contains(" "+described+" ", " "+words(c.Name)+" "):
 		return namesComponent
 	case r == general && c.Section != catalog.Clients && n.Kind != Workers:
-		return unrelated // a timeout or retry count that names nothing is most likely a client's
+		return unrelated // a timeout or retry count with a generic name is most likely a client's
 	case r == general && !generalName.MatchString(words(n.Name)):
 		if c.Section == catalog.Clients && (c.Kind() == nil || !c.Kind().Remote) {
 			return unrelated

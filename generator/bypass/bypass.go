@@ -1,7 +1,7 @@
-// Package bypass has the rules that `resgen audit` and `resgen check` apply to a module's own Go. They find code that
-// lacks, or works against, what a generated client and server provide: deadlines, one layer of retries, and a drain.
+// Package bypass has the static checks that `resgen audit` and `resgen check` run on a module's hand-written Go. They find code that
+// lacks or defeats what generated clients and servers provide: deadlines, a single layer of retries, and graceful shutdown.
 //
-// The rules know imported packages only by name. Where that leaves a doubt, they report nothing.
+// Imported packages aren't loaded, so the checks know them only by name. When that isn't enough to be sure, they report nothing.
 package bypass
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/resgen/resgen/generator/lazyregexp"
 )
 
-// The rules.
+// The rule ids.
 const (
 	DefaultClient         = "default-http-client"
 	ClientWithoutDeadline = "client-without-deadline"
@@ -28,37 +28,39 @@ const (
 	NilError              = "nil-error"
 	// Unscanned is a file that can't be read or parsed.
 	Unscanned = "unscanned"
-	// BadWaiver is a waiver comment with no rule or no reason, and UnusedWaiver one with nothing to waive.
+	// A waiver is a //resgen:waive comment that suppresses a finding. BadWaiver reports one with no rule or no reason, and
+	// UnusedWaiver reports one that matches no finding.
 	BadWaiver    = "bad-waiver"
 	UnusedWaiver = "unused-waiver"
 )
 
-// Finding is one place in a file.
+// Finding is one problem, at one position in a file.
 type Finding struct {
 	gosource.Position
 	Rule, Message string
 	// Related is the other place that the message names, if it names one.
 	Related []gosource.Position
-	// OnlyUnguarded marks a call that may well have a deadline, and certainly lacks only a breaker and a bulkhead.
+	// OnlyUnguarded marks a call that may have a deadline. All that is certain is that it has no breaker or bulkhead.
 	OnlyUnguarded bool
-	// Waiver is the reason that a comment gives for it, if any does.
+	// Waiver is the reason given in the comment that suppresses this finding. It is empty if there is no such comment.
 	Waiver string
 }
 
-// Project is what a manifest says about a module. It is zero for a module that has none.
-// Folders are the last elements of import paths.
+// Project holds what the checks need from resgen.yaml. It is zero for a module that has no such file. Its folders are matched
+// against the end of import paths.
 type Project struct {
-	// HasManifest lets remedies name resgen's commands.
+	// HasManifest is true if the module has a resgen.yaml, so that messages can suggest resgen's commands.
 	HasManifest bool
 	// HasRequestTimeout is true if the context of each API request has a deadline.
 	HasRequestTimeout bool
-	// Guarded holds the folder of each guarded component, such as "clients/payments", by its field in Deps.
+	// Guarded holds the folder of each generated client and publisher, such as "clients/payments". The key is its field name in the
+	// generated struct deps.Deps.
 	Guarded map[string]string
 	// Retrying lists the fields in Guarded whose calls are retried.
 	Retrying []string
-	// Handlers are the folders in which a function that takes a context does a handler's work.
+	// Handlers are the folders of background components, such as consumers. A function there that takes a context counts as a handler.
 	Handlers []string
-	// Runtime is the module path of the shared runtime, if the project imports one.
+	// Runtime is the module path of resgen's runtime packages, if the project imports them instead of holding a copy.
 	Runtime string
 }
 
@@ -127,8 +129,8 @@ func (s *scan) advice(withManifest, without string) string {
 	return without
 }
 
-// isSetLater reports whether a field of the struct built at value may be assigned afterwards.
-// An assignment in the same package counts too, unless it is known to be to another value.
+// isSetLater reports whether a field of the struct that value constructs may be assigned afterwards. Any assignment to a field of that
+// name in the same package counts, unless it is known to be on another struct.
 func (s *scan) isSetLater(value ast.Expr, field string) bool {
 	return slices.ContainsFunc(s.setFields[field], func(target *ast.SelectorExpr) bool {
 		trace := s.Receiver(target)
@@ -140,7 +142,7 @@ func (s *scan) isSetLater(value ast.Expr, field string) bool {
 	})
 }
 
-// hasField reports whether the struct built at value gets anything but 0 for a field.
+// hasField reports whether the struct that value constructs may have a field set to something other than 0.
 func (s *scan) hasField(value ast.Expr, field string) bool {
 	if literal, ok := value.(*ast.CompositeLit); ok && len(literal.Elts) > 0 {
 		if _, keyed := literal.Elts[0].(*ast.KeyValueExpr); !keyed {
@@ -172,7 +174,7 @@ func (s *scan) newValues(importPath, name string) (values []ast.Expr) {
 				values = append(values, node)
 			}
 		case *ast.ValueSpec:
-			if len(node.Values) == 0 && isType(node.Type) && len(s.Trace(node.Names[0])) == 2 { // the name and the type: it is never assigned
+			if len(node.Values) == 0 && isType(node.Type) && len(s.Trace(node.Names[0])) == 2 { // the trace has only the name and the type, so it is never assigned
 				values = append(values, node.Type)
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/resgen/resgen/generator/gosource"
 )
 
-// checkContexts looks for a guarded call, in a handler, whose context doesn't descend from the handler's.
+// checkContexts reports a handler's call to a generated client or publisher if its context isn't derived from the handler's.
 func (s *scan) checkContexts() {
 	for _, file := range s.Files {
 		ast.PreorderStack(file.Syntax, nil, func(node ast.Node, stack []ast.Node) bool {
@@ -24,7 +24,8 @@ func (s *scan) checkContexts() {
 	}
 }
 
-// inHandler is false in a goroutine, a deferred call or a callback, any of which may be meant to outlive the handler.
+// inHandler reports whether a node with these ancestors runs as part of a handler. It is false in a goroutine, a deferred call or a
+// callback, any of which may be meant to outlive the handler.
 func (s *scan) inHandler(stack []ast.Node) bool {
 	for _, node := range slices.Backward(stack) {
 		switch node := node.(type) {
@@ -63,8 +64,8 @@ func (s *scan) isHandlerCode(function *ast.FuncDecl) bool {
 	return handles && !gosource.Mentions(function, "Done")
 }
 
-// guardedComponent returns the field in Deps of the guarded client that a call uses, or "".
-// That is the receiver of a method, or the argument of sqlstore.Query.
+// guardedComponent returns the field name in deps.Deps of the generated client or publisher that a call uses, or "". It looks at the
+// receiver of a method, and at the second argument of sqlstore.Query.
 func (s *scan) guardedComponent(call *ast.CallExpr) string {
 	if called := s.Called(call); s.isRuntime(called.Package, "sqlstore") && called.Name == "Query" && len(call.Args) > 1 {
 		return s.guardedClient(call.Args[1], true)
@@ -75,7 +76,8 @@ func (s *scan) guardedComponent(call *ast.CallExpr) string {
 	return ""
 }
 
-// guardedClient returns the field in Deps of the client that an expression holds, or "".
+// guardedClient returns the field name in deps.Deps of the client that an expression holds, or "". With throughAccessor, it also looks
+// through the client's HTTPClient and Guard methods.
 func (s *scan) guardedClient(client ast.Expr, throughAccessor bool) string {
 	if len(s.Guarded) == 0 {
 		return ""
@@ -102,7 +104,8 @@ func (s *scan) isDeps(expr ast.Expr) bool {
 	return endsWith(declared.Package, "deps") && declared.Name == "Deps"
 }
 
-// detached names the empty context that a context or a request descends from, if the syntax shows one.
+// detached describes the empty context, such as context.Background(), that a context or request is derived from. It returns
+// "" if the syntax shows none.
 func (s *scan) detached(expr ast.Expr) string {
 	switch expr := ast.Unparen(expr).(type) {
 	case *ast.Ident:
@@ -125,7 +128,7 @@ func (s *scan) detached(expr ast.Expr) string {
 	return ""
 }
 
-// isRuntime reports whether an import path is a runtime package, in the project's copy or in a shared runtime.
+// isRuntime reports whether an import path is resgen's runtime package pkg, either copied into the project or imported as a module.
 func (s *scan) isRuntime(importPath, pkg string) bool {
 	return endsWith(importPath, "platform/"+pkg) || importPath == s.Runtime+"/"+pkg
 }

@@ -11,7 +11,7 @@ import (
 
 const netHTTP = "net/http"
 
-// parentContext returns the context that a call derives another from without adding a deadline, or nil.
+// parentContext returns the parent context if a call derives a new one without adding a deadline. Otherwise it returns nil.
 func (s *scan) parentContext(call *ast.CallExpr) ast.Expr {
 	called := s.Called(call)
 	switch {
@@ -32,7 +32,7 @@ func (s *scan) parentContext(call *ast.CallExpr) ast.Expr {
 	return nil
 }
 
-// neverEnds is a gosource.Predicate for a context or a request that has no deadline, and that no caller's hanging up cancels.
+// neverEnds is a gosource.Predicate for a context or request that has no deadline and isn't cancelled when a client disconnects.
 func (s *scan) neverEnds(expr ast.Expr, holds func(ast.Expr) bool) bool {
 	call, ok := expr.(*ast.CallExpr)
 	if !ok {
@@ -48,7 +48,7 @@ func (s *scan) neverEnds(expr ast.Expr, holds func(ast.Expr) bool) bool {
 	return called.Is("context", "Background", "TODO", "WithoutCancel") || called.Is(netHTTP, "NewRequest")
 }
 
-// hasNoDeadline is neverEnds, and also accepts an incoming request, unless the server gives those a deadline.
+// hasNoDeadline is like neverEnds, but is also true for an incoming request if the server gives requests no deadline.
 func (s *scan) hasNoDeadline(expr ast.Expr, holds func(ast.Expr) bool) bool {
 	if declared := s.DeclaredType(expr); s.Member(declared).Is(netHTTP, "Request") {
 		return !s.HasRequestTimeout && gosource.Mentions(s.Declaration(declared), "ResponseWriter")
@@ -130,7 +130,7 @@ func (s *scan) usesOnlySQLite() bool {
 	return sqlite
 }
 
-// checkCalls looks for calls other than HTTP's that can wait for ever.
+// checkCalls reports non-HTTP calls that can block forever.
 func (s *scan) checkCalls() {
 	for _, call := range s.calls {
 		if called := s.Called(call); called.Is("net/smtp", "SendMail", "Dial") || called.Is("crypto/tls", "Dial") {
@@ -167,7 +167,7 @@ func (s *scan) callsWithoutDeadline(client remoteClient, call *ast.CallExpr) boo
 	if !client.methods.MatchString(name) || longRunning.MatchString(name) {
 		return false
 	}
-	// Only the handle itself counts, and not a transaction or statement made from it: one finding for each is enough.
+	// Only calls on the client or pool itself count. Calls on a transaction or statement made from it would repeat the finding.
 	onHandle := slices.ContainsFunc(s.Receiver(call.Fun), func(expr ast.Expr) bool {
 		return client.matches(s, gosource.Origin{Member: s.Constructor(expr), Expr: expr})
 	})
@@ -186,7 +186,7 @@ func (s *scan) isPragma(query ast.Expr) bool {
 	return strings.HasPrefix(text, "PRAGMA ")
 }
 
-// takesContextFirst is false for the older methods of database/sql and sqlx.
+// takesContextFirst reports whether a call's first argument is a context. It is false for the older methods of database/sql and sqlx.
 func (s *scan) takesContextFirst(call *ast.CallExpr) bool {
 	name := gosource.Name(call.Fun)
 	return strings.HasSuffix(name, "Context") || strings.HasPrefix(name, "BeginTx") ||

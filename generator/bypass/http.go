@@ -13,7 +13,7 @@ var sendsWithoutContext = []string{"Get", "Head", "Post", "PostForm"}
 
 func isSend(name string) bool { return name == "Do" || slices.Contains(sendsWithoutContext, name) }
 
-// sends holds the calls that send a request, by each expression that their client may come from.
+// sends maps each expression that an HTTP client may come from to the calls that send a request with that client.
 type sends map[ast.Expr][]*ast.CallExpr
 
 func (s *scan) checkHTTPClients() {
@@ -90,7 +90,8 @@ func isUsedToSend(stack []ast.Node) bool {
 	}
 }
 
-// firstWithoutDeadline returns a call whose request certainly has no deadline, or nil. A stream is meant to have none.
+// firstWithoutDeadline returns a call whose request certainly has no deadline, or nil. It skips functions whose name suggests a
+// stream, since streams are meant to have none.
 func (s *scan) firstWithoutDeadline(calls []*ast.CallExpr) *ast.CallExpr {
 	for _, call := range calls {
 		if longRunning.MatchString(s.FunctionName(call)) {
@@ -103,7 +104,7 @@ func (s *scan) firstWithoutDeadline(calls []*ast.CallExpr) *ast.CallExpr {
 	return nil
 }
 
-// hasPlainTransport is true only for a transport that is known to set no deadline. Any other may be a guard.
+// hasPlainTransport reports whether a client's transport is known to set no deadline. An unknown one may apply its own timeout.
 func (s *scan) hasPlainTransport(client ast.Expr) bool {
 	if s.isSetLater(client, "Transport") {
 		return false
@@ -130,7 +131,7 @@ func (s *scan) isOverwritten(client ast.Expr) bool {
 	return false
 }
 
-// isUsedElsewhere reports whether a client is returned or exported, so that code which wasn't read may give it a deadline.
+// isUsedElsewhere reports whether a client is returned or exported, in which case code outside the scan may give it a deadline.
 func (s *scan) isUsedElsewhere(client ast.Expr) bool {
 	for node := range ast.Preorder(s.Declaration(client)) {
 		var values []ast.Expr
@@ -149,8 +150,8 @@ func (s *scan) isUsedElsewhere(client ast.Expr) bool {
 	return false
 }
 
-// sendsContexts reports whether the package around a client gives requests a context, which may hold their deadline.
-// It is the best evidence there is for a client that is handed to an SDK.
+// sendsContexts reports whether the package that creates a client also gives requests a context, which may have a deadline. For a
+// client that is passed to an SDK, the scan has nothing better to go by.
 func (s *scan) sendsContexts(client ast.Expr) bool {
 	return s.packageMentions(client, "NewRequestWithContext", "WithTimeout", "WithDeadline") ||
 		s.packageMentions(client, "NewRequest") && s.packageMentions(client, "WithContext")

@@ -13,7 +13,7 @@ import (
 // RetryLoop is a hand-written retry: a for loop, a label that a goto returns to, or a function that calls itself.
 type RetryLoop struct {
 	Node ast.Node
-	// Delay is the time that it waits between attempts, if it gives one.
+	// Delay is the expression for the wait between attempts, or nil if there is none.
 	Delay ast.Expr
 
 	waits bool
@@ -41,7 +41,7 @@ type loop struct {
 	body *ast.BlockStmt
 	// condition is tested before each iteration, if there is one.
 	condition ast.Expr
-	// label is that of a goto's target, and function is one that may call itself.
+	// label is set for a loop made with goto, and function for a function that may call itself.
 	label    string
 	function *ast.FuncDecl
 }
@@ -71,7 +71,7 @@ func (l loop) retry() (RetryLoop, bool) {
 	retry := RetryLoop{Node: l.node}
 	retry.Delay, retry.waits = l.wait(l.body, true)
 	retry.waits = retry.waits || l.ticks()
-	// A loop that uses each element tries alternatives or works through a list, unless the elements are its delays.
+	// A range loop that uses each element is trying alternatives or processing a list. It is a retry only if the elements are delays.
 	ranged, isRange := l.node.(*ast.RangeStmt)
 	if isRange && ranged.Value != nil && (retry.Delay == nil || !gosource.Mentions(retry.Delay, gosource.Name(ranged.Value))) {
 		return retry, false
@@ -79,7 +79,7 @@ func (l loop) retry() (RetryLoop, bool) {
 	if !retry.waits && !l.countsAttempts() {
 		return retry, false
 	}
-	// A loop may start again after a success, to refresh what it read for example, if it waits only after a failure.
+	// A loop that repeats after a success, for example to refresh a value, still counts as a retry if it waits only after a failure.
 	success := outcome{status: http.StatusOK}
 	restarts := l.repeats(success)
 	if restarts && (!retry.waits || l.function != nil || l.run(l.body.List, success)&(nextStatement|waited) != 0 || l.ticks()) {
@@ -141,8 +141,8 @@ func (l loop) variesWithIndex(call *ast.CallExpr) bool {
 	return false
 }
 
-// ownNodes lists the nodes under root, apart from inner loops, functions and goroutines, which have their own reasons
-// to call and to wait. It is empty for nil.
+// ownNodes lists the nodes under root. It skips nested loops, function literals and goroutines, whose calls and waits don't belong to
+// the outer loop. It is empty for nil.
 func ownNodes(root ast.Node) (nodes []ast.Node) {
 	if root == nil {
 		return nil
@@ -194,7 +194,7 @@ var localPackages = []string{
 
 var portOrLock = lazyregexp.New(`^(Accept|Listen|ListenPacket|AcquireLease|lock)$|Lock$`)
 
-// isLocal reports a call whose failure is no dependency's: one for a file, a port or a lock, or one that only computes.
+// isLocal reports whether a call involves no remote dependency: it works on a file, a port or a lock, or only computes.
 func (l loop) isLocal(call *ast.CallExpr) bool {
 	called := l.Called(call)
 	return slices.Contains(localPackages, called.Package) || called.Is(netHTTP, "NewRequest", "NewRequestWithContext") ||
@@ -215,8 +215,8 @@ func lastArgument(expr ast.Expr) ast.Expr {
 
 var sleepName = lazyregexp.New(`(?i)sleep|wait|back_?off|pause|delay`)
 
-// wait finds the first sleep or receive from a timer. If inLoop is set, a call to a function of the module that waits
-// counts too, and a timer doesn't if its case in a select leaves the loop, since that is a timeout.
+// wait finds the first sleep or receive from a timer. If inLoop is set, it also counts a call to one of the module's sleep helpers,
+// and it ignores a timer whose select case leaves the loop, since that is a timeout.
 func (l loop) wait(root ast.Node, inLoop bool) (delay ast.Expr, found bool) {
 	timeouts := map[ast.Node]bool{}
 	for _, node := range ownNodes(root) {

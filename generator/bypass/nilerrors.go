@@ -5,7 +5,7 @@ import (
 	"go/types"
 )
 
-// nilErrorEffects are the runtime's functions that mark an error, with what each does when it is given nil.
+// nilErrorEffects lists the runtime functions that wrap an error to classify it, and what happens if each is given nil.
 var nilErrorEffects = []struct{ pkg, name, effect string }{
 	{"consumer", "Permanent", "returns nil, so the message is acknowledged and never reaches the dead letters"},
 	{"consumer", "Postpone", "returns nil, so the message is acknowledged and never comes back"},

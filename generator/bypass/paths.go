@@ -13,17 +13,18 @@ import (
 	"github.com/resgen/resgen/generator/lazyregexp"
 )
 
-// This file follows the paths through one iteration of a loop, given how its calls turn out.
+// This file works out which control-flow paths one iteration of a loop can take, assuming that its calls
+// succeed or fail in a given way.
 
 // outcome is an assumption about the calls in one iteration.
 type outcome struct {
 	// failed is the call that returns an error. The others return nil.
 	failed *ast.CallExpr
-	// status is that of every HTTP response, or 0 if it isn't known.
+	// status is the status code assumed for every HTTP response, or 0 if it isn't known.
 	status int64
 }
 
-// anyCall, as an outcome's failed call, leaves every error unknown.
+// anyCall is a value for outcome.failed which means that it isn't known which calls fail.
 var anyCall = new(ast.CallExpr)
 
 // exits is the set of ways in which statements can end, other than by leaving the loop for good.
@@ -33,7 +34,7 @@ const (
 	nextStatement exits = 1 << iota
 	nextIteration
 	breaks // an unlabeled break, which ends a switch or select if it is in one
-	waited // not an ending: some path has slept
+	waited // not an exit; records that some path has slept
 )
 
 // truth is the value of a condition in three-valued logic, where min is &&, max is ||, and negation is !.
@@ -88,14 +89,14 @@ func (l loop) step(statement ast.Stmt, o outcome) (ends exits) {
 		}
 		return ends
 	case *ast.SwitchStmt:
-		return l.choose(statement.Body, o, func(value ast.Expr) truth {
+		return l.runSwitch(statement.Body, o, func(value ast.Expr) truth {
 			if statement.Tag == nil {
 				return l.evaluate(value, o)
 			}
 			return l.compare(statement.Tag, token.EQL, value, o)
 		})
 	case *ast.TypeSwitchStmt:
-		return l.choose(statement.Body, o, func(ast.Expr) truth { return unknown })
+		return l.runSwitch(statement.Body, o, func(ast.Expr) truth { return unknown })
 	case *ast.SelectStmt:
 		for _, clause := range statement.Body.List {
 			clause := clause.(*ast.CommClause)
@@ -136,7 +137,8 @@ func (l loop) simpleStep(statement ast.Stmt) exits {
 	return nextStatement
 }
 
-// endsLoop matches done = true: the loop's condition tests a variable, and the body only ever gives it this constant.
+// endsLoop reports whether an assignment is like done = true: the loop's condition tests the variable, and the body only
+// ever assigns it this constant.
 func (l loop) endsLoop(assignment *ast.AssignStmt) bool {
 	flag, value := gosource.Name(assignment.Lhs[0]), l.Info.Types[assignment.Rhs[0]].Value
 	if l.condition == nil || assignment.Tok != token.ASSIGN || value == nil || !gosource.Mentions(l.condition, flag) {
@@ -175,8 +177,8 @@ func (l loop) ownLabel() string {
 	return ""
 }
 
-// choose runs the clauses of a switch that can match.
-func (l loop) choose(body *ast.BlockStmt, o outcome, matches func(ast.Expr) truth) (ends exits) {
+// runSwitch returns the ways in which a switch can end, considering only the clauses that can match.
+func (l loop) runSwitch(body *ast.BlockStmt, o outcome, matches func(ast.Expr) truth) (ends exits) {
 	otherwise := nextStatement
 	for _, statement := range body.List {
 		clause := statement.(*ast.CaseClause)
@@ -196,7 +198,7 @@ func (l loop) choose(body *ast.BlockStmt, o outcome, matches func(ast.Expr) trut
 	return afterSwitch(ends | otherwise)
 }
 
-// afterSwitch continues a break at the statement that follows its switch or select.
+// afterSwitch turns a break inside a switch or select into nextStatement, since execution continues after that statement.
 func afterSwitch(ends exits) exits {
 	if ends&breaks != 0 {
 		return ends&^breaks | nextStatement
@@ -209,7 +211,7 @@ var (
 	retryableName = lazyregexp.New(`(?i)retr[yi]|transient|temporary`)
 )
 
-// isError goes by the type where that is known, and otherwise by a variable's name. A call of unknown type may return one.
+// isError reports whether an expression is an error, judging by its type or its name. A call of unknown type counts as one.
 func (l loop) isError(expr ast.Expr) bool {
 	if t := l.Info.TypeOf(expr); t != nil && t != types.Typ[types.Invalid] && !l.Info.Types[expr].IsNil() {
 		return t == types.Universe.Lookup("error").Type() || errorName.MatchString(gosource.Name(expr))
@@ -303,7 +305,7 @@ func (l loop) holdsErrorOf(err ast.Expr, call *ast.CallExpr) bool {
 			}
 		}
 	}
-	// With no assignment before it, the loop's condition tests what the previous iteration left.
+	// If no assignment precedes the test, it is the loop's condition, which sees the last value from the previous iteration.
 	return last == nil || cmp.Or(before, last) == call
 }
 

@@ -50,8 +50,8 @@ func (s *scan) checkRetries() {
 	}
 }
 
-// retryFunctions matches, for each library, the functions and methods that run a function until it succeeds.
-// Kubernetes' RetryOnConflict is left out, since it repeats only after a conflict, which no client retries.
+// retryFunctions matches, for each library, the functions and methods that run a function until it succeeds. Kubernetes'
+// RetryOnConflict is left out, since it repeats only after a conflict, and clients don't retry conflicts themselves.
 var retryFunctions = map[string]*lazyregexp.Regexp{
 	"github.com/cenkalti/backoff":              lazyregexp.New(`^Retry(Notify)?(WithData|WithTimer|WithTimerAndData)?$`),
 	"github.com/avast/retry-go":                lazyregexp.New(`^Do`),
@@ -83,7 +83,7 @@ func (s *scan) retryLibrary(call *ast.CallExpr) string {
 	return ""
 }
 
-// withHelperCalls adds a layer for each call to a function of the module that retries a function which it is given.
+// withHelperCalls adds a layer for each call to one of the module's retry helpers: a function that retries its function argument.
 func (s *scan) withHelperCalls(layers []layer) []layer {
 	for i := 0; i < len(layers); i++ {
 		for _, repeated := range layers[i].repeated {
@@ -121,7 +121,8 @@ func (s *scan) innerRetry(outer layer, layerNames map[ast.Node]string) (inner as
 	var queue []ast.Node
 	seen := map[ast.Node]bool{}
 	follow := func(function ast.Expr) {
-		// What a parameter holds depends on the caller, which is a layer of its own.
+		// Don't follow a function parameter. Its value depends on the caller, and withHelperCalls has made
+		// each caller a separate layer.
 		if len(s.Arguments(function)) == 0 {
 			queue = append(queue, s.bodies(function)...)
 		}
@@ -157,7 +158,7 @@ func (s *scan) innerRetry(outer layer, layerNames map[ast.Node]string) (inner as
 	return inner, name
 }
 
-// transports returns the trace of the Transport of the http.Client that a call sends with.
+// transports returns the expressions that may supply the Transport of the http.Client that a call sends with.
 func (s *scan) transports(call *ast.CallExpr) (trace []ast.Expr) {
 	if isSend(gosource.Name(call.Fun)) {
 		for _, origin := range s.Origins(call.Fun) {
@@ -182,8 +183,8 @@ func (s *scan) roundTrippers(call *ast.CallExpr) (methods []ast.Node) {
 // noRetriesName matches a constant such as noRetries.
 const noRetriesName = `(?i:no_?retr|disable)`
 
-// retryingClients are the libraries whose calls retry. The patterns match a member's import path and name, and the
-// source that turns retries off, or on in a library that doesn't retry by default.
+// retryingClients are the libraries whose calls retry. member matches the import path and name of a client's type or constructor. off
+// matches source text that turns retries off. on matches text that turns them on, in a library that doesn't retry by default.
 var retryingClients = []struct {
 	name            string
 	member, off, on *lazyregexp.Regexp
@@ -202,8 +203,8 @@ var retryingClients = []struct {
 		off: lazyregexp.New(`MaxRetries\s*[:=]\s*(-1\b|` + noRetriesName + `)`)},
 }
 
-// configures matches the methods that prepare a client or a request, and send nothing.
-var configures = lazyregexp.New(`^(Set[A-Z]\w+|With\w+|New\w*(Client|Request|Pager)|Bucket|Object|Scan|Close)$`)
+// setupMethod matches the methods that prepare a client or a request, and send nothing.
+var setupMethod = lazyregexp.New(`^(Set[A-Z]\w+|With\w+|New\w*(Client|Request|Pager)|Bucket|Object|Scan|Close)$`)
 
 // retryingClient names the client with retries of its own that a call uses, or returns "".
 func (s *scan) retryingClient(call *ast.CallExpr) string {
@@ -223,7 +224,7 @@ func (s *scan) retryingClient(call *ast.CallExpr) string {
 	}
 	for _, client := range retryingClients {
 		own := slices.DeleteFunc(slices.Clone(origins), func(o gosource.Origin) bool { return !matches(client.member, o.Member) })
-		if len(own) == 0 || configures.MatchString(name) && client.name != "go-redis" {
+		if len(own) == 0 || setupMethod.MatchString(name) && client.name != "go-redis" {
 			continue
 		}
 		if setup := s.setupCode(call, own); client.on != nil && client.on.Match(setup) || client.off != nil && !client.off.Match(setup) {
@@ -233,8 +234,8 @@ func (s *scan) retryingClient(call *ast.CallExpr) string {
 	return ""
 }
 
-// setupCode returns the source of the functions that build a client, supply its options, or make the call.
-// For a client that the module isn't seen to build, that is all of its source.
+// setupCode returns the source of the functions that build a client, supply its options, or make the call. If no constructor call is
+// found, it returns all of the module's source.
 func (s *scan) setupCode(call *ast.CallExpr, origins []gosource.Origin) []byte {
 	source, built := slices.Clone(s.Text(s.Declaration(call))), false
 	for _, origin := range origins {

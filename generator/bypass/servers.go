@@ -19,9 +19,9 @@ var (
 // serverKind is a library's server.
 type serverKind struct {
 	importPath string
-	// names are its type and constructors. The methods in serves run it, and those in drains stop it gracefully.
+	// names are the server's type and constructors. serves lists the methods that run it, and drains those that stop it gracefully.
 	names, serves, drains []string
-	// noTimeouts is the remedy for a framework whose server has no timeouts unless the package sets them.
+	// noTimeouts is the fix to suggest, for a framework whose server has no timeouts by default.
 	noTimeouts string
 }
 
@@ -99,7 +99,7 @@ func (s *scan) serverOrigins(kind serverKind, method ast.Expr) []ast.Expr {
 }
 
 func (s *scan) checkDrain(kind serverKind, serve *ast.CallExpr, server []ast.Expr) {
-	if s.isAuxiliary(serve) || s.packageMentions(serve, "GracefulContext") { // with which fiber drains itself
+	if s.isAuxiliary(serve) || s.packageMentions(serve, "GracefulContext") { // this option makes fiber shut down gracefully by itself
 		return
 	}
 	drain, uncertain := s.findDrain(kind, server)
@@ -116,7 +116,8 @@ func (s *scan) checkDrain(kind serverKind, serve *ast.CallExpr, server []ast.Exp
 	}
 }
 
-// findDrain returns a use of the server's graceful stop. uncertain is true if the server goes where it can't be followed.
+// findDrain returns a use of the server's graceful shutdown method, or nil. uncertain is true if the server may be stopped by
+// code that the scan can't trace.
 func (s *scan) findDrain(kind serverKind, server []ast.Expr) (drain *ast.SelectorExpr, uncertain bool) {
 	isServer := func(expr ast.Expr) bool { return slices.Contains(server, expr) }
 	isBuilt := func(expr ast.Expr) bool {
@@ -137,7 +138,7 @@ func (s *scan) findDrain(kind serverKind, server []ast.Expr) (drain *ast.Selecto
 			return built.Name != "" && (isBuilt(expr) || built.Package != kind.importPath)
 		})
 	}
-	// Whoever supplies a server that the module doesn't build may stop it, and so may a library that is given one.
+	// If the module doesn't build the server, the code that does may stop it. So may a lifecycle library that it is passed to.
 	return nil, uncertain || !slices.ContainsFunc(server, isBuilt) || slices.ContainsFunc(s.calls, func(call *ast.CallExpr) bool {
 		return matches(lifecycleLibrary, s.Called(call)) &&
 			slices.ContainsFunc(call.Args, func(argument ast.Expr) bool { return slices.ContainsFunc(s.Trace(argument), isServer) })

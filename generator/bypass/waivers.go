@@ -19,11 +19,12 @@ var waivable = []string{
 
 var waiverComment = lazyregexp.New(`(?i)^//\s*resgen:\s*waive\b\s*([a-z-]*)[\s:,\pZ\p{Pd}/]*(.*)`)
 
-// waiver is a comment that accepts one finding.
+// waiver is a //resgen:waive comment, which suppresses one finding.
 type waiver struct {
 	comment      *ast.Comment
 	rule, reason string
-	// line is the comment's own if code comes before it there, and otherwise the first below its group.
+	// line is the line that the waiver applies to: the comment's own if it follows code, and otherwise the
+	// first below its comment group.
 	line int
 }
 

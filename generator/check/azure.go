@@ -10,7 +10,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// The checks of an Azure deployment. They are advice: their own findings are notes, and no policy makes one an error.
+// The checks of an Azure deployment. They are advisory: their own findings are notes, and policy: waf doesn't make them errors.
 const (
 	azureChecks        = "AZURE-"
 	platformRetryCheck = azureChecks + "RESILIENCY"
@@ -30,7 +30,7 @@ var azureCheckOf = map[string]string{
 	"queue-alerts-cover": queueAlertsCheck, "queue-to-scale-on": scalingCheck,
 }
 
-// azureResults has no rows for a project with no Azure deployment.
+// azureResults runs the Azure checks. It returns nil for a project with no Azure deployment.
 func (ch *checker) azureResults() []CheckResult {
 	deployments := where(ch.spec.Sorted(catalog.Deploy), func(d *spec.Component) bool { return deployrules.OnAzure(d.Name) })
 	if len(deployments) == 0 {
@@ -104,7 +104,7 @@ func (ch *checker) addMissingQueueAlerts(deployments []*spec.Component) {
 	}
 }
 
-// addSingleInstance covers a service with a SQLite store, for which the rule spare-instance is silent.
+// addSingleInstance notes an App Service with one instance that the rule spare-instance didn't report, because it has a SQLite store.
 func (ch *checker) addSingleInstance(deployments []*spec.Component) {
 	reported := slices.ContainsFunc(ch.findings, func(f Finding) bool { return f.Rule == "spare-instance" })
 	for _, d := range deployments {

@@ -8,12 +8,13 @@ import (
 	"github.com/resgen/resgen/templates/base/budget"
 )
 
-// withBurstRemedies gives each burst-refused finding a command that lets calls queue, with values that pass the other rules.
-// Each command's values take the earlier commands into account, so that they can all be run.
+// withBurstRemedies adds a suggested `resgen set` command to each burst-refused finding, which says that a client's bulkhead would
+// reject a burst that the server admits. The command lets calls queue, with values that pass the other validation rules. Each command
+// assumes that the earlier ones have been run, so the user can run them all.
 func (ch *checker) withBurstRemedies(findings []budget.Finding) []budget.Finding {
 	const maxFitted = 10 // each is a search over the whole manifest
 	if ch.spec != ch.manifest {
-		return findings // `resgen set` changes the manifest, whose values these aren't
+		return findings // these values come from env files, and `resgen set` changes only the manifest
 	}
 	s, fitted := ch.spec.Clone(), 0
 	for i, f := range findings {

@@ -25,7 +25,7 @@ type Options struct {
 	EnvFiles []envfile.File
 	// Environment limits the check to one environment, to which EnvFiles then apply.
 	Environment string
-	// Profile holds a team's numbers, to compare the project's with.
+	// Profile holds a team's standard timeouts, retry counts and limits, to compare the project's with.
 	Profile *profile.Profile
 }
 
@@ -61,7 +61,7 @@ func Project(session *project.Session, options Options) (Report, error) {
 	return checkSpec(s, options, folder, drift, bypass.Scan(gosource.Load(folder), scanTarget(s))), nil
 }
 
-// Complete reads a manifest, and reports whatever keeps it from being rendered.
+// Complete parses a manifest (resgen.yaml), and reports every invalid or missing setting that would prevent code generation.
 func Complete(file string, text []byte) (*spec.Spec, spec.Problems) {
 	s, problems := manifest.Parse(file, text)
 	if problems = append(problems, s.Validate()...); len(problems) > 0 {
@@ -77,7 +77,7 @@ func Complete(file string, text []byte) (*spec.Spec, spec.Problems) {
 	return s, problems
 }
 
-// Refused returns the report on input that can't be used.
+// Refused returns the report for invalid input, on which no other check can run.
 func Refused(problems spec.Problems) Report { return newReport(fromProblems(problems), nil) }
 
 func fromProblems(problems spec.Problems) []Finding {
@@ -102,9 +102,9 @@ func levelOf(warning bool) Level {
 // checker gathers the findings on one valid manifest.
 type checker struct {
 	Options
-	// spec is the manifest with the env files laid over it.
+	// manifest is the parsed resgen.yaml, and spec is the same with the values of the env files applied.
 	spec, manifest *spec.Spec
-	// folder is the project's, which holds the overrides that its deployments load.
+	// folder is the project's root, from which each deployment's override files are read.
 	folder   fs.FS
 	findings []Finding
 }
@@ -116,10 +116,10 @@ func checkSpec(s *spec.Spec, options Options, folder fs.FS, drift []project.Drif
 	deployed, problems := envfile.Overlay(s, options.EnvFiles)
 	ch := &checker{Options: options, spec: deployed, manifest: s, folder: folder, findings: fromProblems(problems)}
 	ch.addDrift(drift)
-	ch.addBudget()
+	ch.addValidationFindings()
 	ch.addReadiness()
 	ch.addUnknownQuotas()
-	ch.addDepartures()
+	ch.addProfileDifferences()
 	ch.addEnvironments()
 	ch.addScan(scan)
 	results := ch.wellArchitected()
@@ -130,7 +130,7 @@ func checkSpec(s *spec.Spec, options Options, folder fs.FS, drift []project.Drif
 	return report
 }
 
-// add reports on a setting, or on a whole component if the key is empty.
+// add records a finding on a setting, or on a whole component if the key is empty.
 func (ch *checker) add(rule string, level Level, c *spec.Component, key, format string, args ...any) {
 	ch.findings = append(ch.findings, Finding{Rule: rule, Level: level, Place: placeOfSetting(c, key), Component: c.Name, Message: fmt.Sprintf(format, args...)})
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// deploymentFindings checks the user's overrides on each platform, for the base or for one environment's values.
-// Without env files, it also returns a note on each component that some platform leaves without a value.
+// deploymentFindings checks the user's override files on each platform. s holds the base values or one environment's. Unless
+// --env-file was given, deferred has a note for each component with a deploy-time value that some platform doesn't supply.
 func (ch *checker) deploymentFindings(s *spec.Spec) (findings, deferred []Finding) {
 	var deployed []*spec.Spec
 	for _, platform := range s.Sorted(catalog.Deploy) {
@@ -38,7 +38,7 @@ func (ch *checker) deploymentFindings(s *spec.Spec) (findings, deferred []Findin
 	return findings, notes.findings
 }
 
-// onPlatform returns a checker that holds the values as the process sees them on one platform, and the findings on those.
+// onPlatform returns a checker that holds the values as the process sees them on one platform, and the findings on those values.
 func (ch *checker) onPlatform(s *spec.Spec, platform string) *checker {
 	s = s.Clone()
 	for _, other := range s.In(catalog.Deploy) {
@@ -54,9 +54,9 @@ func (ch *checker) onPlatform(s *spec.Spec, platform string) *checker {
 	}
 	deployed, invalid := envfile.OverlayDeployed(s, files)
 	one := ch.withValues(deployed, s)
-	one.addBudget()
-	one.addDepartures()
-	one.findings = slices.DeleteFunc(one.findings, func(f Finding) bool { // the manifest's own are reported elsewhere
+	one.addValidationFindings()
+	one.addProfileDifferences()
+	one.findings = slices.DeleteFunc(one.findings, func(f Finding) bool { // findings in the manifest itself are reported elsewhere
 		return !slices.ContainsFunc(files, func(file envfile.File) bool { return file.Name == f.File })
 	})
 	one.findings = append(fromProblems(append(problems, invalid...)), one.findings...)
@@ -68,7 +68,7 @@ func (ch *checker) onPlatform(s *spec.Spec, platform string) *checker {
 // overrideFiles reads the user's files in the order that the platform applies them, without the values that it ignores.
 func (ch *checker) overrideFiles(s *spec.Spec, platform string) (files []envfile.File, problems spec.Problems) {
 	loader, folder := &envfile.Loader{Project: ch.folder}, deploy.Folder(s.Environment(), platform)
-	var last []envfile.File // overrides the generated files too
+	var last []envfile.File // applied last, so these override the generated files too
 	switch platform {
 	case deployrules.Kubernetes:
 		if s.Environment() != "" { // the overlay builds on the base's kustomization, and then applies its own values
@@ -109,8 +109,8 @@ func overriddenVariables(s *spec.Spec) (variables []string) {
 	return variables
 }
 
-// addDisagreements reports overrides of the values that the deployment files were made from. These findings can be waived,
-// since the user may have patched those files to match.
+// addDisagreements reports an override of a value that is also written into the generated deployment files, such as a port. These
+// findings can be waived, since the user may have patched those files to match.
 func (ch *checker) addDisagreements(platform string) {
 	for _, c := range ch.spec.All() {
 		original := ch.manifest.Counterpart(c)
@@ -131,7 +131,8 @@ func (ch *checker) addDisagreements(platform string) {
 	}
 }
 
-// addUnknownRoles checks ROLE. Its finding can be waived, since the user's own code may add a role.
+// addUnknownRoles checks the variable ROLE, which selects the parts of the service that a process runs: the API or named background
+// components. The finding can be waived, since the user's own code may add a role.
 func (ch *checker) addUnknownRoles(files []envfile.File) {
 	var roles []string
 	if ch.spec.Process.Setting(setting.KeyMaxInFlight) != nil {

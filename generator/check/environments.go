@@ -7,8 +7,8 @@ import (
 	"github.com/resgen/resgen/generator/spec"
 )
 
-// addEnvironments runs the rules on each environment's values, and on the overrides that each deployment loads.
-// It reports a finding once: for the base if the base has it, and otherwise for each environment that does.
+// addEnvironments runs the rules on each environment's values, and on the override files that each deployment loads. A finding that
+// also holds for the base values (those of no environment) is reported only once. Others are reported for each environment.
 func (ch *checker) addEnvironments() {
 	base := ch.manifest
 	inBase := ch.valueFindings(base)
@@ -27,8 +27,8 @@ func (ch *checker) addEnvironments() {
 // valueFindings runs the rules that depend on values which an environment can override.
 func (ch *checker) valueFindings(s *spec.Spec) []Finding {
 	one := ch.withValues(s, s)
-	one.addBudget()
-	one.addDepartures()
+	one.addValidationFindings()
+	one.addProfileDifferences()
 	one.wellArchitected()
 	return one.findings
 }
@@ -38,7 +38,7 @@ func (ch *checker) withValues(deployed, manifest *spec.Spec) *checker {
 	return &checker{Options: ch.Options, spec: deployed, manifest: manifest, folder: ch.folder}
 }
 
-// merge adds the findings that aren't known already, and names their environment if they have one.
+// merge adds the findings in found that aren't in known. If environment isn't empty, it labels them with it.
 func (ch *checker) merge(environment string, found, known []Finding) {
 	for _, f := range found {
 		if slices.ContainsFunc(known, func(other Finding) bool {
@@ -53,7 +53,7 @@ func (ch *checker) merge(environment string, found, known []Finding) {
 	}
 }
 
-// causeOf leaves out a finding's remedy, which can depend on values that take no part in the cause.
+// causeOf returns a finding's message without the suggested fix, which can vary with values that are unrelated to the cause.
 func causeOf(f Finding) string {
 	cause, _, _ := strings.Cut(f.Message, "; ")
 	return cause

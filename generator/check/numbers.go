@@ -10,18 +10,19 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-func (ch *checker) addBudget() {
+// addValidationFindings runs the validation rules, which check that timeouts, retry counts and limits are consistent with one another.
+func (ch *checker) addValidationFindings() {
 	for _, f := range ch.withBurstRemedies(ch.spec.AllFindings(ch.nameOf, ch.spec.CapacityRules()...)) {
-		ch.addBudgetFinding(ch.spec, f)
+		ch.addValidationFinding(ch.spec, f)
 	}
 	if ch.spec == ch.manifest {
 		return
 	}
-	// An env file can hide an error of the manifest's own, which would still stop `resgen sync`.
+	// An env file can mask an error in the manifest. Report it anyway, since it would still stop `resgen sync`.
 	for _, f := range ch.manifest.Findings() {
 		reported := slices.ContainsFunc(ch.findings, func(other Finding) bool { return other.Message == f.String() })
 		if !f.Warning && !reported {
-			ch.addBudgetFinding(ch.manifest, f)
+			ch.addValidationFinding(ch.manifest, f)
 		}
 	}
 }
@@ -39,8 +40,9 @@ func (ch *checker) nameOf(ref budget.Ref) string {
 	return ch.spec.Component(ref).Path(ref.Key)
 }
 
-// addBudgetFinding points at an env file's value if one takes part, since the manifest fitted without it.
-func (ch *checker) addBudgetFinding(s *spec.Spec, found budget.Finding) {
+// addValidationFinding records a validation rule's finding. If an env file overrides one of the settings involved, the finding points
+// there, since the override is the likeliest cause.
+func (ch *checker) addValidationFinding(s *spec.Spec, found budget.Finding) {
 	f := Finding{
 		Rule: found.Rule, Level: levelOf(found.Warning), Component: spec.Subject(found), Message: found.String(),
 		Place: placeOfSetting(s.Project, ""), unwaivable: !spec.Waivable(found),
@@ -77,7 +79,7 @@ func (ch *checker) addReadiness() {
 // defaultMaxConnections is from https://www.postgresql.org/docs/current/runtime-config-connection.html#GUC-MAX-CONNECTIONS.
 const defaultMaxConnections = 100
 
-// addUnknownQuotas reports the pools that a PostgreSQL with its default settings would refuse. Only the user knows the real limit.
+// addUnknownQuotas notes the pools that would exceed PostgreSQL's default connection limit, if the user hasn't given the real limit.
 func (ch *checker) addUnknownQuotas() {
 	replicas := max(ch.spec.MaxReplicas().Max, 1)
 	for _, c := range ch.spec.In(catalog.Clients) {

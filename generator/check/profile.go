@@ -9,7 +9,7 @@ import (
 	"github.com/resgen/resgen/templates/base/budget"
 )
 
-// The rules of --profile.
+// The rule ids for --profile, which compares the project with a team's standard timeouts, retry counts and limits.
 const (
 	invalidProfile   = "profile"
 	profileDeparture = "profile-departure"
@@ -25,8 +25,8 @@ func RefusedProfile(problems spec.Problems) Report {
 	return report
 }
 
-// addDepartures reports the deployed values that differ from the profile's.
-func (ch *checker) addDepartures() {
+// addProfileDifferences reports the deployed values that differ from the profile's.
+func (ch *checker) addProfileDifferences() {
 	if ch.Profile == nil {
 		return
 	}
@@ -35,17 +35,17 @@ func (ch *checker) addDepartures() {
 			ch.add(profileLacksKind, Note, c, "", "%s %s, so it wasn't compared; add that kind to the profile", ch.Profile.File, lack)
 		}
 		for _, d := range ch.Profile.Departures(c) {
-			ch.addDeparture(d)
+			ch.addProfileDifference(d)
 		}
 	}
 }
 
-func (ch *checker) addDeparture(d profile.Departure) {
+func (ch *checker) addProfileDifference(d profile.Departure) {
 	c, key := d.Component, d.Setting.Key
 	ref := budget.Ref{Section: c.Section.Key, Name: c.Name, Key: key}
 	inManifest := ch.manifest.Component(ref)
 	if d.Agreed.Text == catalog.Deferred && (inManifest.Text(key) == catalog.Deferred || inManifest.IsOverridden(key)) {
-		return // the profile leaves the number to the deployment
+		return // the profile lets each deployment choose this value
 	}
 	remedy := fmt.Sprintf("run \"resgen set %s=%s\"", c.Path(key), d.Agreed.Text)
 	if ch.overridden(ch.spec, ref) {

@@ -1,4 +1,5 @@
-// Package check examines a project for CI: its generated files, its numbers, the Well-Architected checks and its own Go.
+// Package check implements `resgen check`, for CI. It checks that a project's generated files are current and that its timeouts, retry
+// counts and limits are consistent. It also runs the Azure Well-Architected reliability checks, and scans the hand-written Go.
 package check
 
 import (
@@ -17,7 +18,7 @@ const (
 	Note    Level = "note"
 )
 
-// Place is a file, or a position in one. A project's files are named from its root, and env files as they were given.
+// Place is a file, or a position in one. A project's files are relative to its root, and env files are named as the user gave them.
 type Place struct {
 	File   string `json:"file"`
 	Line   int    `json:"line,omitempty"`
@@ -38,21 +39,21 @@ type Finding struct {
 	Level Level  `json:"level"`
 	Place
 	Component string `json:"component,omitempty"`
-	// Environment is set if the finding holds in one environment, and not in the base.
+	// Environment is set if the finding applies to one environment's values, and not to the manifest's base values.
 	Environment string `json:"environment,omitempty"`
-	// Message gives the cause and the remedy.
+	// Message gives the cause and the fix.
 	Message string `json:"message"`
-	// Related are the other settings that take part.
+	// Related are the places of the other settings involved.
 	Related []Place `json:"related,omitempty"`
 	// Check is the Well-Architected check that this fails, if any.
 	Check  string  `json:"check,omitempty"`
 	Waiver *Waiver `json:"waiver,omitempty"`
 
-	// unwaivable marks a finding that can't be waived, since resgen or the service would still refuse.
+	// unwaivable marks a finding that can't be waived, since resgen would still reject the project or the service wouldn't start.
 	unwaivable bool
 }
 
-// Waiver is the reason for which a finding was accepted, and where that is written.
+// Waiver is the user's reason for accepting a finding, and where that is written.
 type Waiver struct {
 	Reason string `json:"reason"`
 	Place
@@ -88,7 +89,8 @@ type Report struct {
 	// WellArchitected is empty if the input couldn't be read.
 	WellArchitected []CheckResult `json:"well_architected"`
 
-	// checksRequired is set under policy: waf, and checksHidden keeps WellArchitected out of the text.
+	// checksRequired is set if the manifest has policy: waf, which enforces the Well-Architected checks. checksHidden leaves
+	// WellArchitected out of the text output.
 	checksRequired, checksHidden bool
 }
 

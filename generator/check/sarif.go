@@ -65,13 +65,13 @@ type (
 	}
 )
 
-// SARIF returns the report as a value to encode as JSON. locate turns a place's file into an absolute path.
-// Files are named from the top of the repository around root, which is where code scanning looks for them.
+// SARIF returns the report in SARIF format, as a value to encode as JSON. locate turns a Place's file into an absolute path. The
+// output's paths are relative to the git repository that contains root, which is what code scanning expects.
 func (r Report) SARIF(version, root string, locate func(file string) string) any {
 	return r.SARIFWith(version, root, locate, map[string]any{"wellArchitected": r.WellArchitected})
 }
 
-// SARIFWith is SARIF with other properties for the run.
+// SARIFWith is like SARIF, but the caller supplies the properties of the SARIF run.
 func (r Report) SARIFWith(version, root string, locate func(file string) string, properties map[string]any) any {
 	top := repositoryRoot(root)
 	location := func(p Place) (l sarifLocation) {
@@ -106,7 +106,7 @@ func (r Report) SARIFWith(version, root string, locate func(file string) string,
 	return sarifLog{Schema: "https://json.schemastore.org/sarif-2.1.0.json", Version: "2.1.0", Runs: []sarifRun{run}}
 }
 
-// repositoryRoot is root itself outside a git repository.
+// repositoryRoot returns the top of the git repository that contains root, or root itself if there is none.
 func repositoryRoot(root string) string {
 	for dir := root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {

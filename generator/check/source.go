@@ -12,8 +12,8 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Source applies only the rules on Go source, for `resgen audit`. The spec is nil for a module with no manifest.
-// A call that has a deadline passes, since only a project's Well-Architected checks require a breaker.
+// Source applies only the rules on Go source, for `resgen audit`. s is nil for a module with no resgen.yaml. A call that has a
+// deadline but no breaker passes, since only the Well-Architected checks of `resgen check` require a breaker.
 func Source(module *gosource.Module, s *spec.Spec) Report {
 	ch, target := &checker{spec: s, manifest: s}, bypass.Project{}
 	if s != nil {
@@ -30,7 +30,7 @@ func Source(module *gosource.Module, s *spec.Spec) Report {
 	return newReport(ch.findings, nil)
 }
 
-// scanTarget tells the Go scan which of the user's calls are guarded, and where handlers are.
+// scanTarget tells the Go scan where the generated clients, publishers and handlers are, and which clients retry.
 func scanTarget(s *spec.Spec) bypass.Project {
 	p := bypass.Project{
 		HasManifest: true, HasRequestTimeout: s.Project.Kind() != catalog.Adopted || s.Process.Text(setting.KeyRequestTimeout) != "",

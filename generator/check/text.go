@@ -45,7 +45,7 @@ func paragraph(lines string) string {
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// Printable replaces control characters, so that a name in someone else's module can't act on the terminal.
+// Printable replaces control characters, so that a name in an untrusted module can't send escape sequences to the terminal.
 func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {

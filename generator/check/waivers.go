@@ -11,7 +11,7 @@ import (
 	"github.com/resgen/resgen/generator/spec"
 )
 
-// applyWaivers marks the findings that the manifest accepts, and reports the waivers that do nothing.
+// applyWaivers marks the findings that an entry under "waive" in resgen.yaml accepts, and reports the invalid and unused entries.
 func (ch *checker) applyWaivers() {
 	used, refused := map[string]bool{}, map[string]bool{}
 	for i, f := range ch.findings {
@@ -37,7 +37,8 @@ func (ch *checker) applyWaivers() {
 	}
 }
 
-// waiverOf returns the key of the waiver that covers a finding: that of its setting, of its rule or of its Well-Architected check.
+// waiverOf returns the key of the waiver that covers a finding. A waiver can name the finding's setting,
+// rule or Well-Architected check.
 func (ch *checker) waiverOf(f Finding) (key string, found bool) {
 	for key, reason := range ch.spec.Waivers {
 		if f.Rule == profileDeparture && ch.settingWaivedBy(key) == f.Path && spec.IsReason(reason.Text) {
@@ -50,7 +51,7 @@ func (ch *checker) waiverOf(f Finding) (key string, found bool) {
 	return ch.spec.Waiver(f.Check, f.Component)
 }
 
-// mayBeNeededElsewhere reports whether an unused waiver could apply to a deployment's values, another environment or a profile.
+// mayBeNeededElsewhere reports whether an unused waiver could apply in another run: with --env-file, another --env, or --profile.
 func (ch *checker) mayBeNeededElsewhere(key string) bool {
 	id, _, _ := strings.Cut(key, "/")
 	return slices.ContainsFunc(ch.manifest.All(), func(c *spec.Component) bool { return len(c.Deferred()) > 0 }) ||
@@ -77,8 +78,8 @@ func (ch *checker) waiverProblem(key string, refused bool) string {
 	return ""
 }
 
-// settingWaivedBy returns the path that a key of the form profile-departure/PATH names. It is empty for any other key.
-// Such a waiver leaves the component's other numbers compared.
+// settingWaivedBy returns the setting's path for a key of the form profile-departure/PATH, and "" for any other key. Such a waiver
+// covers one setting, so the component's other settings are still compared with the profile.
 func (ch *checker) settingWaivedBy(key string) string {
 	id, path, _ := strings.Cut(key, "/")
 	if !isRule(id, profileDeparture) {

@@ -12,17 +12,18 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// The Well-Architected checks.
+// The ids of the reliability checks that follow the Azure Well-Architected Framework (WAF).
 const (
 	breakerCheck  = "WAF-REL-FT-001"
 	retryCheck    = spec.RetryRangeCheck
 	bulkheadCheck = "WAF-REL-FT-003"
-	// degradeCheck is advice, which no policy makes an error.
+	// degradeCheck is advisory: policy: waf doesn't make its findings errors.
 	degradeCheck  = "WAF-REL-FT-004"
 	levelingCheck = "WAF-REL-FT-005"
 )
 
-// wellArchitected adds the checks' findings, and returns the result that each check has if it has no finding.
+// wellArchitected runs the checks and records their findings. It returns provisional results, which finalResults changes for
+// the checks that have findings.
 func (ch *checker) wellArchitected() []CheckResult {
 	results := []CheckResult{
 		ch.breakers().named(breakerCheck, "circuit breakers"),
@@ -72,7 +73,7 @@ func (ch *checker) breakers() CheckResult {
 	return passedFor(guarded, "threshold, open time and probes", "no client or publisher")
 }
 
-// retries has no findings of its own to add, since spec.RetryRange runs among the validation rules.
+// retries adds no findings, since spec.RetryRange reports them together with the validation rules.
 func (ch *checker) retries() CheckResult {
 	owners := where(ch.spec.In(catalog.Clients), (*spec.Component).OwnsRetries)
 	for _, c := range owners {
@@ -85,7 +86,8 @@ func (ch *checker) retries() CheckResult {
 	return passedFor(owners, "3 to 5, from 1s to 2s, jittered", "no remote client owns its retries")
 }
 
-// bulkheads needn't look at pools or container limits, which a valid manifest can't leave out.
+// bulkheads checks that there is a deployment with spare replicas. It needn't check pool sizes or a deployment's container limits,
+// which a valid manifest can't leave out.
 func (ch *checker) bulkheads() CheckResult {
 	deployments := where(ch.spec.In(catalog.Deploy), func(d *spec.Component) bool { return d.Name != deployrules.Compose })
 	if len(deployments) == 0 {
@@ -93,7 +95,7 @@ func (ch *checker) bulkheads() CheckResult {
 		if len(ch.spec.In(catalog.Deploy)) > 0 {
 			lacks = "disruption budget"
 		}
-		if ch.spec.Project.Kind() == catalog.Adopted { // which can have no deployment
+		if ch.spec.Project.Kind() == catalog.Adopted { // a module added with `resgen init`, for which resgen writes no deployment
 			remedy = "set them in your own deployment, and"
 		}
 		ch.add(bulkheadCheck, Warning, ch.spec.Project, setting.KeyKind, "pools are bounded, but the manifest has no %s; %s %s",
@@ -111,7 +113,8 @@ func (ch *checker) bulkheads() CheckResult {
 	return passedFor(deployments, "pools, limits, spare replicas", "")
 }
 
-// degradation treats a dependency as optional if the API stays ready without it, and a request waits for it.
+// degradation checks that optional dependencies have a fallback. One is optional if requests call it but the
+// API stays ready without it.
 func (ch *checker) degradation() CheckResult {
 	optional := where(ch.spec.In(catalog.Clients), func(c *spec.Component) bool {
 		return c.Setting(setting.KeyFallback) != nil && c.Text(setting.KeyReadiness) == "degrade" && c.Text(setting.KeyBackground) != "true" &&
@@ -126,7 +129,7 @@ func (ch *checker) degradation() CheckResult {
 	return passedFor(optional, "a fallback", "no request waits for an optional client")
 }
 
-// isStaleStore reports whether a cache is itself part of another client's fallback.
+// isStaleStore reports whether a cache holds the stale responses that another client falls back to.
 func (ch *checker) isStaleStore(cache *spec.Component) bool {
 	return slices.ContainsFunc(ch.spec.In(catalog.Clients), func(c *spec.Component) bool { return c.Linked(setting.KeyStaleStore) == cache })
 }
@@ -144,7 +147,7 @@ func waiverHint(check string, c *spec.Component) string {
 	return fmt.Sprintf("add \"%s: REASON\" under waive", strings.TrimSuffix(check+"/"+c.Name, "/"))
 }
 
-// applyPolicy turns failed checks into errors under policy: waf.
+// applyPolicy turns the findings of failed checks into errors if the manifest has policy: waf.
 func (ch *checker) applyPolicy() {
 	for i, f := range ch.findings {
 		if catalog.FollowsWAF(ch.spec.Project) && f.Check != "" && f.Check != degradeCheck && !strings.HasPrefix(f.Check, azureChecks) {

@@ -11,15 +11,15 @@ import (
 
 var sitesZone = catalog.PrivateZone{Symbol: "sitesZone", Name: "privatelink.azurewebsites.net"}
 
-// appService is the data of that platform's templates.
+// appService is the data for the Azure App Service templates.
 type appService struct {
 	*azure
-	// MayBePrivate is set if the API has a private endpoint, in the base or in any environment.
+	// MayBePrivate is set if the API has a private endpoint, with the manifest's base values or in any environment.
 	MayBePrivate bool
 }
 
 func (w *writer) appService(d deployment) {
-	// The environments share one set of files, so each needs the parameters that any does.
+	// All environments share one set of files, so the files need every parameter that any environment needs.
 	mayBePrivate := d.HasAPI && slices.ContainsFunc(append(d.inEnvironments(), d), func(each deployment) bool { return each.Setting(setting.KeyIngress) != "external" })
 	w.azure(d, func(each deployment) azurePlatform { return newAppService(each, mayBePrivate) })
 }
@@ -28,7 +28,7 @@ func newAppService(d deployment, mayBePrivate bool) *appService {
 	a := &appService{azure: newAzure(d, "Azure App Service"), MayBePrivate: mayBePrivate}
 	texts := d.platformEnv("")
 	appSettings := map[string]string{
-		"WEBSITES_PORT":                       cmp.Or(d.Port, d.AdminPort), // a worker has only its health endpoints to show
+		"WEBSITES_PORT":                       cmp.Or(d.Port, d.AdminPort), // a worker serves only its health endpoints
 		"WEBSITES_CONTAINER_START_TIME_LIMIT": strconv.Itoa(roundUp(seconds(d.number(setting.KeyStartupTimeout)))),
 		"WEBSITES_CONTAINER_STOP_TIME_LIMIT":  strconv.Itoa(d.GraceSeconds()),
 		"WEBSITES_ENABLE_APP_SERVICE_STORAGE": "false",

@@ -20,18 +20,19 @@ type azure struct {
 	extraEnv
 	Title     string
 	Terraform bool
-	// Parameters are what the user supplies besides Settings.
+	// Parameters are the inputs that the user supplies, besides the environment variables in Settings.
 	Parameters []parameter
 	Modules    []azureModule
 	Zones      []catalog.PrivateZone
-	// RequiredSettings are the Settings that every environment lacks too.
+	// RequiredSettings are the Settings that no environment supplies either, so the user must always give them.
 	RequiredSettings []variable
-	// HasScalerIdentity is set if a scale rule signs in with a managed identity, for which it has a separate one.
+	// HasScalerIdentity is set if a scale rule signs in with a managed identity. The rule gets an identity
+	// separate from the service's.
 	HasScalerIdentity bool
 
 	moduleFiles []string
-	// values holds everything in the files that can differ by environment, under its key in the parameter "overrides".
-	// varying marks those that do.
+	// values holds everything in the files that can differ by environment, under its key in the parameter "overrides". varying marks
+	// the keys that some environment does override.
 	values  map[string]any
 	varying map[string]bool
 }
@@ -54,7 +55,7 @@ type parameter struct {
 type azureModule struct {
 	catalog.AzureResource
 	Symbol, Label string // the component's name in the code, and in Azure
-	// Arguments holds the parameter for each of the module's Sizes, by its key.
+	// Arguments maps the key of each of the module's Sizes to the deployment parameter that supplies it.
 	Arguments map[string]string
 	// ScalerPrincipal is the parameter with the principal that reads the backlog, if that isn't a managed identity.
 	ScalerPrincipal string
@@ -74,8 +75,8 @@ func newAzure(d deployment, title string) *azure {
 	return a
 }
 
-// addResources adds the dependencies, the gateway and the alerts. It takes the variables that the platform sets, in
-// two maps: plain text, and expressions in the format's own syntax.
+// addResources adds the dependencies, the gateway and the alerts. The two maps hold the environment variables that the platform sets:
+// texts as plain text, and expressions in Bicep's or Terraform's syntax.
 func (a *azure) addResources(texts, expressions map[string]string) {
 	for name, text := range texts {
 		if _, computed := expressions[name]; !computed {
@@ -86,7 +87,7 @@ func (a *azure) addResources(texts, expressions map[string]string) {
 		if deployInfo(c).Azure != nil {
 			m := a.addModule(c)
 			expressions[c.Variable(setting.KeyURL)] = a.Output(m.Symbol, "address")
-			expressions["AZURE_CLIENT_ID"] = a.either("identity.properties.clientId", "azurerm_user_assigned_identity.service.client_id")
+			expressions["AZURE_CLIENT_ID"] = a.byFormat("identity.properties.clientId", "azurerm_user_assigned_identity.service.client_id")
 		}
 	}
 	a.extraEnv = a.listExtraEnv(expressions)
@@ -109,7 +110,7 @@ func (a *azure) addParameter(p parameter) {
 	}
 }
 
-// addZone adds what private endpoints in a zone need.
+// addZone adds a private DNS zone, and the modules and parameter that its private endpoints need.
 func (a *azure) addZone(zone catalog.PrivateZone) {
 	if !slices.Contains(a.Zones, zone) {
 		a.Zones = append(a.Zones, zone)
@@ -148,10 +149,10 @@ func (a *azure) addModule(c *spec.Component) azureModule {
 
 func moduleSymbol(c *spec.Component) string { return "hosted" + names.Field(c.Name) }
 
-// ShortName starts the names of Azure resources. With the component's label and a hash, they stay under 50 characters.
+// ShortName is the prefix of Azure resource names. With the component's label and a hash added, they stay under 50 characters.
 func (a *azure) ShortName() string { return dnsLabel(a.Name, maxAppNameLength/2) }
 
-// azure writes a platform's files for the base, and each environment's values for them.
+// azure writes a platform's files with the manifest's base values, and each environment's overrides for them.
 func (w *writer) azure(d deployment, build func(deployment) azurePlatform) {
 	data := build(d)
 	a := data.shared()
@@ -177,7 +178,7 @@ func (w *writer) azure(d deployment, build func(deployment) azurePlatform) {
 	w.azureUserFiles(a)
 }
 
-// azureUserFiles writes the files that are the user's, and the README that explains them.
+// azureUserFiles writes the files that the user may edit, and the README that explains them.
 func (w *writer) azureUserFiles(a *azure) {
 	w.add(a.Folder()+"/README.md", Resgen, "azure/README.md", a)
 	if a.Terraform {
@@ -188,25 +189,25 @@ func (w *writer) azureUserFiles(a *azure) {
 	}
 }
 
-// PlatformName is the folder of the base's files.
+// PlatformName is the platform's name, which is also the folder under deploy that holds the files all environments share.
 func (a *azure) PlatformName() string { return a.config.Name }
 
-func (a *azure) either(bicep, terraform string) string {
+func (a *azure) byFormat(bicep, terraform string) string {
 	if a.Terraform {
 		return terraform
 	}
 	return bicep
 }
 
-// Identifier converts a name from Bicep's camel case to the format's own.
-func (a *azure) Identifier(name string) string { return a.either(name, snakeCase(name)) }
+// Identifier returns a camel-case name unchanged for Bicep, and in snake case for Terraform.
+func (a *azure) Identifier(name string) string { return a.byFormat(name, snakeCase(name)) }
 
-// Literal writes a value in the format's own syntax.
-func (a *azure) Literal(value any) string { return a.either(bicepLiteral(value), hclLiteral(value)) }
+// Literal formats a value in Bicep's or Terraform's syntax.
+func (a *azure) Literal(value any) string { return a.byFormat(bicepLiteral(value), hclLiteral(value)) }
 
 // Output refers to an output of a module.
 func (a *azure) Output(module, output string) string {
-	return a.either(module+".outputs."+output, "module."+snakeCase(module)+"."+output)
+	return a.byFormat(module+".outputs."+output, "module."+snakeCase(module)+"."+output)
 }
 
 func snakeCase(name string) string { return strings.ReplaceAll(names.Kebab(name), "-", "_") }

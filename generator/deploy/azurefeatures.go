@@ -26,7 +26,7 @@ func (a *azure) addGateway() {
 	a.values["gatewayOpen"] = isoDuration(a.number(setting.KeyGatewayBreakerOpen))
 }
 
-// queueAlert is a metric alert on one module's namespace. Symbol is also the start of its keys in values.
+// queueAlert is a metric alert on the Azure namespace that one module creates. Symbol is also the prefix of its keys in azure.values.
 type queueAlert struct {
 	catalog.AzureAlert
 	Symbol, Name, Module string

@@ -11,7 +11,7 @@ import (
 	"github.com/resgen/resgen/generator/names"
 )
 
-// azureOverrides writes the values in which an environment differs from the base, and tells the base which those are.
+// azureOverrides writes the values in which an environment differs from the manifest's base values, and marks them in base.varying.
 func (w *writer) azureOverrides(base, environment *azure) {
 	overrides := maps.Clone(environment.values)
 	maps.DeleteFunc(overrides, func(key string, value any) bool { return reflect.DeepEqual(value, base.values[key]) })
@@ -30,12 +30,12 @@ func (w *writer) azureOverrides(base, environment *azure) {
 
 	text, err := json.MarshalIndent(overrides, "", "  ")
 	w.errs = append(w.errs, err)
-	// Terraform reads no JSON with a comment, but JSON is YAML too.
-	file, comment := base.either("/overrides.jsonc", "/overrides.yaml"), base.either("// ", "# ")
+	// Terraform can't parse JSON with the header comment, so it gets the file as YAML, of which JSON is a subset.
+	file, comment := base.byFormat("/overrides.jsonc", "/overrides.yaml"), base.byFormat("// ", "# ")
 	w.files = append(w.files, File{Path: environment.Folder() + file, Data: []byte(comment + base.Header + "\n" + string(text) + "\n")})
 }
 
-// Key, MetadataKey and ListKey are keys of values.
+// Key, MetadataKey and ListKey return keys of the map azure.values.
 func (p probe) Key(field string) string          { return strings.ToLower(p.Type) + field }
 func (r appRule) MetadataKey() string            { return "metadataOf" + names.Field(r.Name) }
 func (m azureModule) ListKey(list string) string { return m.Symbol + names.Field(list) }
@@ -43,7 +43,7 @@ func (m azureModule) ListKey(list string) string { return m.Symbol + names.Field
 // HasEnvironments reports whether the files need the parameter "overrides".
 func (a *azure) HasEnvironments() bool { return len(a.environments) > 0 }
 
-// OverrideOr goes before a literal, and lets an environment replace it. It is empty if none does.
+// OverrideOr returns the code to put before a literal so that an environment can override it. It is empty if no environment does.
 func (a *azure) OverrideOr(key string) (string, error) {
 	if _, known := a.values[key]; !known {
 		return "", fmt.Errorf("%s is not among the derived values", key)
@@ -51,13 +51,13 @@ func (a *azure) OverrideOr(key string) (string, error) {
 	if !a.varying[key] {
 		return "", nil
 	}
-	return a.either("overrides.?"+key+" ?? ", "try(var.overrides."+key+", "), nil
+	return a.byFormat("overrides.?"+key+" ?? ", "try(var.overrides."+key+", "), nil
 }
 
-// EndOverride goes after the literal, and closes the call that OverrideOr opens in Terraform.
+// EndOverride returns the code to put after the literal, which closes the call that OverrideOr opens in Terraform.
 func (a *azure) EndOverride(key string) string {
 	if a.varying[key] {
-		return a.either("", ")")
+		return a.byFormat("", ")")
 	}
 	return ""
 }

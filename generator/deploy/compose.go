@@ -40,8 +40,8 @@ func newCompose(d deployment) *compose {
 	return data
 }
 
-// compose gives each environment a whole project. A file merged into the base's couldn't supply a value that the base
-// requires from .env, since Compose interpolates each file first.
+// compose writes a complete Compose project for each environment. An override file wouldn't work: Compose interpolates each file
+// before merging, so an override couldn't supply a value that the base file requires from .env.
 func (w *writer) compose(base deployment) {
 	for _, d := range append([]deployment{base}, base.inEnvironments()...) {
 		data := newCompose(d)
@@ -50,13 +50,13 @@ func (w *writer) compose(base deployment) {
 		w.add(d.Folder()+"/compose.override.yaml", User, "compose/compose.override.yaml", data)
 		w.add(d.Folder()+"/.env", User, "compose/env", data)
 		if len(d.MountedFiles()) > 0 {
-			// The user owns this file, so that it keeps their secrets out of git even after the mount is turned off.
+			// resgen never removes a user's file, so this one keeps their secrets out of git even after the mount is turned off.
 			w.add(d.Folder()+composeFilesFolder+"/.gitignore", User, "compose/files.gitignore", data)
 		}
 	}
 }
 
-// addContainer runs a dependency's server, and sets the variables in env that point the service at it.
+// addContainer adds a container for a dependency's server, and sets the variables in env that point the service at it.
 func (c *compose) addContainer(dependency *spec.Component, env map[string]string) {
 	// The kind in the name keeps it from colliding with "app" and "daprd".
 	name := dnsLabel(dependency.Name, maxNameLength) + "-" + dependency.Kind().Name
@@ -90,7 +90,7 @@ func (c *compose) Duration(key string) string { return setting.FormatDuration(c.
 func (c *compose) Cores(key string) string    { return decimal(c.number(key)) }
 func (c *compose) Bytes(key string) string    { return quantity(c.number(key), "b", "k", "m", "g") }
 
-// Reference makes Compose take a variable from .env or the shell, and stop if it is blank.
+// Reference returns the expression that makes Compose read a variable from .env or the shell, and fail if it is blank.
 func (c *compose) Reference(v variable) string {
 	return "${" + v.Name + ":?set it in " + c.Folder() + "/.env}"
 }

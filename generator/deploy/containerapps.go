@@ -12,27 +12,29 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// containerApps is the data of that platform's templates.
+// containerApps is the data for the Azure Container Apps templates.
 type containerApps struct {
 	*azure
 	Apps     []workload
 	Probes   []probe
 	Rules    []appRule
 	Policies []resiliencyPolicy
-	// ScalerValues holds, by secret name, the expressions that KEDA takes only as secrets although they are public.
+	// ScalerValues holds, by secret name, the expressions that aren't confidential but that KEDA accepts only as secrets.
 	ScalerValues map[string]string
 }
 
 // appRule is a scale rule.
 type appRule struct {
 	scaleRule
-	// Computed holds the metadata that are expressions, and Auth the name of the app's secret for each of KEDA's parameters.
+	// Computed holds the metadata values that are Bicep or Terraform expressions. Auth maps each KEDA parameter
+	// to the app's secret for it.
 	Computed, Auth map[string]string
 	// UsesIdentity marks a rule that signs in with the scaler's managed identity.
 	UsesIdentity bool
 }
 
-// resiliencyPolicy is the policy for the app that a client calls. Symbol is also its key in values.
+// resiliencyPolicy is the Container Apps retry and breaker policy on the app that a client calls. Symbol is
+// also its key in azure.values.
 type resiliencyPolicy struct{ Symbol, Label, Parameter string }
 
 func (w *writer) containerApps(d deployment) {
@@ -105,11 +107,11 @@ func (a *containerApps) addRules() {
 	}
 }
 
-// signInByClientSecret fills in what follows from the namespace, whose name the user can't know before it is deployed.
+// signInByClientSecret fills in the rule's values that depend on the broker's namespace, whose name isn't known until it is deployed.
 func (a *containerApps) signInByClientSecret(rule *appRule) {
 	symbol := moduleSymbol(rule.broker)
-	address, quote := "${"+a.Output(symbol, "address")+"}", a.either("'", `"`)
-	tenant := a.either("${environment().authentication.loginEndpoint}${tenant().tenantId}",
+	address, quote := "${"+a.Output(symbol, "address")+"}", a.byFormat("'", `"`)
+	tenant := a.byFormat("${environment().authentication.loginEndpoint}${tenant().tenantId}",
 		"https://login.microsoftonline.com/${azurerm_user_assigned_identity.service.tenant_id}")
 	for parameter, value := range map[string]string{"scopes": "https://" + address + "/.default", "oauthTokenEndpointUri": tenant + "/oauth2/v2.0/token"} {
 		rule.Auth[parameter] = secretName(rule.Secrets[parameter].Name)
@@ -127,7 +129,8 @@ func (a *containerApps) signInByClientSecret(rule *appRule) {
 	a.Modules[slices.IndexFunc(a.Modules, func(m azureModule) bool { return m.Symbol == symbol })].ScalerPrincipal = principal.Name
 }
 
-// addPolicies returns the address of each client that Container Apps retries. A policy applies only to calls by the app's name.
+// addPolicies adds a resiliency policy for each client that Container Apps retries, and returns those clients' URLs by variable. The
+// URLs use the app's name, since a policy applies only to calls made by that name.
 func (a *containerApps) addPolicies() map[string]string {
 	addresses := map[string]string{}
 	for _, c := range a.components {
@@ -139,14 +142,15 @@ func (a *containerApps) addPolicies() map[string]string {
 			Name: p.Parameter, Variable: c.Prefix() + "APP_ID",
 			Help: "The resource id of the container app that " + c.Name + " calls, in the same environment. Its policy applies to all its callers.",
 		})
-		addresses[c.Variable(setting.KeyURL)] = a.either("'http://${last(split("+p.Parameter+", '/'))}'", `"http://${basename(var.`+snakeCase(p.Parameter)+`)}"`)
+		addresses[c.Variable(setting.KeyURL)] = a.byFormat("'http://${last(split("+p.Parameter+", '/'))}'", `"http://${basename(var.`+snakeCase(p.Parameter)+`)}"`)
 		a.values[p.Symbol] = policyNumbers(c)
 		a.Policies, a.moduleFiles = append(a.Policies, p), append(a.moduleFiles, "resiliency")
 	}
 	return addresses
 }
 
-// policyNumbers gives the response timeout room for every attempt, since Microsoft doesn't say whether it covers one or all.
+// policyNumbers returns the values of a client's resiliency policy. The response timeout has room for all attempts, since Microsoft
+// doesn't document whether it covers one attempt or all.
 func policyNumbers(c *spec.Component) map[string]any {
 	retries, attempt := number(c, setting.KeyMaxRetries), number(c, setting.KeyAttemptTimeout)
 	milliseconds := func(key string) int { return int(number(c, key) / float64(time.Millisecond)) }

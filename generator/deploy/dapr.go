@@ -9,7 +9,8 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// daprFirstDelay starts every exponential policy, even one whose maxInterval is lower. So a lower cap is written as a constant delay.
+// daprFirstDelay is the first delay of Dapr's exponential backoff, even if maxInterval is lower. So a lower backoff-max is
+// written as a constant delay.
 const daprFirstDelay = 500 * time.Millisecond
 
 func behindDapr(c *spec.Component) bool { return c.Text(setting.KeyRetriedBy) == "dapr" }
@@ -20,7 +21,7 @@ type daprTarget struct {
 	Policy, AppID string
 	Timeout       string
 	Retries       int
-	// Constant is the delay if it doesn't grow, and MaxInterval its cap if it does.
+	// Constant is the delay if the backoff is constant. MaxInterval is the longest delay if it is exponential.
 	Constant, MaxInterval string
 	Failures, Probes      int
 	Open                  string

@@ -12,8 +12,8 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Folder holds the files for a platform, in an environment or, if that is empty, in the base.
-// An environment's folder lies outside the base's, since kustomize refuses an overlay inside what it builds on.
+// Folder returns the folder of a platform's files for an environment, or for the manifest's base values if environment is empty. An
+// environment's folder lies outside the base's, since kustomize refuses an overlay inside the folder that it builds on.
 func Folder(environment, platform string) string {
 	if environment == "" {
 		return path.Join("deploy", platform)
@@ -21,10 +21,10 @@ func Folder(environment, platform string) string {
 	return path.Join("deploy", spec.EnvironmentsKey, environment, platform)
 }
 
-// ResourceName is the name of the service's Kubernetes ConfigMap, among others.
+// ResourceName is the service's name as a DNS label. It names the Kubernetes ConfigMap and other resources.
 func ResourceName(s *spec.Spec) string { return dnsLabel(s.Name(), maxNameLength) }
 
-// Environment is empty for the base.
+// Environment is the environment's name, or "" for the manifest's base values.
 func (s *service) Environment() string { return s.Spec.Environment() }
 
 // EnvFile is the generated file with the values of the service's variables.
@@ -50,8 +50,8 @@ func deploymentOn(s *spec.Spec, platform string) deployment {
 	return deployment{service: newService(Project{Spec: s}), config: s.Find(platform)}
 }
 
-// FixedVariables lists the variables that a platform's generated files set directly, so that a value for one of them in the
-// user's overrides.env or .env has no effect. On Azure the user's settings come last, so there are none.
+// FixedVariables lists the variables that a platform's generated files set directly, so setting one in the user's overrides.env or
+// .env has no effect. On Azure there are none, since the user's settings are applied last.
 func FixedVariables(s *spec.Spec, platform string) (variables []string) {
 	d := deploymentOn(s, platform)
 	var direct []variable
@@ -71,9 +71,9 @@ func FixedVariables(s *spec.Spec, platform string) (variables []string) {
 	return variables
 }
 
-// Disagreement says how a deployment's generated files contradict a variable's value on that platform, given the
-// component as the manifest has it and as the process would see it. It returns no text if they agree.
-// The contradiction is fatal if the service can't become ready, or is killed before it has drained.
+// Disagreement describes what goes wrong if an override changes a setting whose manifest value is also written into a platform's
+// generated files, such as a port. manifest and deployed are the component without and with the override. consequence is empty if
+// nothing goes wrong. fatal is set if the service can't be reached or become ready, or is killed before it has drained.
 func Disagreement(s *spec.Spec, platform string, manifest, deployed *spec.Component, key string) (consequence string, fatal bool) {
 	if manifest.Text(key) == deployed.Text(key) || !catalog.WrittenInto(platform, s.Find(platform), manifest.Section.Key, manifest, key) {
 		return "", false

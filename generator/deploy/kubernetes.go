@@ -56,7 +56,7 @@ func (w *writer) kubernetes(d deployment) {
 	}
 }
 
-// kubernetesUserFiles writes the files that are the user's, and the README that explains them.
+// kubernetesUserFiles writes the files that the user may edit, and the README that explains them.
 func (w *writer) kubernetesUserFiles(k *kubernetes) {
 	w.add(k.Folder()+"/README.md", Resgen, "kubernetes/README.md", k)
 	w.add(k.Folder()+"/kustomization.yaml", User, "kubernetes/overlay.yaml", k)
@@ -102,7 +102,7 @@ func (w *writer) kubernetesResources(d deployment) *kubernetes {
 	return k
 }
 
-// addTriggers adds the triggers, and one TriggerAuthentication for each broker that needs an identity or a secret.
+// addTriggers adds the KEDA triggers, and one TriggerAuthentication for each broker that needs an identity or a secret.
 func (k *kubernetes) addTriggers() {
 	for _, rule := range k.scaleRules() {
 		t := kedaTrigger{scaleRule: rule}

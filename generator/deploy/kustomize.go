@@ -18,8 +18,9 @@ type kustomizeOverlay struct {
 	Patches []string
 }
 
-// kubernetesOverlay writes an environment as patches on the user's own kustomization, so that their changes reach it too.
-// The patches are the difference between two renderings of the same templates, so no derived value can be missed.
+// kubernetesOverlay writes an environment as patches on the user's own kustomization, so that the user's changes apply to
+// it too. The patches are the difference between the templates rendered with the base values and with the environment's, so
+// no derived value is missed.
 func (w *writer) kubernetesOverlay(base []File, d deployment) {
 	rendered := &writer{}
 	data := kustomizeOverlay{kubernetes: rendered.kubernetesResources(d)}

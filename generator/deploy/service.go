@@ -14,11 +14,11 @@ import (
 const (
 	// nonRoot is the user and group of the distroless image's nonroot variant.
 	nonRoot = 65532
-	// dataFolder is where a volume holds the stores that are files.
+	// dataFolder is the mount path of the volume for file-based stores, such as SQLite.
 	dataFolder = "/data"
-	// filesFolder is where the files of mounted-files appear.
+	// filesFolder is the mount path of the files that the setting mounted-files lists.
 	filesFolder = "/files"
-	// maxNameLength leaves room in a DNS label for the background's suffix, and for the prefix of KEDA's autoscaler.
+	// maxNameLength leaves room in a DNS label for the background workload's suffix, and for the prefix of KEDA's autoscaler.
 	maxNameLength = 63 - len("-"+deployrules.Background) - len("keda-hpa-")
 )
 
@@ -63,7 +63,7 @@ func deployInfo(c *spec.Component) catalog.Deployment {
 	return c.Kind().Deploy
 }
 
-// SharedRuntime reports whether the project imports the runtime as a module, instead of holding a copy.
+// SharedRuntime reports whether the project imports resgen's runtime packages as a module, instead of holding a copy.
 func (s *service) SharedRuntime() bool { return s.Spec.Project.Text(setting.KeyRuntime) != "" }
 
 // ServesMetrics reports whether the admin port has /metrics.
@@ -97,7 +97,7 @@ func (d deployment) GraceSeconds() int {
 	return roundUp(seconds(number(d.Spec.Process, setting.KeyKillDeadline)))
 }
 
-// ProbeTimeout is the first whole second above check-timeout, within which /readyz answers.
+// ProbeTimeout is the first whole second above check-timeout, which is the longest that /readyz takes to answer.
 func (d deployment) ProbeTimeout() int {
 	return int(seconds(number(d.Spec.Process, setting.KeyCheckTimeout))) + 1
 }
@@ -123,12 +123,13 @@ func (d deployment) TargetPercent() int {
 	return int(math.Round(d.number(setting.KeyTargetCPU) * 100))
 }
 
-// workload is a group of replicas, and the roles that they run.
+// workload is a group of replicas, and the parts of the service that they run: the API, the background components, or both.
 type workload struct {
 	deployrules.Group
-	// Name and Component don't change when the background is split off, since a platform can't rename in place.
+	// Name and Component stay the same for the API when background work moves to its own workload, since
+	// platforms can't rename in place.
 	Name, Component string
-	Role            string // the value of ROLE; empty for everything
+	Role            string // the value of the variable ROLE; empty to run every part
 	ServesAPI       bool
 }
 

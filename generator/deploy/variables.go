@@ -16,9 +16,9 @@ import (
 type variable struct {
 	Name, Value, Help string
 	Secret            bool
-	// missing is set if service.env has no value for it, and the process can't start without one.
+	// missing is set if the generated service.env has no value for it, and the process can't start without one.
 	missing bool
-	// overridden is set if the value is an environment's own.
+	// overridden is set if the environment, such as staging, overrides the manifest's base value.
 	overridden bool
 }
 
@@ -30,7 +30,7 @@ func (s *service) variables() (all []variable) {
 			}
 			v := variable{Name: c.Variable(each.Key), Value: c.Text(each.Key), Help: each.Help, Secret: each.Type == setting.Secret}
 			v.overridden = c.IsOverridden(each.Key)
-			// A setting that depends on another number isn't required while that number is zero or left to deploy time.
+			// A setting with NeededWhen isn't required while the setting named there is unset, zero or left to deploy time.
 			required := each.NeededWhen == "" || !slices.Contains([]string{"", "0", catalog.Deferred}, c.Text(each.NeededWhen))
 			v.missing = required && (v.Value == catalog.Deferred || each.Place == catalog.Environment && !each.Optional)
 			if v.Value == catalog.Deferred {
@@ -56,11 +56,11 @@ func (s *service) Overrides() []variable {
 type extraEnv struct {
 	// Platform holds the variables that follow from the platform's own files, such as the path of a volume.
 	Platform []variable
-	// Settings and Secrets are those that only the user can give.
+	// Settings and Secrets are the required variables that only the user can supply.
 	Settings, Secrets []variable
 }
 
-// listExtraEnv takes the values of the variables that the platform sets itself.
+// listExtraEnv lists the variables that a platform must add. known holds the values of those that the platform sets itself.
 func (s *service) listExtraEnv(known map[string]string) (env extraEnv) {
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		env.Platform = append(env.Platform, variable{Name: name, Value: known[name]})
@@ -110,7 +110,7 @@ func (d deployment) MountedFiles() (files []variable) {
 	return files
 }
 
-// OptionalSecrets lists the secrets that turn a feature on, and that the process starts without.
+// OptionalSecrets lists the secrets that turn a feature on. The process can start without them.
 func (d deployment) OptionalSecrets() []variable {
 	process := d.Spec.Process
 	if !catalog.HasAdminAPI(process) ||

@@ -12,14 +12,14 @@ import (
 // bicepToken matches a comment, a string, a word, a line end, or any other character but a space.
 var bicepToken = lazyregexp.New(`//.*|(?s:/\*.*?\*/|'''.*?''')|'(?:\\.|\$\{[^}\n]*\}|[^'\\\n])*'|[\w.]+|\n|\S`)
 
-// Bicep reads the parameter "settings" from a folder's main.bicepparam. It evaluates no expression, so only a string
-// and the default of readEnvironmentVariable have a known value. An environment's file must also pass its overrides on.
+// Bicep reads the parameter "settings" from a folder's main.bicepparam. It evaluates no expression, so only a string literal and the
+// default of readEnvironmentVariable have a known value. With isEnvironment, the file must also set the parameter "overrides".
 func (l *Loader) Bicep(folder string, isEnvironment bool) File {
 	file := newFile(path.Join(folder, "main.bicepparam"))
 	text, exists := l.read(file.Name)
 	tokens := tokenize(bicepToken, lineEnds.Replace(text))
 	if exists && text != "" && isEnvironment && after(tokens, "param", "overrides", "=") == nil {
-		l.refuse(spec.Origin{File: file.Name}, "deploys the base values, and not the environment's; add the line \"param overrides = loadJsonContent('overrides.jsonc')\"")
+		l.addSyntaxProblem(spec.Origin{File: file.Name}, "deploys the base values, and not the environment's; add the line \"param overrides = loadJsonContent('overrides.jsonc')\"")
 	}
 	settings := after(tokens, "param", "settings", "=")
 	properties, closed := entries(settings)
@@ -27,7 +27,7 @@ func (l *Loader) Bicep(folder string, isEnvironment bool) File {
 		l.addBicepProperty(file, property)
 	}
 	if !closed {
-		l.refuse(spec.Origin{File: file.Name, Line: settings[0].line}, "can't be read by Bicep; close the braces and quotes of settings")
+		l.addSyntaxProblem(spec.Origin{File: file.Name, Line: settings[0].line}, "can't be read by Bicep; close the braces and quotes of settings")
 	}
 	return file
 }
@@ -46,15 +46,15 @@ func (l *Loader) addBicepProperty(file File, property []token) {
 	}
 	at := spec.Origin{File: file.Name, Line: property[0].line}
 	if len(property) < 3 || property[1].text != ":" {
-		l.refuse(at, "can't be read by Bicep; write NAME: 'VALUE'")
+		l.addSyntaxProblem(at, "can't be read by Bicep; write NAME: 'VALUE'")
 		return
 	}
 	variable, expression := strings.Trim(property[0].text, "'"), bicepDefault.ReplaceAllString(joined(property[2:]), "$1")
 	switch first, repeated := file.values[variable]; {
 	case repeated:
-		l.refuse(at, "sets the same variable as %s, so Bicep fails; keep one of them", first.At)
+		l.addSyntaxProblem(at, "sets the same variable as %s, so Bicep fails; keep one of them", first.At)
 	case bicepNotString.MatchString(expression):
-		l.refuse(at, "has a value that is not a string, so Bicep fails; put it in single quotes")
+		l.addSyntaxProblem(at, "has a value that is not a string, so Bicep fails; put it in single quotes")
 	case bicepString.MatchString(expression):
 		file.set(variable, expression[1:len(expression)-1], at.Line)
 	default:

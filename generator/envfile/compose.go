@@ -23,7 +23,7 @@ func (l *Loader) ComposeEnv(folder string) File {
 	for line := 1; text != ""; {
 		match := composeStatement.FindStringSubmatch(text)
 		if match == nil {
-			l.refuse(spec.Origin{File: file.Name, Line: line}, "can't be read by Compose; write NAME=value, and close any quote")
+			l.addSyntaxProblem(spec.Origin{File: file.Name, Line: line}, "can't be read by Compose; write NAME=value, and close any quote")
 			break
 		}
 		switch variable, separator, single, double, bare := match[1], match[2], match[3], match[4], match[5]; {
@@ -66,7 +66,7 @@ func (l *Loader) ComposeOverride(folder, service string) File {
 	}
 	var values map[string]yaml.Node
 	if environment.Kind == yaml.MappingNode && environment.Decode(&values) != nil {
-		l.refuse(spec.Origin{File: file.Name, Line: environment.Line}, "can't be read by Compose; write each variable once, as NAME: VALUE")
+		l.addSyntaxProblem(spec.Origin{File: file.Name, Line: environment.Line}, "can't be read by Compose; write each variable once, as NAME: VALUE")
 	}
 	for variable, value := range values {
 		if value.Kind == yaml.AliasNode {
@@ -83,8 +83,8 @@ func (l *Loader) ComposeOverride(folder, service string) File {
 
 var variableWithDefault = lazyregexp.New(`^\$\{(\w+):?-([^${}]+)\}$`)
 
-// setInterpolated takes the default in ${NAME:-default}, which is what runs unless the shell sets NAME.
-// Any other value with a $ depends on the shell, and may draw on a secret.
+// setInterpolated records a value that Compose interpolates. For ${NAME:-default} it takes the default, which applies unless the shell
+// sets NAME. Any other value with a $ is recorded as unknown, since it depends on the shell and may include a secret.
 func (f File) setInterpolated(variable, text string, line int) {
 	if match := variableWithDefault.FindStringSubmatch(strings.TrimSpace(text)); match != nil && f.values[match[1]].Text == "" {
 		text = match[2]

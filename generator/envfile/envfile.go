@@ -1,6 +1,6 @@
-// Package envfile reads a deployment's env files, and applies their values to a spec.
+// Package envfile reads a deployment's env files, and applies their values to a spec (the parsed resgen.yaml).
 //
-// Such a file holds secrets, and a stray quote can move one into any variable. So no message here quotes a value.
+// Env files hold secrets, and a stray quote can make a secret part of any variable's value. So no message here quotes a value.
 package envfile
 
 import (
@@ -17,7 +17,7 @@ import (
 // MaxSize is in bytes. It is the most that a Kubernetes ConfigMap or Secret holds.
 const MaxSize = 1 << 20
 
-// The rules of this package's problems.
+// The rule ids of the problems that this package reports.
 const (
 	Syntax  = "env-syntax"
 	Invalid = "env-value"
@@ -54,7 +54,7 @@ func (f File) setComputed(variable string, line int) {
 // IsEmpty reports whether the file sets no variable.
 func (f File) IsEmpty() bool { return len(f.values) == 0 }
 
-// Sets returns the value that the file gives a variable, and its place.
+// Sets returns the value that the file gives a variable, with its file name and line.
 func (f File) Sets(variable string) (spec.Value, bool) {
 	assigned, ok := f.values[variable]
 	return assigned.Value, ok
@@ -84,18 +84,18 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // Parse is Read for a file's bytes.
 func Parse(name string, data []byte) (File, error) {
-	refuse := func(line int, message string) (File, error) {
+	syntaxError := func(line int, message string) (File, error) {
 		return File{}, spec.Problems{{At: spec.Origin{File: name, Line: line}, Rule: Syntax, Message: message}}
 	}
 	if len(data) > MaxSize {
-		return refuse(0, tooLarge)
+		return syntaxError(0, tooLarge)
 	}
 	text := lineEnds.Replace(string(textfile.Decode(data))) + "\n"
 
 	lines, unreadable := locate(text)
 	values, err := godotenv.Unmarshal(text)
 	if err != nil { // its error has no line, and quotes the rest of the file
-		return refuse(unreadable, "can't be read; write NAME=value, close any quote, and save the file as UTF-8")
+		return syntaxError(unreadable, "can't be read; write NAME=value, close any quote, and save the file as UTF-8")
 	}
 	file := newFile(name)
 	for variable, value := range values {
@@ -104,7 +104,7 @@ func Parse(name string, data []byte) (File, error) {
 	return file, nil
 }
 
-// locate parses a statement at a time. It returns the last line that sets each variable, and the first that can't be read.
+// locate parses one statement at a time. It returns the last line that sets each variable, and the first line that can't be parsed.
 func locate(text string) (lines map[string]int, unreadable int) {
 	lines = map[string]int{}
 	var statement strings.Builder

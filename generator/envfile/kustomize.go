@@ -20,7 +20,7 @@ func (l *Loader) Kustomize(folder, configMap string) (files []File) {
 		} `yaml:"configMapGenerator"`
 	}
 	name := path.Join(folder, "kustomization.yaml")
-	if !l.readYAML(name, &kustomization) { // `resgen sync` writes it again, with overrides.env
+	if !l.readYAML(name, &kustomization) { // `resgen sync` would recreate the file, listing overrides.env
 		file, _ := l.kustomizeEnv(path.Join(folder, "overrides.env"), configMapKeys{})
 		return []File{file}
 	}
@@ -32,7 +32,7 @@ func (l *Loader) Kustomize(folder, configMap string) (files []File) {
 		for _, listed := range generator.Envs {
 			file, exists := l.kustomizeEnv(path.Join(folder, listed.Value), keys)
 			if !exists {
-				l.refuse(spec.Origin{File: name, Line: listed.Line}, "lists an env file that doesn't exist, so kustomize fails; create it, or remove it from the list")
+				l.addSyntaxProblem(spec.Origin{File: name, Line: listed.Line}, "lists an env file that doesn't exist, so kustomize fails; create it, or remove it from the list")
 			}
 			files = append(files, file)
 		}
@@ -59,7 +59,7 @@ func (l *Loader) kustomizeEnv(name string, keys configMapKeys) (file File, exist
 	return file, exists
 }
 
-// configMapKeys holds the place of each key of one generator, in which none may repeat.
+// configMapKeys records where each key of one configMapGenerator is set, so that duplicates can be reported.
 type configMapKeys map[string]spec.Origin
 
 var configMapKey = lazyregexp.New(`^[-._a-zA-Z0-9]{1,253}$`)
@@ -67,9 +67,9 @@ var configMapKey = lazyregexp.New(`^[-._a-zA-Z0-9]{1,253}$`)
 func (l *Loader) addConfigMapKey(file File, keys configMapKeys, variable, value string, line int) {
 	at := spec.Origin{File: file.Name, Line: line}
 	if first, repeated := keys[variable]; repeated {
-		l.refuse(at, "sets the same variable as %s, so kustomize fails; keep one of them", first)
+		l.addSyntaxProblem(at, "sets the same variable as %s, so kustomize fails; keep one of them", first)
 	} else if !configMapKey.MatchString(variable) {
-		l.refuse(at, "doesn't start with a name that Kubernetes accepts; write NAME=VALUE on one line, with no export and no space around the =")
+		l.addSyntaxProblem(at, "doesn't start with a name that Kubernetes accepts; write NAME=VALUE on one line, with no export and no space around the =")
 	} else {
 		keys[variable] = at
 		file.set(variable, value, line)

@@ -17,14 +17,14 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Overlay returns the spec as a process would see it if the files, in order, overrode service.env.
-// A value that is wrong or absent is left deferred, so that no rule or chart uses it.
+// Overlay returns the spec as the process would see it if the files, in order, overrode the generated service.env. An invalid or
+// missing value is marked as set at deploy time (catalog.Deferred), so that no validation rule or chart uses it.
 func Overlay(manifest *spec.Spec, files []File) (*spec.Spec, spec.Problems) {
 	return apply(manifest, files, false)
 }
 
-// OverlayDeployed is Overlay for the files that a platform loads. A blank there reaches the process. The files may be
-// empty, and needn't supply what the manifest leaves to deploy time, since a pipeline or a secret store may.
+// OverlayDeployed is like Overlay, for the files that a deployment platform loads. It treats a blank value as passed to the process.
+// The files may be empty, and needn't supply the values that are set at deploy time, since a pipeline or a secret store may do that.
 func OverlayDeployed(manifest *spec.Spec, files []File) (*spec.Spec, spec.Problems) {
 	return apply(manifest, files, true)
 }
@@ -39,7 +39,7 @@ func apply(manifest *spec.Spec, files []File, deployed bool) (*spec.Spec, spec.P
 	}
 	for _, c := range o.spec.All() {
 		for _, s := range c.Settings() {
-			// The project's own keys, such as NAME, are too common as variables to be meant for it.
+			// Skip the project's and the deployments' settings. A variable with so common a name as NAME is unlikely to refer to one.
 			if c != o.spec.Project && c.Section != catalog.Deploy {
 				o.settings[c.Variable(s.Key)] = spec.Question{Component: c, Setting: s}
 			}
@@ -106,7 +106,7 @@ func (o *overlay) apply(name string, value spec.Value) {
 	}
 }
 
-// clear applies a blank, which turns an optional setting off. reportUnset reports any other.
+// clear applies a blank value, which turns an optional setting off. Any other setting is marked as missing, for reportUnset.
 func (o *overlay) clear(q spec.Question, name string, value spec.Value) {
 	before := q.Component.Text(q.Setting.Key)
 	if !q.Setting.Optional || q.Setting.TurnsOn || q.Setting.Default != "" || before == catalog.Deferred {
@@ -117,16 +117,17 @@ func (o *overlay) clear(q spec.Question, name string, value spec.Value) {
 	}
 }
 
-// checkAddress checks a variable that only the deployment knows. No rule needs its value, so the spec doesn't keep it.
+// checkAddress validates a variable that only the deployment sets, such as a URL or a secret. No validation rule needs its value,
+// so the spec doesn't keep it.
 func (o *overlay) checkAddress(q spec.Question, name string, value spec.Value) {
 	var level slog.Level
 	switch _, err := q.Setting.Type.Parse(value.Text); {
 	case value.Text == "": // a blank secret is only a placeholder for what the user or a secret store will supply
 		if o.deployed && !q.Setting.Optional && q.Setting.Type != setting.Secret {
-			o.report(Unset, q, value.At, "%s is blank, so the service wouldn't start; give %s", name, wanted(q.Setting))
+			o.report(Unset, q, value.At, "%s is blank, so the service wouldn't start; give %s", name, expectedValue(q.Setting))
 		}
 	case err != nil:
-		o.report(Invalid, q, value.At, "%s can't be used; give %s", name, wanted(q.Setting))
+		o.report(Invalid, q, value.At, "%s can't be used; give %s", name, expectedValue(q.Setting))
 	case q.Component == o.spec.Process && q.Setting.Key == setting.KeyLogLevel &&
 		level.UnmarshalText([]byte(strings.Replace(strings.ToLower(Unquote(value.Text)), "warning", "warn", 1))) != nil:
 		o.report(Invalid, q, value.At, "%s is not a log level; give debug, info, warn or error", name)
@@ -160,7 +161,7 @@ func (o *overlay) set(q spec.Question, name string, value spec.Value) {
 		}
 		return
 	}
-	// A number's error quotes it in front of the cause it wraps, and again in the remedy after the semicolon.
+	// Don't show the value. A parse error for a number quotes it twice: before the wrapped cause, and after that cause's semicolon.
 	cause := "can't be used"
 	if wrapped := errors.Unwrap(err); wrapped != nil && q.Setting.Type.IsNumber() {
 		cause, _, _ = strings.Cut(wrapped.Error(), ";")
@@ -168,18 +169,19 @@ func (o *overlay) set(q spec.Question, name string, value spec.Value) {
 	if o.deployed && (Unquote(value.Text) != value.Text || strings.Contains(value.Text, "#")) {
 		cause = "has quotes or a trailing comment, which this platform passes on as part of the value"
 	}
-	o.report(Invalid, q, value.At, "%s %s; give %s", name, cause, wanted(q.Setting))
+	o.report(Invalid, q, value.At, "%s %s; give %s", name, cause, expectedValue(q.Setting))
 	q.Component.Set(q.Setting.Key, spec.Value{Text: catalog.Deferred, At: value.At})
 }
 
-func wanted(s *catalog.Setting) string {
+func expectedValue(s *catalog.Setting) string {
 	if len(s.Choices) > 0 {
 		return "one of " + strings.Join(s.ChoiceValues(), ", ")
 	}
 	return s.Type.Describe()
 }
 
-// nearest returns the variable that a name is a typo of. The user's own variables share the file, so it must be close.
+// nearest returns the service's variable that name is probably a typo of, or "". The match must be close, since the file also
+// holds the user's own variables.
 func (o *overlay) nearest(name string) string {
 	const lettersPerEdit, mostEdits = 8, 2
 	typed := strings.ToUpper(strings.NewReplacer(".", "_", " ", "_").Replace(name))
@@ -196,9 +198,9 @@ func (o *overlay) nearest(name string) string {
 	return best
 }
 
-// reportUnset reports what the process would refuse to start without, apart from addresses and secrets.
+// reportUnset reports the missing variables that would stop the process from starting, apart from addresses and secrets.
 func (o *overlay) reportUnset(file string) {
-	for _, q := range o.spec.Missing() { // backoff, say, now that the files have turned retries on
+	for _, q := range o.spec.Missing() { // for example the backoff settings, if the files have turned retries on
 		cause, _ := q.Component.Given(q.Setting.NeededWhen)
 		q.Component.Set(q.Setting.Key, spec.Value{Text: catalog.Deferred, At: cause.At})
 	}
@@ -206,16 +208,16 @@ func (o *overlay) reportUnset(file string) {
 		for _, key := range c.Deferred() {
 			given, s := o.given[c.Variable(key)].Value, c.Setting(key)
 			if given.Text != "" || s.NeededWhen != "" && c.Text(s.NeededWhen) == catalog.Deferred {
-				continue // that value has a problem of its own
+				continue // the value is invalid, or the one that it depends on is unknown
 			}
 			if o.deployed {
-				// Only a blank, or a value that makes this one necessary, gives it an origin in one of the files.
+				// Report it only if the files caused it: they set it to a blank, or set another value that makes it required.
 				if given, _ = c.Given(key); !o.isFromFiles(given.At) {
 					continue
 				}
 			}
 			o.report(Unset, spec.Question{Component: c, Setting: s}, cmp.Or(given.At, spec.Origin{File: file}),
-				"%s is not set, so the service wouldn't start; give %s", c.Variable(key), wanted(s))
+				"%s is not set, so the service wouldn't start; give %s", c.Variable(key), expectedValue(s))
 		}
 	}
 }

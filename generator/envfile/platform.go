@@ -19,11 +19,11 @@ import (
 type Loader struct {
 	// Project is the project's folder.
 	Project fs.FS
-	// Problems collects what the platform would refuse.
+	// Problems collects the errors for which the platform would reject the files.
 	Problems spec.Problems
 }
 
-func (l *Loader) refuse(at spec.Origin, format string, args ...any) {
+func (l *Loader) addSyntaxProblem(at spec.Origin, format string, args ...any) {
 	l.Problems = append(l.Problems, spec.Problem{At: at, Rule: Syntax, Message: fmt.Sprintf(format, args...)})
 }
 
@@ -34,22 +34,22 @@ func (l *Loader) read(name string) (text string, exists bool) {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", false
 	case err != nil:
-		l.refuse(at, "can't be read (%v); make it a readable file inside the project", errors.Unwrap(err))
+		l.addSyntaxProblem(at, "can't be read (%v); make it a readable file inside the project", errors.Unwrap(err))
 	case len(data) > MaxSize:
-		l.refuse(at, "%s", tooLarge)
+		l.addSyntaxProblem(at, "%s", tooLarge)
 	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
-		l.refuse(at, "is not UTF-8; save it as UTF-8")
+		l.addSyntaxProblem(at, "is not UTF-8; save it as UTF-8")
 	default:
 		text = strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")
 	}
 	return text, true
 }
 
-// readLines is read for a platform that doesn't take a lone CR for a line end, and so would miss or garble every variable.
+// readLines is like read, but reports a file whose lines end in CR alone. The platform would miss or garble every variable in it.
 func (l *Loader) readLines(name string) (text string, exists bool) {
 	text, exists = l.read(name)
 	if before, _, found := strings.Cut(strings.TrimSpace(text), "\r"); found && !strings.Contains(before, "\n") {
-		l.refuse(spec.Origin{File: name, Line: 1}, "has lines that end in CR alone, which its platform reads as one line; save it with LF or CRLF")
+		l.addSyntaxProblem(spec.Origin{File: name, Line: 1}, "has lines that end in CR alone, which its platform reads as one line; save it with LF or CRLF")
 		return "", exists
 	}
 	return text, exists
@@ -59,7 +59,7 @@ func (l *Loader) readLines(name string) (text string, exists bool) {
 func (l *Loader) readYAML(name string, into any) (exists bool) {
 	text, exists := l.read(name)
 	if yaml.Unmarshal([]byte(text), into) != nil { // its error may quote a value
-		l.refuse(spec.Origin{File: name}, "is not YAML of the form that its platform reads; run the platform's own tool to see where")
+		l.addSyntaxProblem(spec.Origin{File: name}, "is not YAML of the form that its platform reads; run the platform's own tool to see where")
 	}
 	return exists
 }

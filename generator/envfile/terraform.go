@@ -18,15 +18,15 @@ var (
 	terraformUnquoted = lazyregexp.New(`^([0-9][0-9.]*[a-zA-Z]\w*|'.*)$`)
 )
 
-// Terraform reads the argument "settings" of the module "service" in a folder's main.tf. It evaluates no expression,
-// so only a literal has a known value. An environment's file must also pass its overrides on.
+// Terraform reads the argument "settings" of the module "service" in a folder's main.tf. It evaluates no expression, so only a literal
+// has a known value. With isEnvironment, the module must also have the argument "overrides".
 func (l *Loader) Terraform(folder string, isEnvironment bool) File {
 	file := newFile(path.Join(folder, "main.tf"))
 	text, _ := l.read(file.Name)
 	tokens := tokenize(terraformToken, lineEnds.Replace(text))
 	arguments, closed := entries(after(tokens, "module", `"service"`))
 	if !closed {
-		l.refuse(spec.Origin{File: file.Name}, "can't be read by Terraform; close the braces and quotes of the module \"service\"")
+		l.addSyntaxProblem(spec.Origin{File: file.Name}, "can't be read by Terraform; close the braces and quotes of the module \"service\"")
 		return file
 	}
 	argument := func(name string) []token {
@@ -36,7 +36,7 @@ func (l *Loader) Terraform(folder string, isEnvironment bool) File {
 		return nil
 	}
 	if isEnvironment && arguments != nil && argument("overrides") == nil {
-		l.refuse(spec.Origin{File: file.Name}, "deploys the base values, and not the environment's; "+
+		l.addSyntaxProblem(spec.Origin{File: file.Name}, "deploys the base values, and not the environment's; "+
 			"give the module \"service\" the argument overrides = yamldecode(file(\"${path.module}/overrides.yaml\"))")
 	}
 	settings, _ := entries(argument("settings"))
@@ -55,14 +55,14 @@ func (l *Loader) addTerraformEntry(file File, entry []token) {
 	}
 	at := spec.Origin{File: file.Name, Line: entry[0].line}
 	if len(entry) < 3 || entry[1].text != "=" && entry[1].text != ":" {
-		l.refuse(at, "can't be read by Terraform; write NAME = \"VALUE\"")
+		l.addSyntaxProblem(at, "can't be read by Terraform; write NAME = \"VALUE\"")
 		return
 	}
 	variable, expression := strings.Trim(entry[0].text, `"`), joined(entry[2:])
 	if literal := terraformLiteral.FindStringSubmatch(expression); literal != nil {
 		file.set(variable, literal[1]+literal[2], at.Line)
 	} else if terraformUnquoted.MatchString(expression) {
-		l.refuse(at, "has a value that is not a string, so Terraform fails; put it in double quotes")
+		l.addSyntaxProblem(at, "has a value that is not a string, so Terraform fails; put it in double quotes")
 	} else {
 		file.setComputed(variable, at.Line)
 	}

@@ -13,7 +13,7 @@ type token struct {
 	line int
 }
 
-// tokenize leaves out the comments that the pattern matches.
+// tokenize splits text into the pattern's matches, and leaves out comments.
 func tokenize(pattern *lazyregexp.Regexp, text string) (tokens []token) {
 	line := 1
 	for _, match := range pattern.FindAllString(text, -1) {
@@ -25,7 +25,7 @@ func tokenize(pattern *lazyregexp.Regexp, text string) (tokens []token) {
 	return tokens
 }
 
-// after returns the tokens that follow the first run of these texts, or nil.
+// after returns the tokens that follow the first occurrence of this sequence of texts, or nil.
 func after(tokens []token, texts ...string) []token {
 	for rest := tokens; len(rest) > len(texts); rest = rest[1:] {
 		if slices.EqualFunc(rest[:len(texts)], texts, func(t token, text string) bool { return t.text == text }) {
@@ -35,7 +35,8 @@ func after(tokens []token, texts ...string) []token {
 	return nil
 }
 
-// entries splits the object that the tokens start with at its own line ends and commas. Anything but an object has no entries.
+// entries splits the {...} object at the start of tokens into its entries, at line ends and commas that aren't nested. closed is false
+// if the closing brace is missing. Anything but an object has no entries.
 func entries(tokens []token) (all [][]token, closed bool) {
 	if len(tokens) == 0 || tokens[0].text != "{" {
 		return nil, true

@@ -8,7 +8,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// alerts says when a component's alert fires. For the process, it says what the availability target allows.
+// alerts adds a Fact on when a component's alert fires. For the process, it adds the error budget that availability-target allows.
 func (ch *chart) alerts() {
 	for _, key := range []string{setting.KeyAlertAge, setting.KeyAlertOverdue} {
 		if longest, what, known := spec.LongestWithoutAlert(ch.self.Budget()); has(ch.self, key) && known {

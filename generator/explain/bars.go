@@ -17,7 +17,7 @@ type segment struct {
 	length amount
 }
 
-// span lays segments end to end from a start. One unknown segment makes the whole bar unknown.
+// span builds a bar from consecutive segments, beginning at start. If any segment's length is unknown, the whole bar is unknown.
 func span(label string, start amount, segments ...segment) Bar {
 	bar, length := Bar{Label: label}, amount{known: start.known}
 	for _, s := range segments {
@@ -33,8 +33,8 @@ func span(label string, start amount, segments ...segment) Bar {
 	return bar
 }
 
-// origin is a known zero, where most bars start.
-var origin = amount{known: true}
+// knownZero is the amount 0, where most bars start. The zero value of amount means unknown.
+var knownZero = amount{known: true}
 
 // roundToNanoseconds rounds to whole nanoseconds, to remove floating-point error.
 func roundToNanoseconds(value float64) float64 {
@@ -56,7 +56,7 @@ func (b Bar) end() float64 {
 	return b.amount().value
 }
 
-// The values of limit's mayEqual, which says whether a load may reach its limit.
+// The values for the mayEqual parameter of limit: whether the load must stay below the limit, or may equal it.
 const below, atMost = false, true
 
 func limit(label string, value, load amount, mayEqual bool) Bar {
@@ -71,27 +71,28 @@ func limit(label string, value, load amount, mayEqual bool) Bar {
 	return bar
 }
 
-// series describes tries with backoff between them: a call's attempts, or a message's deliveries.
-type series struct {
+// retrySeries describes tries with backoff between them: a call's attempts, or a message's deliveries.
+type retrySeries struct {
 	label, try string
 	// countKey is the setting that limits the tries. uncounted is 1 if it counts only retries, and so omits the first.
 	countKey  string
 	uncounted float64
 	worst     func(*budget.Component) (budget.WorstCase, bool)
-	// timeoutKey is the deadline of one try. The rest of a try is its wait for a permit.
+	// timeoutKey is the setting with the timeout of one try. The rest of a try's time is spent waiting for the bulkhead or rate limit.
 	timeoutKey string
 }
 
 // maxTriesDrawn bounds the size of a chart. No picture has room for more.
 const maxTriesDrawn = 20
 
-// tries draws a series, and adds its arithmetic as a fact. Each delay is the difference that one more try makes to the worst case.
-func (ch *chart) tries(s series) Bar {
+// tries returns the bar for a series' worst case, and adds the calculation as a Fact. Each backoff delay is found by comparing the
+// worst case with that of one try fewer.
+func (ch *chart) tries(s retrySeries) Bar {
 	numbers := ch.self.Budget()
 	worst, _ := s.worst(numbers)
 	known := ch.allKnown(s.timeoutKey, s.countKey, setting.KeyMaxWait)
 	if has(ch.self, setting.KeyMaxWait) {
-		known = ch.allKnown(setting.KeyRateLimit) && known // which doubles the wait
+		known = ch.allKnown(setting.KeyRateLimit) && known // with a rate limit, an attempt may wait max-wait twice
 	}
 	if worst.Tries > 1 || !ch.own(s.countKey).known {
 		known = ch.allKnown(setting.KeyBackoffBase, setting.KeyBackoffMax, setting.KeyJitter) && known
@@ -115,7 +116,7 @@ func (ch *chart) tries(s series) Bar {
 	if worst.Tries > 1 {
 		ch.addNumberFact(s.label, seconds(worst.Total()), "%s", worst)
 	}
-	return span(s.label, origin, segments...)
+	return span(s.label, knownZero, segments...)
 }
 
 // lowestLimit returns a bar for the lowest value of a setting among components, or none if no component has the setting.

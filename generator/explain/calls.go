@@ -8,17 +8,17 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-var attempts = series{
+var attempts = retrySeries{
 	label: "worst call", try: "attempt", timeoutKey: setting.KeyAttemptTimeout, countKey: setting.KeyMaxRetries, uncounted: 1, worst: (*budget.Component).Call,
 }
 
-// calls explains a client or a publisher.
+// calls builds the chart of a client or a publisher.
 func (ch *chart) calls() {
 	total := ch.own(setting.KeyTotalTimeout)
 	usesOutbox := has(ch.self, setting.KeyOutbox)
 	var bars []Bar
-	if !has(ch.self, setting.KeyAttemptTimeout) { // the mesh owns the attempt timeout and the retries
-		bars = []Bar{span(setting.KeyTotalTimeout, origin, segment{"call", working, total})}
+	if !has(ch.self, setting.KeyAttemptTimeout) { // the service mesh applies the attempt timeout and the retries
+		bars = []Bar{span(setting.KeyTotalTimeout, knownZero, segment{"call", working, total})}
 	} else {
 		worst := ch.tries(attempts)
 		// A single attempt must end before the call does, or its timeout would never count against the breaker.
@@ -27,13 +27,13 @@ func (ch *chart) calls() {
 
 	waited := total
 	if has(ch.self, setting.KeyFallbackTimeout) {
-		both := span("with fallback", origin, segment{"failed call", failed, total}, segment{setting.KeyFallback, finishing, ch.own(setting.KeyFallbackTimeout)})
+		both := span("with fallback", knownZero, segment{"failed call", failed, total}, segment{setting.KeyFallback, finishing, ch.own(setting.KeyFallbackTimeout)})
 		bars, waited = append(bars, both), both.amount()
 	}
 	if has(ch.spec.Process, setting.KeyRequestTimeout) && ch.self.Text(setting.KeyBackground) != "true" && !usesOutbox {
 		bars = append(bars, limit(setting.KeyRequestTimeout, ch.number(ch.spec.Process, setting.KeyRequestTimeout), waited, below))
 	}
-	// A sidecar retries a handler's calls like any other.
+	// The process doesn't retry calls made from a message handler. A sidecar still does, so those clients get no single-attempt bar.
 	if !usesOutbox && has(ch.self, setting.KeyAttemptTimeout) && !slices.Contains([]string{"dapr", "containerapps"}, ch.self.Text(setting.KeyRetriedBy)) {
 		bars = append(bars, ch.inHandler(len(bars[0].Parts) > 1)...)
 	}
@@ -49,15 +49,15 @@ func (ch *chart) calls() {
 	})
 }
 
-// inHandler compares one attempt, which is all that a call in a handler makes, with the shortest handler-timeout.
-// The attempt gets a bar only if it differs from the worst call.
+// inHandler compares one attempt with the shortest handler-timeout, since a call from a message handler makes only one attempt. The
+// attempt gets its own bar only if differs is set, meaning that the worst-case call takes longer.
 func (ch *chart) inHandler(differs bool) []Bar {
 	attempt := ch.own(setting.KeyAttemptTimeout)
 	deadline := ch.lowestLimit(append(ch.spec.In(catalog.Consumers), ch.spec.In(catalog.Webhooks)...), setting.KeyHandlerTimeout, attempt)
 	if deadline == nil || !differs {
 		return deadline
 	}
-	return append([]Bar{span("in a handler", origin, segment{"attempt", working, attempt})}, deadline...)
+	return append([]Bar{span("in a handler", knownZero, segment{"attempt", working, attempt})}, deadline...)
 }
 
 func (ch *chart) retryLoad() {

@@ -13,7 +13,7 @@ type perReplicaLimit struct {
 	replicas, spare      int
 }
 
-// totalForReplicas adds the total for all replicas as a fact, and draws it against any quota.
+// totalForReplicas adds a Fact with the limit's total over all replicas, and draws it against the dependency's quota, if any.
 func (ch *chart) totalForReplicas(a perReplicaLimit) {
 	if !has(ch.self, a.key) {
 		if has(ch.self, a.quotaKey) {
@@ -42,11 +42,11 @@ func (ch *chart) totalForReplicas(a perReplicaLimit) {
 // drawQuota draws a total against the dependency's quota, if the manifest states one.
 func (ch *chart) drawQuota(a perReplicaLimit, label string, total amount) {
 	if has(ch.self, a.quotaKey) {
-		ch.draw(a.unit, span(label, origin, segment{a.label, working, total}), limit(a.quotaKey, ch.own(a.quotaKey), total, atMost))
+		ch.draw(a.unit, span(label, knownZero, segment{a.label, working, total}), limit(a.quotaKey, ch.own(a.quotaKey), total, atMost))
 	}
 }
 
-// rateLimit is totalForReplicas for a rate-limit, which a rate-limit-store makes the total for all replicas.
+// rateLimit is like totalForReplicas, for rate-limit. With a rate-limit-store, the limit is already the total for all replicas.
 func (ch *chart) rateLimit(a perReplicaLimit) {
 	store := ch.self.RateLimitStore()
 	if store == nil {
@@ -67,7 +67,7 @@ func (ch *chart) rateLimit(a perReplicaLimit) {
 	ch.drawQuota(a, "all replicas", all)
 }
 
-// adaptiveLimit says how far the limit of a client or the API can fall, and when.
+// adaptiveLimit adds a Fact on how far the adaptive concurrency limit of a client or the API can fall, and when.
 func (ch *chart) adaptiveLimit(label, work, floorKey, ceilingKey string) {
 	if !has(ch.self, setting.KeyLatencyTarget) || !ch.allKnown(setting.KeyLatencyTarget, floorKey, ceilingKey) {
 		return

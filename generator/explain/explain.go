@@ -1,6 +1,7 @@
-// Package explain works out what a service's numbers mean together, and draws that for a terminal or as SVG.
+// Package explain works out the worst cases that a service's timeouts, retries and limits add up to, and charts
+// them for a terminal or as SVG.
 //
-// It uses package budget's arithmetic, so a chart can't disagree with the rules.
+// It uses the same calculations as the validation rules in package budget, so a chart can't disagree with those rules.
 package explain
 
 import (
@@ -30,9 +31,10 @@ type Chart struct {
 	Kind   string  `json:"kind"`
 	Scales []Scale `json:"scales"`
 	Facts  []Fact  `json:"facts"`
-	// Failures is for a client whose retries and breaker are in the process.
+	// Failures holds simulated results at several failure rates. It is set only for a client whose retries and
+	// breaker run in the process.
 	Failures []Failure `json:"failures,omitempty"`
-	// Deferred lists the variables that are left to deploy time. Whatever needs one is not drawn.
+	// Deferred lists the environment variables whose values are set at deploy time. Anything that depends on one isn't drawn.
 	Deferred []string `json:"deferred"`
 }
 
@@ -60,7 +62,7 @@ type Bar struct {
 	// Parts is empty for a limit.
 	Parts []Part `json:"parts,omitempty"`
 	Limit bool   `json:"limit"`
-	// Margin is nil for a limit whose load is unknown.
+	// Margin is nil for a limit if the value that it bounds is unknown.
 	Margin *Margin `json:"margin,omitempty"`
 }
 
@@ -112,7 +114,7 @@ var chartBuilders = map[string]func(*chart){
 	budget.Idempotency: (*chart).idempotentRequests,
 }
 
-// Names lists what can be explained by itself.
+// Names lists the names that Service accepts.
 func Names(s *spec.Spec) []string {
 	var all []string
 	for _, c := range s.All() {
@@ -123,7 +125,7 @@ func Names(s *spec.Spec) []string {
 	return append(all, Shutdown)
 }
 
-// Service explains a valid spec: all of it, or the part that a name picks.
+// Service returns the charts of a valid spec: all of them if name is empty, and otherwise the named one.
 func Service(s *spec.Spec, name string) (Explanation, error) {
 	e := Explanation{Service: s.Name()}
 	replicas, simulated := s.MaxReplicas(), map[model][]Failure{}
@@ -162,7 +164,7 @@ type chart struct {
 	spec     *spec.Spec
 	self     *spec.Component
 	replicas spec.Replicas
-	// simulated is shared by a service's charts, since many clients have the same numbers.
+	// simulated caches simulation results across a service's charts, since many clients have the same settings.
 	simulated map[model][]Failure
 }
 
@@ -176,11 +178,11 @@ func (a amount) plus(b amount) amount { return amount{a.value + b.value, a.known
 
 func (a amount) max(b amount) amount { return amount{max(a.value, b.value), a.known && b.known} }
 
-// has reports whether a setting is on, whether or not its value is known.
+// has reports whether a setting applies and is set, even if only to a value that is supplied at deploy time.
 func has(c *spec.Component, key string) bool { return c.Setting(key) != nil && c.Text(key) != "" }
 
-// number looks up a setting, with durations in seconds, and records it if it is left to deploy time.
-// One that is absent is a known zero.
+// number returns a setting's value, with durations in seconds. A value that is needed but set at deploy time is unknown, and is added
+// to Deferred. An absent setting is a known zero.
 func (ch *chart) number(c *spec.Component, key string) amount {
 	if !has(c, key) {
 		return amount{known: true}
@@ -202,7 +204,7 @@ func (ch *chart) number(c *spec.Component, key string) amount {
 
 func (ch *chart) own(key string) amount { return ch.number(ch.self, key) }
 
-// allKnown reports whether all of these settings have values. It records every deferred one, not only the first.
+// allKnown reports whether all of these settings have known values. It adds every unknown one to Deferred, not only the first.
 func (ch *chart) allKnown(keys ...string) bool {
 	known := true
 	for _, key := range keys {

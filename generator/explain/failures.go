@@ -12,10 +12,10 @@ import (
 // failureRates are the shares of failing attempts that a client's chart covers.
 var failureRates = []float64{0.05, 0.2, 0.5, 1}
 
-// exampleRate is the calls a second that the figures are for if the manifest has no peak-rate. The chart says so.
+// exampleRate is the calls per second to simulate if the manifest has no peak-rate. The chart says that it is an example.
 const exampleRate = 100
 
-// Failure is what becomes of a client's calls, in the long run, while a share of its attempts fail at random.
+// Failure is the long-run result for a client's calls while a share of its attempts, Failing, fail at random.
 type Failure struct {
 	Failing float64 `json:"failing"`
 	// Succeeding is the share of calls that succeed, and Load the attempts that are sent for each call.
@@ -23,7 +23,7 @@ type Failure struct {
 	Load       float64 `json:"load"`
 }
 
-// breaker says what opens a client's or a publisher's breaker, if it has one.
+// breaker adds a Fact on what opens a client's or a publisher's breaker, if it has one.
 func (ch *chart) breaker() {
 	text := ch.self.Text
 	if !has(ch.self, setting.KeyBreakerFailures) || !ch.allKnown(setting.KeyBreakerFailures, setting.KeyBreakerOpen, setting.KeyBreakerProbes,
@@ -39,7 +39,7 @@ func (ch *chart) breaker() {
 	if has(ch.self, setting.KeyThrottleFailureRate) {
 		ch.addFact("throttle", "sheds a growing share of attempts once more than %s fail", percent(ch.own(setting.KeyThrottleFailureRate).value))
 	}
-	// SQLite has no partial failure, and Dapr and an SDK have retries that the model doesn't know.
+	// SQLite has no partial failure, and the simulation doesn't cover the retries that Dapr or an SDK makes.
 	if ch.self.Section == catalog.Clients && !ch.self.Kind().Deploy.File && catalog.RetriesInProcess(ch.self) {
 		ch.partialFailure()
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// format writes a number for a column of a chart. A long one is rounded up, since it is a worst case.
+// format formats a value for a chart's column. A long duration is rounded up, since it is a worst case.
 func (u Unit) format(value float64) string { return u.rounded(value, math.Ceil) }
 
 func (u Unit) rounded(value float64, round func(float64) float64) string {
@@ -70,7 +70,7 @@ func (b Bar) text(unit Unit) (value, margin string) {
 	}
 }
 
-// legend lists one part of each label, for the bars whose own label doesn't say what their parts are.
+// legend returns one part for each distinct label. It skips bars with a single part, which the bar's own label describes.
 func (s Scale) legend() []Part {
 	var parts []Part
 	for _, bar := range s.Bars {
@@ -85,7 +85,7 @@ func (s Scale) legend() []Part {
 
 const unknownBar = "left to deploy time"
 
-// notes are a chart's facts, and what it couldn't draw.
+// notes returns a chart's Facts, plus one that lists the deploy-time variables that kept something from being drawn.
 func (c Chart) notes() []Fact {
 	if len(c.Deferred) == 0 {
 		return c.Facts

@@ -6,10 +6,10 @@ import (
 	"math/rand/v2"
 )
 
-// model is the numbers that decide what a guard does with failures. Times are in seconds, and zero turns a policy off.
+// model holds a client's retry, breaker and throttling settings. Times are in seconds, and zero turns a policy off.
 //
-// Its calls are evenly spaced, an attempt takes no time, and no call meets a bulkhead, a rate limit or a deadline.
-// It is simulated, since no formula covers a breaker whose threshold is near the failure rate.
+// The simulation assumes that calls are evenly spaced, that an attempt takes no time, and that no bulkhead, rate limit or deadline
+// stops a call. It is used because no formula covers a breaker whose threshold is near the failure rate.
 type model struct {
 	rate                             float64
 	retries, backoffBase, backoffMax float64
@@ -20,14 +20,15 @@ type model struct {
 }
 
 const (
-	// A simulation ends at either of these, which gives figures within a few points of the long run in a few milliseconds.
+	// A simulation ends at either limit. That takes a few milliseconds, and comes within a few percentage
+	// points of the long-run result.
 	simulatedAttempts = 100_000
 	simulatedOpenings = 2000
-	// The parts into which failsafe-go cuts the window of a breaker.
+	// The number of buckets into which failsafe-go divides a breaker's window.
 	windowBuckets = 10
 )
 
-// simulation is a guard and its calls at one moment.
+// simulation is the state of a client and its calls at one moment.
 type simulation struct {
 	model
 	random  *rand.Rand
@@ -71,7 +72,7 @@ func (s *simulation) attempt(retries float64) {
 	}
 	switch {
 	case s.opens(failed):
-		// The retries in backoff end, and so does every call until the probe.
+		// The breaker has opened. Pending retries fail, and so does every new call until the first probe.
 		s.openings++
 		refused := max(0, math.Ceil((s.now+s.open)*s.rate)-s.calls)
 		s.calls, s.retriesSpent = s.calls+refused, max(0, s.retriesSpent-refused*s.retryBudget)
@@ -82,7 +83,7 @@ func (s *simulation) attempt(retries float64) {
 	}
 }
 
-// shedding is the throttler's chance of shedding an attempt.
+// shedding returns the probability that client-side throttling drops an attempt.
 func (s *simulation) shedding() float64 {
 	all, failed := s.recent.sum.all, s.recent.sum.failed
 	if s.throttleRate == 0 || all < s.minCalls || s.now-s.recent.latest >= s.window {
@@ -137,7 +138,7 @@ func (w *slidingWindow) record(now, length float64, failed bool) {
 	}
 }
 
-// retry is an attempt that is due. The first attempt of a call has the number zero.
+// retry is an attempt that is scheduled for the time at. A call's first attempt has the number zero.
 type retry struct{ at, number float64 }
 
 // retryQueue is a heap, with the earliest first.

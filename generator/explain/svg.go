@@ -17,9 +17,9 @@ const (
 	rowHeight    = 24
 	noteHeight   = 20
 	barHeight    = 14
-	minPartWidth = 1.5 // so that a second among days still shows
+	minPartWidth = 1.5 // so that a part of one second is visible on a scale of days
 	noteWidth    = 92
-	// letterWidth is generous for the legend's font, since text can't be measured here.
+	// letterWidth overestimates a character's width in the legend, since text can't be measured here.
 	letterWidth = 7
 )
 

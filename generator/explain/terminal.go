@@ -39,7 +39,7 @@ type terminal struct {
 	colour bool
 }
 
-// Text draws the charts in 80 columns. Colour adds nothing that the shades and words don't say.
+// Text draws the charts in 80 columns. They are complete without colour, since shading and labels carry the same information.
 func (e Explanation) Text(colour bool) string {
 	t := &terminal{colour: colour}
 	for i, chart := range e.Charts {

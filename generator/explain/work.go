@@ -8,16 +8,16 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-var redeliveries = series{
+var redeliveries = retrySeries{
 	label: "to dead letter", try: "delivery", timeoutKey: setting.KeyHandlerTimeout, countKey: setting.KeyMaxDeliveries, worst: (*budget.Component).Redeliveries,
 }
 
-// deliveries explains a consumer. Its deliveries take minutes and its retention days, so each gets a scale.
+// deliveries builds the chart of a consumer or webhook. Deliveries take minutes and retention takes days, so each gets its own scale.
 func (ch *chart) deliveries() {
 	failing := ch.tries(redeliveries)
 	ch.draw(Seconds, failing)
 	if has(ch.self, setting.KeyRedriveWindow) {
-		returning := span("last duplicate", origin,
+		returning := span("last duplicate", knownZero,
 			segment{"deliveries", working, failing.amount()}, segment{setting.KeyRedriveWindow, waiting, ch.own(setting.KeyRedriveWindow)})
 		bars := []Bar{returning}
 		if has(ch.self, setting.KeyDedupRetention) {
@@ -29,14 +29,14 @@ func (ch *chart) deliveries() {
 	ch.totalForReplicas(perReplicaLimit{label: "handlers", key: setting.KeyConcurrency, unit: Count, replicas: ch.replicas.InBackground})
 }
 
-// keyLifetime is the shortest time for which a provider remembers a key, if any says.
+// keyLifetime returns a limit bar for the shortest time that any called API remembers an idempotency key, if a client states one.
 func (ch *chart) keyLifetime(needed amount) []Bar {
 	return ch.lowestLimit(ch.spec.In(catalog.Clients), setting.KeyKeyLifetime, needed)
 }
 
-// runs explains a job or a saga.
+// runs builds the chart of a job or a saga.
 func (ch *chart) runs() {
-	tries := series{label: "failing run", try: "attempt", timeoutKey: setting.KeyRunTimeout, countKey: setting.KeyMaxAttempts, worst: (*budget.Component).Attempts}
+	tries := retrySeries{label: "failing run", try: "attempt", timeoutKey: setting.KeyRunTimeout, countKey: setting.KeyMaxAttempts, worst: (*budget.Component).Attempts}
 	if has(ch.self, setting.KeyStepTimeout) {
 		tries.label, tries.timeoutKey = "failing step", setting.KeyStepTimeout
 	}
@@ -48,19 +48,19 @@ func (ch *chart) runs() {
 	ch.totalForReplicas(perReplicaLimit{label: "at once", key: setting.KeyConcurrency, unit: Count, replicas: ch.replicas.InBackground})
 }
 
-// idempotentRequests explains the API's own idempotency keys.
+// idempotentRequests builds the chart for the idempotency keys of incoming API requests.
 func (ch *chart) idempotentRequests() {
-	held := span("key in use", origin,
+	held := span("key in use", knownZero,
 		segment{"request", working, ch.longestRequest()},
 		segment{"recording", finishing, ch.number(ch.self.Linked(setting.KeyStore), setting.KeyTotalTimeout)})
 	ch.draw(Seconds, held, limit(setting.KeyRetention, ch.own(setting.KeyRetention), held.amount(), below))
 }
 
-// shutdown explains the process, from SIGTERM on.
+// shutdown builds the chart of the process's shutdown, starting at SIGTERM.
 func (ch *chart) shutdown() {
 	ch.Name, ch.Kind = Shutdown, "from SIGTERM"
 	var bars []Bar
-	elapsed := origin
+	elapsed := knownZero
 	phase := func(label string, appearance style, length amount) {
 		bars = append(bars, span(label, elapsed, segment{label, appearance, length}))
 		elapsed = elapsed.plus(length)
@@ -69,7 +69,7 @@ func (ch *chart) shutdown() {
 		phase(setting.KeyDrainDelay, waiting, ch.own(setting.KeyDrainDelay))
 	}
 	phase(setting.KeyShutdownGrace, working, ch.own(setting.KeyShutdownGrace))
-	if returns := ch.longestReturn(); !returns.known || returns.value > 0 {
+	if returns := ch.longestNackOrRelease(); !returns.known || returns.value > 0 {
 		phase("returning work", finishing, returns)
 	}
 	ch.draw(Seconds, append(bars, limit(setting.KeyKillDeadline, ch.own(setting.KeyKillDeadline), elapsed, below))...)
@@ -82,9 +82,9 @@ func (ch *chart) shutdown() {
 	}
 }
 
-// longestReturn is the longest time that shutdown can need to nack a message or release a lease.
-func (ch *chart) longestReturn() amount {
-	longest := origin
+// longestNackOrRelease is the longest time that shutdown can need to nack a message or release a lease.
+func (ch *chart) longestNackOrRelease() amount {
+	longest := knownZero
 	for _, c := range ch.spec.All() {
 		switch c.Section {
 		case catalog.Brokers:
@@ -96,9 +96,9 @@ func (ch *chart) longestReturn() amount {
 	return longest
 }
 
-// longestWork adds the fact of whether all work in flight can finish within shutdown-grace.
+// longestWork adds a Fact on whether all work in flight can finish within shutdown-grace.
 func (ch *chart) longestWork() {
-	grace, longest, what := ch.own(setting.KeyShutdownGrace), origin, ""
+	grace, longest, what := ch.own(setting.KeyShutdownGrace), knownZero, ""
 	for _, c := range ch.spec.All() {
 		for _, key := range []string{setting.KeyRequestTimeout, setting.KeyHandlerTimeout, setting.KeyStepTimeout} {
 			next := ch.number(c, key)

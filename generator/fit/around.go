@@ -8,22 +8,22 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// dependencyFacts describe a dependency, so changing them in the manifest would change nothing real.
+// dependencyFacts are settings that record a dependency's own limits. Changing one in the manifest wouldn't change the real limit.
 var dependencyFacts = []string{setting.KeyQuotaRate, setting.KeyQuotaConnections, setting.KeyKeyLifetime}
 
-func isSetting(ref budget.Ref) bool { return !slices.Contains(dependencyFacts, ref.Key) }
+func isAdjustable(ref budget.Ref) bool { return !slices.Contains(dependencyFacts, ref.Key) }
 
-// Around returns the further changes that an edit from before to after needs, while the kept settings stay as they are.
-// Where it can, the result also has no finding of `resgen check` that before didn't have.
+// Around returns the further changes that make after, an edited copy of before, pass the validation rules. It doesn't change the
+// settings for which kept is true. Where it can, it also avoids any finding of `resgen check` that before didn't have.
 func Around(before, after *spec.Spec, kept func(budget.Ref) bool) ([]Change, *Conflict) {
-	movable := func(ref budget.Ref) bool { return !kept(ref) && isSetting(ref) }
+	movable := func(ref budget.Ref) bool { return !kept(ref) && isAdjustable(ref) }
 	changes, conflict := Solve(after, Goal{Movable: movable, Required: stopsGeneration})
 	if conflict != nil {
 		return nil, narrow(after, movable, conflict)
 	}
 	fitted := after.Clone()
 	Apply(fitted, changes)
-	// The second choice accepts the warnings that the edit itself causes, but still adds none.
+	// First try for no new findings at all. Failing that, accept the warnings that the edit itself causes, but add no others.
 	had := before.AuditFindings()
 	for _, accepted := range [][]budget.Finding{had, slices.Concat(had, after.AuditFindings())} {
 		required := errorOrNew(accepted)
@@ -37,8 +37,8 @@ func Around(before, after *spec.Spec, kept func(budget.Ref) bool) ([]Change, *Co
 	return changes, nil
 }
 
-// Everywhere is Around for a manifest with environments: it fits the base, and then each environment by its overrides.
-// It keeps every value that differs between before and after, and every value that was given on the command line.
+// Everywhere is like Around, for a manifest with environments. It adjusts the base values first, and then adds overrides to each
+// environment that needs them. It keeps every value that differs between before and after, or that was given on the command line.
 func Everywhere(before, after *spec.Spec) ([]Change, *Conflict) {
 	changes, conflict := Around(before, after, edited(before, after))
 	if conflict != nil {
@@ -67,7 +67,7 @@ func edited(before, after *spec.Spec) func(budget.Ref) bool {
 
 func stopsGeneration(f budget.Finding) bool { return !f.Warning && f.Rule != spec.QuotaExceeded }
 
-// errorOrNew requires every error to be resolved, and every other finding but the accepted ones.
+// errorOrNew returns a Goal.Required function that is true for every error, and for every other finding that isn't in accepted.
 func errorOrNew(accepted []budget.Finding) func(budget.Finding) bool {
 	return func(f budget.Finding) bool {
 		return stopsGeneration(f) ||
@@ -75,7 +75,7 @@ func errorOrNew(accepted []budget.Finding) func(budget.Finding) bool {
 	}
 }
 
-// narrow drops from a conflict the settings that have no part in it: those that can be changed without resolving it.
+// narrow removes the irrelevant settings from a conflict: those for which the search still fails when it may change them too.
 func narrow(s *spec.Spec, movable func(budget.Ref) bool, conflict *Conflict) *Conflict {
 	const mostNarrowed = 6 // each costs a search
 	if len(conflict.refs) < 3 || len(conflict.refs) > mostNarrowed {

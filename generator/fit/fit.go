@@ -1,6 +1,7 @@
-// Package fit finds round values for some of a spec's numbers, so that the validation rules hold while the rest stay as they are.
+// Package fit searches for round values of some timeouts, retry counts and limits, so that the validation rules pass while the
+// other settings stay as they are.
 //
-// It knows no rule's formula. It runs the rules on trial values, so a new rule needs no code here.
+// It treats the rules as a black box and runs them on trial values, so a new rule needs no code here.
 package fit
 
 import (
@@ -10,12 +11,12 @@ import (
 	"github.com/resgen/resgen/templates/base/budget"
 )
 
-// Goal says which numbers may change, and which rules must then hold.
+// Goal says which settings may change, and which validation rules must then pass.
 type Goal struct {
 	Movable func(budget.Ref) bool
 	// Required reports whether a finding must be resolved. Findings that the manifest waives never reach it.
 	Required func(budget.Finding) bool
-	// Quick accepts any values that fit, and gives up sooner in a large project. It is for a search that every command makes.
+	// Quick accepts any values that pass, and gives up sooner in a large project. It is for searches that run on every command.
 	Quick bool
 }
 
@@ -43,9 +44,9 @@ func (c Change) FullPath() string {
 	return spec.EnvironmentPath(c.Environment, c.Path)
 }
 
-// Conflict is the reason that no values were found.
+// Conflict explains why no values were found.
 type Conflict struct {
-	// Values are the numbers that may not change and take part in the rules that stayed broken, as PATH=VALUE.
+	// Values lists, as PATH=VALUE, the settings that may not change and are involved in the rules that still fail.
 	Values []string
 	refs   []budget.Ref
 }
@@ -76,9 +77,8 @@ func Apply(s *spec.Spec, changes []Change) {
 	}
 }
 
-// Solve returns changes that meet the goal, and leaves s as it is. It prefers few, small and round changes, and none of
-// those that it returns can be left out. The search is deterministic and bounded, so a conflict means that it found no
-// values, which isn't a proof that there are none.
+// Solve returns changes that meet the goal, and doesn't modify s. It prefers few, small and round changes, and every change that it
+// returns is necessary. The search is deterministic and bounded, so a Conflict doesn't prove that no solution exists.
 func Solve(s *spec.Spec, goal Goal) ([]Change, *Conflict) {
 	m := newModel(s, goal)
 	for i, pass := range passes {
@@ -92,7 +92,7 @@ func Solve(s *spec.Spec, goal Goal) ([]Change, *Conflict) {
 	return nil, newConflict(s, m.blockers)
 }
 
-// Assignments writes changes as the arguments of `resgen set`, whose --env is the environment, or absent if that is empty.
+// Assignments formats changes as the PATH=VALUE arguments of `resgen set`. environment is that command's --env, or "" if it has none.
 func Assignments(changes []Change, environment string) []string {
 	words := make([]string, len(changes))
 	for i, change := range changes {
@@ -104,7 +104,7 @@ func Assignments(changes []Change, environment string) []string {
 	return words
 }
 
-// Differences lists the numbers that fitted has, and that s lacks or has another value for.
+// Differences lists the settings whose value in fitted is new or differs from the one in s.
 func Differences(s, fitted *spec.Spec) (changes []Change) {
 	for _, c := range fitted.All() {
 		for _, key := range c.GivenKeys() {

@@ -12,7 +12,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// values holds the numbers that differ from the spec's.
+// values holds the trial values that differ from the spec's.
 type values map[*variable]float64
 
 func (v values) of(x *variable) float64 {
@@ -31,27 +31,29 @@ func (v values) with(x *variable, value float64) values {
 	return next
 }
 
-// variable is a number that may change.
+// variable is a numeric setting that the search may change.
 type variable struct {
 	ref      budget.Ref
 	kind     setting.Type
 	original float64
-	numbers  map[string]float64 // its component's, which the rules read
-	// least and most are what the manifest's facts allow, or zero if they say nothing.
+	numbers  map[string]float64 // all of its component's numeric settings, which the rules read
+	// least and most are the bounds that follow from slow-latency and caller-wait, or zero if there is none.
+	// Crossing one has a high cost.
 	least, most float64
 }
 
-// weights scale the cost of changing a setting that reflects something outside the service, such as the platform's
-// grace period. Any other setting has 1.
+// weights make it costlier to change a setting that reflects something outside the service, such as the platform's grace period. Any
+// other setting has a weight of 1.
 var weights = map[string]float64{
 	setting.KeyKillDeadline: 3, setting.KeyDrainDelay: 3, setting.KeyRequestTimeout: 2, setting.KeyRedriveWindow: 2,
 	setting.KeyMaxInFlight: 2, setting.KeyJitter: 3,
 }
 
-// workDeadlines bound one piece of work. Shortening one cuts off healthy work, so it is the last resort.
+// workDeadlines are the timeouts of one attempt, delivery, step or run. Shortening one cuts off healthy
+// work, so it is the last resort.
 var workDeadlines = []string{setting.KeyAttemptTimeout, setting.KeyHandlerTimeout, setting.KeyStepTimeout, setting.KeyRunTimeout, setting.KeyTimeout}
 
-// cost is 1 for making a change at all, plus 1 for each doubling or halving.
+// cost is the penalty for changing x to value: 1 for any change, plus 1 for each doubling or halving, times the setting's weight.
 func (x *variable) cost(value float64) float64 {
 	const shorterDeadlineWeight, distanceToZero, againstFactCost = 4, 3, 30
 	distance := math.Abs(math.Log2(value / x.original))
@@ -68,7 +70,7 @@ func (x *variable) cost(value float64) float64 {
 	return weight * (1 + distance)
 }
 
-// model runs the rules on trial values, without parsing the spec again.
+// model runs the validation rules on trial values, without parsing the spec again.
 type model struct {
 	spec       *spec.Spec
 	goal       Goal
@@ -79,7 +81,7 @@ type model struct {
 
 	// trials counts the runs of the rules in the current pass.
 	trials int
-	// blockers are the fixed numbers in the findings that the search tried to resolve.
+	// blockers are the settings that may not change, in the findings that the search tried to resolve.
 	blockers []budget.Ref
 }
 
@@ -95,8 +97,8 @@ func newModel(s *spec.Spec, goal Goal) *model {
 		for _, declared := range c.Settings() {
 			ref := RefOf(c, declared.Key)
 			value, known := b.Numbers[declared.Key]
-			opensQuestions := value == 0 && declared.Key == setting.KeyMaxRetries // retries need a backoff
-			if known && !opensQuestions && goal.Movable(ref) && (s.Environment() == "" || c.CheckOverridable(declared.Key) == nil) {
+			needsMoreSettings := value == 0 && declared.Key == setting.KeyMaxRetries // turning retries on would require backoff settings too
+			if known && !needsMoreSettings && goal.Movable(ref) && (s.Environment() == "" || c.CheckOverridable(declared.Key) == nil) {
 				x := &variable{ref: ref, kind: declared.Type, original: value, numbers: b.Numbers}
 				switch declared.Key {
 				case setting.KeyAttemptTimeout:
@@ -133,7 +135,8 @@ func (m *model) cost(v values) (total float64) {
 	return total
 }
 
-// trim undoes each change that later ones made needless, and moves the others back to the nearest round value that fits.
+// trim undoes each change that later ones made unnecessary. It moves the others as close to their original values as it can, using
+// round values that still pass.
 func (m *model) trim(v values) values {
 	for improved := true; improved; {
 		improved = false

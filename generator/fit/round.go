@@ -9,11 +9,11 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// run is the values from its first to its last, in equal steps.
-type run struct{ first, last, step float64 }
+// valueRange is the values from first to last, in equal steps.
+type valueRange struct{ first, last, step float64 }
 
-func expand(unit float64, runs ...run) (all []float64) {
-	for _, r := range runs {
+func expand(unit float64, ranges ...valueRange) (all []float64) {
+	for _, r := range ranges {
 		for value := r.first; value <= r.last; value += r.step {
 			all = append(all, value*unit)
 		}
@@ -23,27 +23,27 @@ func expand(unit float64, runs ...run) (all []float64) {
 
 var (
 	roundDurations = slices.Concat(
-		expand(float64(time.Millisecond), run{1, 5, 1}, run{10, 50, 5}, run{60, 100, 10}, run{150, 500, 50}, run{600, 900, 100}),
-		expand(float64(time.Second), run{1, 4.5, 0.5}, run{5, 30, 1}, run{35, 60, 5}, run{90, 150, 30}),
-		expand(float64(time.Minute), run{3, 10, 1}, run{15, 60, 5}, run{90, 90, 1}),
-		expand(float64(time.Hour), run{2, 12, 1}, run{18, 48, 6}, run{72, 720, 24}, run{1440, 8640, 720}, run{8760, 87600, 8760}))
-	roundCounts = expand(1, run{1, 20, 1}, run{25, 100, 5}, run{110, 200, 10}, run{250, 1000, 50}, run{1500, 10_000, 500}, run{20_000, 100_000, 10_000},
-		run{200_000, 1_000_000, 200_000})
+		expand(float64(time.Millisecond), valueRange{1, 5, 1}, valueRange{10, 50, 5}, valueRange{60, 100, 10}, valueRange{150, 500, 50}, valueRange{600, 900, 100}),
+		expand(float64(time.Second), valueRange{1, 4.5, 0.5}, valueRange{5, 30, 1}, valueRange{35, 60, 5}, valueRange{90, 150, 30}),
+		expand(float64(time.Minute), valueRange{3, 10, 1}, valueRange{15, 60, 5}, valueRange{90, 90, 1}),
+		expand(float64(time.Hour), valueRange{2, 12, 1}, valueRange{18, 48, 6}, valueRange{72, 720, 24}, valueRange{1440, 8640, 720}, valueRange{8760, 87600, 8760}))
+	roundCounts = expand(1, valueRange{1, 20, 1}, valueRange{25, 100, 5}, valueRange{110, 200, 10}, valueRange{250, 1000, 50}, valueRange{1500, 10_000, 500}, valueRange{20_000, 100_000, 10_000},
+		valueRange{200_000, 1_000_000, 200_000})
 
 	// roundValues lists, in ascending order, the values of each type that a person would choose.
 	roundValues = map[setting.Type][]float64{
 		setting.Duration: roundDurations, setting.DurationOrZero: append([]float64{0}, roundDurations...),
 		setting.Count: roundCounts, setting.CountOrZero: append([]float64{0}, roundCounts...), setting.PerPeriod: roundCounts,
 		setting.Fraction: {0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9},
-		setting.Cores:    append([]float64{0.01, 0.05, 0.1}, expand(1, run{0.25, 4, 0.25}, run{5, 64, 1})...),
-		setting.Size: slices.Concat(expand(1<<10, run{1, 1, 1}, run{4, 16, 4}, run{64, 960, 64}),
-			expand(1<<20, run{1, 16, 1}, run{32, 224, 32}, run{256, 896, 128}), expand(1<<30, run{1, 8, 0.5}, run{9, 64, 1})),
+		setting.Cores:    append([]float64{0.01, 0.05, 0.1}, expand(1, valueRange{0.25, 4, 0.25}, valueRange{5, 64, 1})...),
+		setting.Size: slices.Concat(expand(1<<10, valueRange{1, 1, 1}, valueRange{4, 16, 4}, valueRange{64, 960, 64}),
+			expand(1<<20, valueRange{1, 16, 1}, valueRange{32, 224, 32}, valueRange{256, 896, 128}), expand(1<<30, valueRange{1, 8, 0.5}, valueRange{9, 64, 1})),
 	}
 )
 
-// roundValuesFrom lists the round values beyond a value, the nearest first.
+// roundValuesFrom lists the round values above a value if up is set, and otherwise those below it, nearest first.
 func roundValuesFrom(kind setting.Type, value float64, up bool) []float64 {
-	if kind == setting.Port { // no port is rounder than its neighbour
+	if kind == setting.Port { // ports have no round values, so try the next port
 		if up && value < math.MaxUint16 {
 			return []float64{value + 1}
 		}

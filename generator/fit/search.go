@@ -11,12 +11,12 @@ import (
 	"github.com/resgen/resgen/templates/base/budget"
 )
 
-// pass is one best-first search. Each step takes a broken rule, and tries each of its numbers at the nearest value that
-// resolves it, which may break the next rule.
+// pass configures one best-first search. Each step takes a failing validation rule, and tries each setting involved at the nearest
+// value that satisfies the rule. That may make another rule fail.
 type pass struct {
-	// ruleCost is the expected cost of resolving one broken rule. A higher one finds an answer sooner, and a less economical one.
+	// ruleCost estimates the cost of fixing one failing rule. A higher value finds an answer sooner, but with larger changes.
 	ruleCost float64
-	// digits is how many more decimal places than a round value has may be used.
+	// digits is how many extra decimal places a value may have, compared with a round value.
 	digits int
 }
 
@@ -25,7 +25,7 @@ var (
 	passes    = []pass{{ruleCost: 1.5}, quickPass, {ruleCost: 20, digits: 1}, {ruleCost: 20, digits: 9}}
 )
 
-// A pass gives up after this many runs of the rules, so that numbers that can't fit are reported promptly.
+// A pass gives up after this many runs of the rules, so that settings with no solution are reported promptly.
 const trialsPerPass, trialsPerFinding = 4000, 1000
 
 // quickComponentChecks bounds a quick pass's trials times the number of components, since each trial checks them all.
@@ -83,8 +83,8 @@ func (m *model) key(v values) string {
 	return key.String()
 }
 
-// moves lists the ways to resolve a finding by changing one number. A term of a sum may be too small to resolve it alone,
-// so such terms are also halved, for a later step to finish.
+// moves lists the ways to resolve a finding by changing one setting. If the rule adds up several settings, lowering one may not be
+// enough. So moves also includes halving each of them, and a later step changes the others.
 func (m *model) moves(v values, f budget.Finding, p pass) (moves []values) {
 	for _, ref := range f.Settings {
 		x := m.byRef[ref]
@@ -136,7 +136,7 @@ func (m *model) nearest(v values, x *variable, f budget.Finding, up bool, p pass
 	return refine(fails, fits, resolution(x.kind), p.digits, resolves), true
 }
 
-// refine moves from a value that fits towards one that fails, one decimal place at a time.
+// refine moves from a value that passes towards one that fails, one decimal place at a time, and returns the last that passes.
 func refine(fails, fits, finest float64, digits int, resolves func(float64) bool) float64 {
 	step := math.Pow10(int(math.Ceil(math.Log10(math.Abs(fits - fails)))))
 	for range digits {

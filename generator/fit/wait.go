@@ -9,14 +9,15 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// WithWait returns the changes that let a burst queue for a client, and add no other finding. It returns nil if none fit.
+// WithWait returns the changes that let a burst of calls queue for a client's bulkhead, without causing another finding. It
+// returns nil if it finds none.
 //
-// The wait is the longest round one, up to attempt-timeout, that needs no other change than a longer total-timeout.
-// If the deadlines have no room for a tenth of that, or the burst needs more, other numbers change too, apart from the kept ones.
+// It sets max-wait to the longest round value, up to attempt-timeout, that needs no other change than a longer total-timeout. If the
+// deadlines leave less than a tenth of attempt-timeout, or the burst needs more, it also changes other settings, except those in kept.
 func WithWait(s *spec.Spec, client *spec.Component, kept ...budget.Ref) []Change {
 	numbers := client.Budget().Numbers
 	most, known := numbers[setting.KeyAttemptTimeout]
-	if !known { // behind a mesh, the wait and the one attempt share the whole deadline
+	if !known { // behind a service mesh, the wait and the single attempt share total-timeout
 		most, known = numbers[setting.KeyTotalTimeout]
 		most /= 2
 	}
@@ -27,7 +28,7 @@ func WithWait(s *spec.Spec, client *spec.Component, kept ...budget.Ref) []Change
 	isBurst := func(f budget.Finding) bool { return f.Rule == spec.BurstRefused && spec.Subject(f) == client.Name }
 	required := errorOrNew(slices.DeleteFunc(s.AuditFindings(), isBurst))
 
-	// with sets the wait, and fits the movable numbers to it.
+	// with returns a copy of s with max-wait set to wait and solved for goal, and whether a solution was found.
 	with := func(wait float64, goal Goal) (*spec.Spec, bool) {
 		trial := s.Clone()
 		trial.Find(client.Name).Set(setting.KeyMaxWait, spec.Value{Text: format(setting.Duration, wait)})
@@ -47,7 +48,7 @@ func WithWait(s *spec.Spec, client *spec.Component, kept ...budget.Ref) []Change
 			return Differences(s, fitted)
 		}
 	}
-	movable := func(ref budget.Ref) bool { return isSetting(ref) && !slices.Contains(kept, ref) }
+	movable := func(ref budget.Ref) bool { return isAdjustable(ref) && !slices.Contains(kept, ref) }
 	if fitted, fits := with(start, Goal{Movable: movable, Required: required}); fits {
 		return Differences(s, fitted)
 	}

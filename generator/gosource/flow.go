@@ -25,8 +25,8 @@ func operand(expr ast.Expr) ast.Expr {
 	return ast.Unparen(expr)
 }
 
-// Trace returns an expression, every expression that its value may come from, and the types that they were declared
-// with, nearest first. It follows assignments, struct fields, arguments and the results of the module's functions.
+// Trace returns an expression, every expression that its value may come from, and their declared types, nearest first. It follows
+// assignments, struct fields, arguments and the results of the module's functions.
 func (m *Module) Trace(expr ast.Expr) []ast.Expr {
 	if trace, ok := m.traces[expr]; ok || expr == nil {
 		return trace
@@ -61,8 +61,8 @@ func (m *Module) sources(of assignment) (sources []assignment) {
 	return sources
 }
 
-// Receiver returns the trace of x in x.y, where y is a field or method that the module doesn't declare.
-// If x is one of the module's structs, y is promoted, so the trace is that of its embedded fields.
+// Receiver returns Trace(x) for x.y, where y is a field or method that the module doesn't declare. If x is one of the module's
+// structs, y must be promoted from an embedded field, so Receiver traces the embedded fields instead.
 func (m *Module) Receiver(expr ast.Expr) (trace []ast.Expr) {
 	selector, ok := ast.Unparen(expr).(*ast.SelectorExpr)
 	if !ok || m.Member(selector).Name != "" || len(m.Functions(selector)) > 0 {
@@ -126,11 +126,12 @@ func (m *Module) Constructor(expr ast.Expr) Member {
 	}
 }
 
-// Predicate decides a property for an expression that can't be followed further. It may call holds for a part of the expression.
+// Predicate tests an expression that can't be traced any further. It may call holds to test a subexpression in the same way as Holds.
 type Predicate func(expr ast.Expr, holds func(ast.Expr) bool) bool
 
-// Holds reports whether some path through the module certainly gives an expression a value that satisfies the predicate.
-// A variable or field must satisfy it for every assignment, since it isn't known which one ran, and a parameter for any one caller.
+// Holds reports whether some call path through the module is certain to give an expression a value that satisfies the predicate. For
+// a variable or field, every assigned value must satisfy it, since it isn't known which assignment ran. For a parameter, one
+// caller's argument is enough.
 func (m *Module) Holds(expr ast.Expr, predicate Predicate) bool {
 	return (&search{Module: m, predicate: predicate, visited: map[visit]bool{}}).holds(assignment{expr, 0}, nil)
 }
@@ -142,13 +143,14 @@ type search struct {
 	visited   map[visit]bool
 }
 
-// visit is a value, as it was reached from one call.
+// visit identifies a value together with the call through which the search reached it.
 type visit struct {
 	assignment
 	call *ast.CallExpr
 }
 
-// holds takes the calls whose results are being followed, so that their parameters lead back to the same calls.
+// holds implements Holds. calls is the stack of calls whose results are being traced. A parameter of one of those functions is traced
+// to the argument of that call only, and not to those of all callers.
 func (s *search) holds(of assignment, calls []*ast.CallExpr) (result bool) {
 	expr := operand(of.value)
 	key := visit{assignment: of}
@@ -158,7 +160,7 @@ func (s *search) holds(of assignment, calls []*ast.CallExpr) (result bool) {
 	if known, ok := s.visited[key]; ok {
 		return known
 	}
-	s.visited[key] = false // what a cycle finds
+	s.visited[key] = false // a cycle that comes back here gets false
 	defer func() { s.visited[key] = result }()
 	every := func(values []assignment, calls []*ast.CallExpr) bool {
 		return !slices.ContainsFunc(values, func(a assignment) bool { return !s.holds(a, calls) })
@@ -190,7 +192,8 @@ func (s *search) holds(of assignment, calls []*ast.CallExpr) (result bool) {
 	}
 }
 
-// assignedBefore leaves out what a local variable is given after the use, so that ctx = f(ctx) isn't a cycle.
+// assignedBefore returns a variable's assignments. For a local variable or parameter it leaves out those that end after the use, so
+// that ctx = f(ctx) isn't a cycle.
 func (m *Module) assignedBefore(variable *types.Var, use ast.Expr) []assignment {
 	return slices.DeleteFunc(slices.Clone(m.assignments[variable]), func(a assignment) bool {
 		return (variable.Kind() == types.LocalVar || variable.Kind() == types.ParamVar) && a.value.End() > use.Pos()

@@ -144,7 +144,8 @@ func (m *Module) Functions(expr ast.Expr) (found []*ast.FuncDecl) {
 	return found
 }
 
-// hasMethodsOf compares names and numbers of parameters, since imported types in the signatures are unknown.
+// hasMethodsOf reports whether a method's receiver has all the methods of an interface. It compares only names and parameter counts,
+// since imported types in the signatures are unknown.
 func hasMethodsOf(method *types.Func, wanted *types.Interface) bool {
 	receiver := method.Signature().Recv()
 	return receiver != nil && !slices.ContainsFunc(slices.Collect(wanted.Methods()), func(w *types.Func) bool {

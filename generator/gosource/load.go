@@ -24,7 +24,7 @@ import (
 	"golang.org/x/mod/modfile"
 )
 
-// Module is a module's Go, apart from tests and generated files.
+// Module holds a module's parsed Go source, apart from tests and generated files.
 type Module struct {
 	Path     string
 	Packages []*Package
@@ -103,7 +103,7 @@ func (m *Module) ReadFile(name string) ([]byte, error) {
 func (m *Module) readFolder(dir string) {
 	entries, err := fs.ReadDir(m.folder, dir)
 	if errors.Is(err, fs.ErrPermission) && dir != "." {
-		return // such as a database's volume; the go command can't build from it either
+		return // for example a database's data folder; the go command can't build from it either
 	}
 	if err != nil {
 		m.Unreadable = append(m.Unreadable, Unreadable{File: dir, Cause: err.Error()})
@@ -142,7 +142,7 @@ func (m *Module) add(f *File, inFolder map[string]*Package) {
 	m.byToken[m.positions.File(f.Syntax.FileStart)] = f
 }
 
-// parse returns nil for a file that is left out.
+// parse returns nil for a file that is unreadable, generated, excluded from the build or a test helper.
 func (m *Module) parse(name string) *File {
 	source, err := m.ReadFile(name)
 	if err != nil {

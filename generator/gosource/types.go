@@ -127,7 +127,7 @@ func (m *Module) Member(expr ast.Expr) Member {
 	return Member{}
 }
 
-// dotImported is zero with several dot imports, since it isn't known which of them declares the name.
+// dotImported attributes a name to the file's dot import. It returns zero if there are several, since any of them may declare it.
 func (f *File) dotImported(name string) (member Member) {
 	for i, spec := range f.Syntax.Imports {
 		if spec.Name != nil && spec.Name.Name == "." {

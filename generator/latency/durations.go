@@ -38,7 +38,7 @@ var (
 	groupedBySpaces  = lazyregexp.New(`^[1-9][0-9]{0,2}( [0-9]{3})+([.,][0-9]+)?$`)
 )
 
-// maxLatency keeps a timestamp column, or a wrong unit, from becoming a deadline.
+// maxLatency rejects implausible samples, such as those from a timestamp column or with the wrong unit.
 const maxLatency = 24 * time.Hour
 
 func durations(cells []cell, heading, unitFlag string) ([]time.Duration, error) {
@@ -71,7 +71,8 @@ func durations(cells []cell, heading, unitFlag string) ([]time.Duration, error) 
 	return samples, nil
 }
 
-// numberStyle decides, once for the whole file, whether its commas are decimal or group thousands.
+// numberStyle decides, once for the whole file, whether commas are decimal separators or thousands separators. The replacer that it
+// returns rewrites a number with a decimal point and no grouping.
 func numberStyle(cells []cell) (*strings.Replacer, error) {
 	var withComma []cell
 	var hasPoint, hasDecimalPoint, hasDecimalComma, hasBoth bool

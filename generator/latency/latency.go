@@ -1,4 +1,4 @@
-// Package latency takes a percentile of the user's own measurements, as an offer for an attempt's deadline.
+// Package latency computes a percentile of the user's measured latencies, which resgen suggests as the timeout of one attempt.
 package latency
 
 import (
@@ -18,14 +18,15 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Percentile is held as a whole number, since in floating point 99.9% of 1000 samples rounds up to all of them.
+// Percentile is a percentile such as p99.9. It is stored as an integer, since in floating point 99.9% of 1000
+// samples rounds up to all 1000.
 type Percentile struct {
 	text  string
-	share int64 // of whole
+	share int64 // in millionths of a percent
 }
 
-// whole is 100%, in the millionths of a percent that percentileShape allows.
-const whole = 100_000_000
+// hundredPercent is 100% in millionths of a percent, which is the finest precision that percentileShape allows.
+const hundredPercent = 100_000_000
 
 func (p Percentile) String() string { return "p" + p.text }
 
@@ -45,14 +46,16 @@ func ParsePercentile(text string) (Percentile, error) {
 	if percent < 50 || percent >= 100 {
 		return Percentile{}, fmt.Errorf("%q is out of range; %s", text, remedy)
 	}
-	return Percentile{text: match[1], share: int64(math.Round(percent * whole / 100))}, nil
+	return Percentile{text: match[1], share: int64(math.Round(percent * hundredPercent / 100))}, nil
 }
 
 // rank is the percentile's place among sorted samples, from 1, by the nearest-rank method.
-func (p Percentile) rank(samples int) int { return divideUp(p.share*int64(samples), whole) }
+func (p Percentile) rank(samples int) int { return divideUp(p.share*int64(samples), hundredPercent) }
 
 // samplesFor returns the sample size at which this many samples lie above the percentile.
-func (p Percentile) samplesFor(above int) int { return divideUp(int64(above)*whole, whole-p.share) }
+func (p Percentile) samplesFor(above int) int {
+	return divideUp(int64(above)*hundredPercent, hundredPercent-p.share)
+}
 
 func divideUp(a, b int64) int { return int((a + b - 1) / b) }
 

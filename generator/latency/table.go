@@ -17,7 +17,8 @@ import (
 type Format struct {
 	// Column names a CSV column. Without it the file holds one duration a line.
 	Column string
-	// Unit is that of bare numbers. Without it the column's name must end in one, as in latency_ms.
+	// Unit is the unit of numbers that are written without one. If it is empty, the column's name must end
+	// in a unit, as in latency_ms.
 	Unit string
 }
 
@@ -29,7 +30,7 @@ type cell struct {
 	fromCSV bool
 }
 
-// read returns a file's samples, and how many rows had none.
+// read returns a file's samples, and the number of rows whose latency was blank.
 func read(data []byte, format Format) (samples []time.Duration, blanks int, err error) {
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ", "\u202f", " ").Replace(string(textfile.Decode(data)))
 	if strings.ContainsRune(text, 0) {
@@ -72,7 +73,7 @@ func lines(text string) (heading string, cells []cell, err error) {
 	return heading, cells, nil
 }
 
-// column reads the cells below a heading. The delimiter is the one that makes the heading a cell of its own.
+// column reads the named CSV column. It tries each delimiter, and uses one that splits the name into a cell of its own.
 func column(text, name string) (heading string, cells []cell, err error) {
 	isWanted := func(cell string) bool { return normalize(cell) == normalize(name) }
 	var table []row
@@ -94,7 +95,7 @@ func column(text, name string) (heading string, cells []cell, err error) {
 	}
 	for _, r := range table[1:] {
 		switch {
-		case slices.Equal(r.cells, header.cells): // exports joined end to end
+		case slices.Equal(r.cells, header.cells): // a repeated header, from concatenated exports
 		case summaryLabel.MatchString(r.cells[0]):
 			return "", nil, fmt.Errorf("line %d (%s) looks like a summary, not a sample; remove it", r.line, r.cells[0])
 		case len(r.cells) <= index || strings.Join(r.cells[min(len(header.cells), len(r.cells)):], "") != "":
@@ -119,7 +120,7 @@ type row struct {
 	cells []string
 }
 
-// split leaves out comments and empty rows.
+// split parses text as CSV with one delimiter. It leaves out comments and empty rows.
 func split(text string, delimiter rune) (rows []row) {
 	reader := csv.NewReader(strings.NewReader(text))
 	reader.Comma, reader.Comment, reader.FieldsPerRecord = delimiter, '#', -1

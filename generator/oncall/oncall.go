@@ -43,14 +43,14 @@ func Files(s *spec.Spec, header string) (map[string][]byte, error) {
 	return files, errors.Join(errs...)
 }
 
-// ReportsAge reports whether a consumer's broker can show its oldest message. The others report their depth.
+// ReportsAge reports whether a consumer's broker can report the age of its oldest message. The other brokers report only queue depth.
 func ReportsAge(consumer *spec.Component) bool {
 	return slices.Contains([]string{"nats", "servicebus", catalog.Webhooks.Noun}, brokerKind(consumer))
 }
 
 func reportsDepth(consumer *spec.Component) bool { return brokerKind(consumer) != "servicebus" }
 
-// brokerKind is "webhook" for a webhook, whose queue is in its store.
+// brokerKind returns the kind of a consumer's broker. For a webhook, which queues its events in a database, it returns "webhook".
 func brokerKind(c *spec.Component) string {
 	if c.Section == catalog.Webhooks {
 		return c.Section.Noun
@@ -58,7 +58,7 @@ func brokerKind(c *spec.Component) string {
 	return c.Linked(setting.KeyBroker).Kind().Name
 }
 
-// service is the base spec, or an environment's, with its components grouped as the alerts and graphs need them.
+// service is a spec, with the base values or one environment's, and its components grouped as the alerts and graphs need them.
 type service struct {
 	*spec.Spec
 	selector string
@@ -72,7 +72,7 @@ func newService(s *spec.Spec) service {
 	dependencies := slices.Concat(s.Sorted(catalog.Clients), s.Sorted(catalog.Publishers))
 	return service{
 		Spec:         s,
-		selector:     cmp.Or(s.Process.Text(setting.KeyAlertSelector), is("job", s.Name())),
+		selector:     cmp.Or(s.Process.Text(setting.KeyAlertSelector), labelEquals("job", s.Name())),
 		hasAPI:       s.Process.Setting(setting.KeyAvailabilityTarget) != nil,
 		window:       duration(s.Process, setting.KeyAlertWindow),
 		dependencies: dependencies,
@@ -95,7 +95,7 @@ func (s service) file(name, extension string) string {
 	return Folder + "/" + name + "." + extension
 }
 
-// uses reports whether the manifest turns on a policy, whose metrics exist only then.
+// uses reports whether any component has a policy turned on. A policy's metrics exist only if one does.
 func (s service) uses(policy func(catalog.Answers) bool) bool {
 	return slices.ContainsFunc(s.All(), func(c *spec.Component) bool { return policy(c) })
 }

@@ -44,12 +44,12 @@ func (s service) p99(title, histogram string, by ...string) graph {
 	return graph{title + ", 99th percentile", seconds, by, "histogram_quantile(0.99, " + buckets + ")"}
 }
 
-// highest is for a gauge that every replica reads from the same broker or store.
+// highest graphs the maximum of a gauge. Use it when every replica reads the same value from a broker or store.
 func (s service) highest(title string, in unit, metric string, by ...string) graph {
 	return graph{title, in, by, aggregate("max", s.series(metric), by...)}
 }
 
-// total is for a gauge whose value is each replica's own.
+// total graphs the sum of a series. Use it when each replica has its own value.
 func (s service) total(title, series string, by ...string) graph {
 	return graph{title, count, by, aggregate("sum", series, by...)}
 }
@@ -66,9 +66,9 @@ func hasFallback(c *spec.Component) bool {
 }
 
 func (s service) rows() []row {
-	firing := "ALERTS{" + is("alertstate", "firing") + "," + is("service", s.Name())
+	firing := "ALERTS{" + labelEquals("alertstate", "firing") + "," + labelEquals("service", s.Name())
 	if s.Environment() != "" {
-		firing += "," + is("environment", s.Environment())
+		firing += "," + labelEquals("environment", s.Environment())
 	}
 	rows := []row{
 		{"Service", []graph{
@@ -88,7 +88,7 @@ func (s service) rows() []row {
 		{"Jobs", when(len(s.jobs) > 0,
 			s.highest("Time overdue", seconds, "resilience_job_overdue_seconds", "job_name"),
 			s.highest("Due and never succeeded", count, "resilience_job_never_succeeded", "job_name"),
-			// Runs are rare, and a rate would miss each replica's first.
+			// Runs are rare, and rate() would miss each replica's first run, so this graphs the count.
 			s.total("Attempts since each replica started", s.series("resilience_job_duration_seconds_count"), "job_name", "outcome"),
 		)},
 		{"Sagas", when(len(s.sagas) > 0,
@@ -145,7 +145,7 @@ func (s service) consumerGraphs() []graph {
 	)
 }
 
-func hedges(a catalog.Answers) bool { return a.Named(setting.KeyHedgeDelay) }
+func usesHedging(a catalog.Answers) bool { return a.Named(setting.KeyHedgeDelay) }
 
 func (s service) policyGraphs() []graph {
 	return slices.Concat(
@@ -154,6 +154,6 @@ func (s service) policyGraphs() []graph {
 			s.rate("Shed by the adaptive limit", "resilience_adaptive_shed_total", "limiter", "priority"),
 			s.rate("Abandoned by callers", "resilience_adaptive_abandoned_total", "limiter")),
 		when(s.uses(catalog.SharesRateLimit), s.rate("Permits of shared rate limits", "resilience_rate_limit_permits_total", "component", "outcome")),
-		when(s.uses(hedges), s.rate("Hedges", "resilience_hedges_total", "dependency", "outcome")),
+		when(s.uses(usesHedging), s.rate("Hedges", "resilience_hedges_total", "dependency", "outcome")),
 	)
 }

@@ -12,7 +12,7 @@ func (s service) series(metric string, matchers ...string) string {
 	return metric + "{" + strings.Join(append([]string{s.selector}, matchers...), ",") + "}"
 }
 
-func is(label, value string) string { return label + "=" + strconv.Quote(value) }
+func labelEquals(label, value string) string { return label + "=" + strconv.Quote(value) }
 
 // aggregate applies an operator such as sum, and keeps the labels in by.
 func aggregate(operator, expr string, by ...string) string {
@@ -26,7 +26,7 @@ func sumOfRates(series, window string, by ...string) string {
 	return aggregate("sum", "rate("+series+"["+window+"])", by...)
 }
 
-// promDuration writes a duration as Prometheus does, which takes no fraction and nothing finer than a millisecond.
+// promDuration formats a duration for Prometheus, which accepts no fraction and nothing finer than a millisecond.
 func promDuration(d time.Duration) (text string) {
 	d = max(d.Round(time.Millisecond), time.Millisecond)
 	for _, unit := range []struct {

@@ -11,7 +11,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// severity says whether an alert should wake someone. Those that do are about work that is failing or late.
+// severity says whether an alert should wake someone. Only alerts about failing or late work do.
 type severity string
 
 const (
@@ -23,7 +23,7 @@ const (
 type rule struct {
 	name     string
 	severity severity
-	// subject is set for a rule that has one component's threshold.
+	// subject is the component that the rule applies to, if the rule uses one component's threshold.
 	subject       *spec.Component
 	expr, summary string
 	wait          time.Duration // Prometheus's "for"
@@ -49,12 +49,12 @@ func duration(c *spec.Component, key string) time.Duration {
 
 func fraction(c *spec.Component, key string) string { return decimal(c.Budget().Numbers[key]) }
 
-// gauge selects a component's series, which every replica reports alike.
+// gauge selects one component's series of a gauge, for which every replica reports the same value.
 func (s service) gauge(metric string, c *spec.Component) string {
-	return s.series(metric, is(labelOf[c.Section], c.Name))
+	return s.series(metric, labelEquals(labelOf[c.Section], c.Name))
 }
 
-// absenceRules fire when a series is missing, which keeps the other rules from firing.
+// absenceRules fire when a series is missing, since the other rules can't fire without their series.
 func (s service) absenceRules() []rule {
 	rules := []rule{{
 		name: "ServiceDown", severity: page, expr: fmt.Sprintf("absent(%s)", s.series(uptime)), wait: s.window,
@@ -90,7 +90,7 @@ func lagGauge(c *spec.Component) string {
 }
 
 func (s service) errorRatio(window string) string {
-	return sumOfRates(s.series(requests, is("outcome", "failed")), window) + " / " + sumOfRates(s.series(requests), window)
+	return sumOfRates(s.series(requests, labelEquals("outcome", "failed")), window) + " / " + sumOfRates(s.series(requests), window)
 }
 
 func (s service) apiRules() []rule {
@@ -100,7 +100,7 @@ func (s service) apiRules() []rule {
 	target, period := fraction(s.Process, setting.KeyAvailabilityTarget), duration(s.Process, setting.KeyAvailabilityPeriod)
 	burns := map[bool][]string{} // by whether they page
 	for _, burn := range catalog.BurnRates {
-		// The long window shows that much of the budget is gone, and the short one that it is still going.
+		// The long window shows that much of the error budget has been spent, and the short one that it is still being spent.
 		long := time.Duration(float64(period) / burn.Windows)
 		limit := fmt.Sprintf("%s * (1 - %s)", decimal(burn.Rate), target)
 		burns[burn.Pages] = append(burns[burn.Pages], fmt.Sprintf("(\n  %s > %[3]s\n  and\n  %[2]s > %[3]s\n)",
@@ -118,7 +118,8 @@ func (s service) apiRules() []rule {
 	}
 }
 
-// notShedding matches the rejections that have an alert of their own, that an operator asked for, or that only skip a retry.
+// notShedding matches the rejection reasons that CallsShed ignores: those that have their own alert, that an operator asked
+// for, or that only skip a retry.
 const notShedding = "breaker_open|kill_switch|retry_budget|rate_limit_store"
 
 func (s service) dependencyRules() (rules []rule) {
@@ -128,15 +129,15 @@ func (s service) dependencyRules() (rules []rule) {
 		for _, c := range s.breakers {
 			longestOpen = max(longestOpen, duration(c, setting.KeyBreakerOpen))
 		}
-		// An average also finds a breaker that closes now and then. The second part leaves out one that nobody calls,
-		// which reads open until a call probes it, however long ago its dependency recovered.
+		// Averaging the state also catches a breaker that closes now and then. The "and" clause excludes a breaker that gets no calls:
+		// it is reported as open until a call probes it, however long ago its dependency recovered.
 		rules = append(rules, rule{
 			name: "BreakerOpen", severity: ticket, wait: s.window,
 			summary: "The breaker of {{ $labels.dependency }} is open most of the time (replicas: {{ $value }})",
 			expr: fmt.Sprintf("count by (dependency) (avg_over_time(%s[%s]) < 0.5)\nand on (dependency) (\n  increase(%s[%s]) > 0\n  or increase(%s[%[2]s]) > 0\n)",
-				s.series("resilience_breaker_state", is("state", "closed")), window,
+				s.series("resilience_breaker_state", labelEquals("state", "closed")), window,
 				s.series("resilience_breaker_openings_total"), promDuration(s.window+longestOpen),
-				s.series("resilience_rejections_total", is("reason", "breaker_open"))),
+				s.series("resilience_rejections_total", labelEquals("reason", "breaker_open"))),
 		})
 	}
 	if len(s.dependencies) > 0 {
@@ -145,7 +146,7 @@ func (s service) dependencyRules() (rules []rule) {
 		rules = append(rules, rule{
 			name: "CallsShed", severity: ticket, wait: s.window,
 			summary: "{{ $value | humanizePercentage }} of calls to {{ $labels.dependency }} are shed",
-			// Attempts have no series until one has ended, and then every call was shed.
+			// The attempts metric has no series until an attempt has ended. Until then, the "or" makes the ratio 100%.
 			expr: fmt.Sprintf("%s\n/ (\n  %[1]s\n  + %[2]s\n  or %[1]s\n) > %[3]s", shed, made, fraction(s.Process, setting.KeyAlertShedRatio)),
 		})
 	}
@@ -163,7 +164,7 @@ func (s service) policyRules() (rules []rule) {
 	if s.uses(catalog.SharesRateLimit) {
 		rules = append(rules, rule{
 			name: "RateLimitStoreDown", severity: ticket, wait: s.window, summary: "The shared rate limit can't reach {{ $labels.store }}",
-			// The wait is as long as the range, so one failure has left the range before the wait ends.
+			// The "for" duration equals the rate's range, so a single failure leaves the range before the alert can fire.
 			expr: sumOfRates(s.series("resilience_rate_limit_permits_total", `outcome=~"store_down|fallback"`), promDuration(s.window), "store") + " > 0",
 		})
 	}
@@ -174,7 +175,8 @@ func (s service) consumerRules() (rules []rule) {
 	if len(s.consumers) == 0 {
 		return nil
 	}
-	// A replica can dead-letter before its first scrape. So one that started within the window counts all that it has.
+	// A replica can dead-letter a message before its first scrape, which increase() would miss. So for a replica that started within
+	// the window, use the counter's whole value.
 	dead := s.series("resilience_dead_letters_total")
 	rules = append(rules, rule{
 		name: "DeadLetters", severity: ticket, summary: "{{ $labels.consumer }} has dead-lettered messages",
@@ -191,11 +193,12 @@ func (s service) consumerRules() (rules []rule) {
 	return rules
 }
 
-// stillWaiting is for a broker that can't show its oldest message. If more messages were waiting alert-age ago than
-// have left since, one of them is still there. A queue that has been empty meanwhile was purged, or its messages expired.
+// stillWaiting returns the alert expression for a broker that can't report its oldest message's age. If more messages were waiting
+// alert-age ago than have been removed since, at least one is still there. It excludes a queue that has been empty in that time, whose
+// messages were purged or expired.
 func (s service) stillWaiting(c *spec.Component) string {
 	age, depth := promDuration(duration(c, setting.KeyAlertAge)), s.gauge("resilience_queue_depth", c)
-	left := s.series("messaging_client_consumed_messages_total", is("consumer", c.Name), `settlement=~"acknowledged|dead_lettered"`)
+	left := s.series("messaging_client_consumed_messages_total", labelEquals("consumer", c.Name), `settlement=~"acknowledged|dead_lettered"`)
 	return fmt.Sprintf("max(%s offset %s)\n- (sum(increase(%s[%[2]s])) or vector(0)) > 0\nand min(min_over_time(%[1]s[%[2]s])) > 0", depth, age, left)
 }
 

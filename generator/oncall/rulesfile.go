@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// rulesFile is in the format that Prometheus's rule_files and a PrometheusRule's spec share.
+// rulesFile renders the alert rules, in the format that both Prometheus's rule_files and a PrometheusRule's spec accept.
 func (s service) rulesFile(header string) []byte {
 	var file bytes.Buffer
 	line := func(format string, args ...any) { fmt.Fprintf(&file, format+"\n", args...) }

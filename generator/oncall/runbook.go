@@ -10,8 +10,8 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// runbookData holds names and choices, and no number, so that one runbook serves every environment.
-// The names are checked, so they need no quoting in a shell.
+// runbookData is the runbook template's data. It has no thresholds or other numeric settings, so one runbook serves every environment.
+// The names have been validated, so they need no quoting in a shell.
 type runbookData struct {
 	Header, Service                          string
 	HasAPI, HasAdminAPI, HasPprof, IsAdopted bool
@@ -37,11 +37,11 @@ func (d runbookData) Has(alert string) bool {
 func (d runbookData) HasCommands() bool { return len(d.Consumers)+len(d.Jobs)+len(d.Sagas) > 0 }
 
 type component struct {
-	// Broker and Store name what it links to, and may be empty.
+	// Broker and Store name the broker and the database that the component uses. Either may be empty.
 	Name, Kind, Broker, Store string
-	// Address is the variable that holds its URL, or its broker's.
+	// Address is the environment variable that holds the component's URL, or its broker's.
 	Address string
-	// Fallback is what answers in its place, or empty.
+	// Fallback is the kind of fallback that is used when a call fails, or empty.
 	Fallback string
 }
 

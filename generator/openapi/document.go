@@ -29,11 +29,11 @@ type Document struct {
 	Data []byte
 
 	text       []byte // in UTF-8, with LF line ends
-	operations []declared
+	operations []declaredOperation
 }
 
-// declared is an operation as the document has it, before its retry safety is decided.
-type declared struct {
+// declaredOperation is an operation as the document declares it, before resgen has decided whether it is safe to retry.
+type declaredOperation struct {
 	Operation
 	id      string
 	headers []header
@@ -41,7 +41,7 @@ type declared struct {
 
 type header struct {
 	name string
-	// whyNoUUID says why the header can't hold one of the client's keys, which are UUIDs. It is empty if it can.
+	// whyNoUUID says why the header can't hold the client's idempotency keys, which are UUIDs. It is empty if it can.
 	whyNoUUID string
 }
 
@@ -68,7 +68,7 @@ func (d *Document) IsJSON() bool { return bytes.HasPrefix(bytes.TrimSpace(d.text
 
 var supportedVersion = regexp.MustCompile(`^3\.[01](\.\d+.*)?$`)
 
-// load returns a new copy each time, since oapi-codegen changes what it is given.
+// load parses the document anew each time, since oapi-codegen modifies its input.
 func (d *Document) load() (*openapi3.T, error) {
 	var outside *url.URL
 	loader := openapi3.NewLoader()
@@ -90,7 +90,7 @@ func (d *Document) load() (*openapi3.T, error) {
 	return nil, fmt.Errorf("is not valid OpenAPI (%s); correct it, or ask its publisher to", oneLine(err))
 }
 
-// checkVersion parses the text again, so it is only for a document that is already known to be unusable.
+// checkVersion reports a missing or unsupported OpenAPI version. It parses the text again, so call it only after loading has failed.
 func (d *Document) checkVersion() error {
 	var top map[string]yaml.Node
 	if err := yaml.Unmarshal(d.text, &top); err != nil {
@@ -123,7 +123,7 @@ func (d *Document) refuseReference(target *url.URL) error {
 		what, where, &shown)
 }
 
-// recoverAsError is for the libraries' panics on documents that they don't expect.
+// recoverAsError turns a panic into an error. The OpenAPI libraries panic on some documents.
 func recoverAsError(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("has something that the OpenAPI libraries can't handle (%v); check it with an OpenAPI linter", cause)
@@ -139,13 +139,13 @@ func oneLine(err error) string {
 	return string(text)
 }
 
-// Printable makes the document's text fit for one line of a comment or a terminal.
+// Printable puts text from the document on one line and removes unprintable characters, for use in a comment or a terminal.
 func Printable(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }), " ")
 }
 
-// listOperations orders them by path and then by method, and gives each a Go name of its own.
-func listOperations(root *openapi3.T) (all []declared) {
+// listOperations returns the operations, sorted by path and then by method, each with a unique Go name.
+func listOperations(root *openapi3.T) (all []declaredOperation) {
 	taken := map[string]bool{}
 	paths := root.Paths.Map()
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
@@ -161,7 +161,7 @@ func listOperations(root *openapi3.T) (all []declared) {
 				name = base + strconv.Itoa(n)
 			}
 			taken[fold(name)] = true
-			found := declared{id: o.OperationID, Operation: Operation{Name: name, Method: method, Path: path, Summary: Printable(o.Summary), Deprecated: o.Deprecated}}
+			found := declaredOperation{id: o.OperationID, Operation: Operation{Name: name, Method: method, Path: path, Summary: Printable(o.Summary), Deprecated: o.Deprecated}}
 			for _, p := range parametersOf(paths[path], o) {
 				if p.Value.In == openapi3.ParameterInHeader {
 					found.headers = append(found.headers, header{name: p.Value.Name, whyNoUUID: whyNoUUID(p.Value.Schema)})
@@ -173,7 +173,7 @@ func listOperations(root *openapi3.T) (all []declared) {
 	return all
 }
 
-// parametersOf lists an operation's own parameters after those of its path that it doesn't replace.
+// parametersOf lists the parameters that an operation inherits from its path and doesn't override, followed by its own.
 func parametersOf(item *openapi3.PathItem, o *openapi3.Operation) openapi3.Parameters {
 	inherited := slices.DeleteFunc(slices.Clone(item.Parameters), func(p *openapi3.ParameterRef) bool {
 		return slices.ContainsFunc(o.Parameters, func(own *openapi3.ParameterRef) bool {
@@ -190,7 +190,7 @@ func whyNoUUID(ref *openapi3.SchemaRef) string {
 		return ""
 	}
 	schema := ref.Value
-	pattern, err := regexp.Compile(schema.Pattern) // one that Go can't compile decides nothing
+	pattern, err := regexp.Compile(schema.Pattern) // a pattern that Go can't compile is ignored
 	switch {
 	case len(schema.Type.Slice()) > 0 && !schema.Type.Includes(openapi3.TypeString):
 		return "is not a string"
@@ -202,7 +202,7 @@ func whyNoUUID(ref *openapi3.SchemaRef) string {
 	return ""
 }
 
-// ClientNames are the exported names that an HTTP client has already.
+// ClientNames are the exported names that a generated HTTP client already has, so an operation's method can't use them.
 var ClientNames = strings.Fields(`BaseURL Check Client Close Do DoJSON Guard HTTPClient JSON Keyed NewJSONRequest OAuth2Tokens RoundTrip SetFallback Spec Stream`)
 
 // methodName returns an operation's name in Go.
@@ -214,7 +214,7 @@ func methodName(text string) string {
 	return name
 }
 
-// exportedName returns a name that oapi-codegen leaves as it is. N is its own prefix for a name that starts with a digit.
+// exportedName returns an exported Go name that oapi-codegen won't change. Like oapi-codegen, it puts N before a leading digit.
 func exportedName(text string) string {
 	name := codegen.ToCamelCase(strings.Join(words(text), " "))
 	if name == "" || !unicode.IsUpper([]rune(name)[0]) {
@@ -223,7 +223,7 @@ func exportedName(text string) string {
 	return name
 }
 
-// fold is the form in which createCharge, create_charge and CreateCharge are the same name.
+// fold normalizes a name, so that createCharge, create_charge and CreateCharge compare equal.
 func fold(name string) string { return strings.ToLower(strings.Join(words(name), "")) }
 
 func words(text string) []string {

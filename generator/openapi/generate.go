@@ -10,11 +10,11 @@ import (
 	"github.com/oapi-codegen/oapi-codegen/v2/pkg/codegen"
 )
 
-// Client is what a document generates.
+// Client is the code and metadata that are generated from a document.
 type Client struct {
 	// Source is a formatted Go file, from its package clause on, with the types, request builders and response parsers.
 	Source []byte
-	// Imports are its imports, by the names that it gives them.
+	// Imports maps each package name that Source uses to its import path.
 	Imports map[string]string
 	// Calls are the ways to call each operation, by its name: one for each kind of request body.
 	Calls map[string][]Call
@@ -27,20 +27,21 @@ type Call struct {
 	Name string
 	// Builder and Parser are functions in Source, and Response is a type there.
 	Builder, Parser, Response string
-	// Parameters are those of Builder after its first. Their types are as another package writes them.
+	// Parameters are Builder's parameters after the first. Their types are qualified, for use from another package.
 	Parameters []Parameter
 }
 
 // Parameter is a parameter of a Go function.
 type Parameter struct{ Name, Type string }
 
-// generating guards oapi-codegen, which keeps its state in global variables.
-var generating sync.Mutex
+// codegenMu serializes calls to oapi-codegen, which keeps its state in global variables.
+var codegenMu sync.Mutex
 
-// transportType is the name given to oapi-codegen's own HTTP client, which is then removed. Its usual name, Client, is often a schema's.
+// transportType is the name given to oapi-codegen's own HTTP client, which is then removed. Its default name, Client,
+// often clashes with a schema.
 const transportType = "unguardedClient"
 
-// Generate writes the package of the chosen operations. Its errors complete a sentence that starts with the file's name.
+// Generate returns the Go package for the operations that c selects. Its errors complete a sentence that starts with the file's name.
 func (d *Document) Generate(packageName string, c Choices) (_ *Client, err error) {
 	defer recoverAsError(&err)
 	table := d.Table(c)
@@ -68,8 +69,8 @@ func generate(root *openapi3.T, packageName string, table []Operation, allSchema
 	if err := dropInlineDiscriminators(root); err != nil {
 		return nil, err
 	}
-	generating.Lock()
-	defer generating.Unlock()
+	codegenMu.Lock()
+	defer codegenMu.Unlock()
 	source, err := codegen.Generate(root, codegen.Configuration{
 		PackageName: packageName,
 		Generate:    codegen.GenerateOptions{Models: true, Client: true},
@@ -93,14 +94,14 @@ func generate(root *openapi3.T, packageName string, table []Operation, allSchema
 	return client, nil
 }
 
-// keepOnly leaves the table's operations in the document, under their Go names, and returns a sample of each.
+// keepOnly removes all operations but those in table, renames them to their Go names, and returns a sample response for each.
 func keepOnly(root *openapi3.T, table []Operation) map[string]Sample {
 	samples, paths := map[string]Sample{}, openapi3.NewPaths()
 	for _, row := range table {
 		item := root.Paths.Value(row.Path)
 		o := *item.GetOperation(row.Method) // a copy, since two paths may refer to one operation
 		o.OperationID, o.Callbacks = row.Name, nil
-		// The client sends the key. As a required parameter, its zero value would give every call the same one.
+		// The client sends the idempotency key itself. As a required parameter, its zero value would give every call the same key.
 		o.Parameters = slices.DeleteFunc(parametersOf(item, &o), func(p *openapi3.ParameterRef) bool {
 			return row.Safety == Key && p.Value.In == openapi3.ParameterInHeader && strings.EqualFold(p.Value.Name, row.KeyHeader)
 		})

@@ -14,25 +14,25 @@ import (
 // Safety says whether an operation may be sent again after a transient error.
 type Safety string
 
-// The values, as the manifest spells them.
+// The values, as resgen.yaml spells them. Idempotent may be retried as it is, Key only with an idempotency key, and Never not at all.
 const (
 	Idempotent Safety = "idempotent"
 	Key        Safety = "key"
 	Never      Safety = "never"
 )
 
-// standardKeyHeader is the IETF draft's. With or without the prefix X-, it means an idempotency key in any document.
+// standardKeyHeader is the name in the IETF draft. With or without the prefix X-, it is taken as an idempotency key in any document.
 const standardKeyHeader = "Idempotency-Key"
 
-// Choices are the manifest's settings about a document. Any may be empty.
+// Choices are the settings in resgen.yaml that apply to a document. Any may be empty.
 type Choices struct {
-	// KeyHeader is one more name of the idempotency header.
+	// KeyHeader is another name to accept for the idempotency key's header.
 	KeyHeader string
-	// Operations lists those to generate, and Overrides lists OPERATION=SAFETY. Both have commas between their items.
+	// Operations lists the operations to generate, and Overrides lists OPERATION=SAFETY pairs. Both are separated by commas.
 	Operations, Overrides string
 }
 
-// Operation is one row of the table of retry safety.
+// Operation describes one operation of the API, and whether it is safe to retry.
 type Operation struct {
 	Name   string `json:"name"` // in Go
 	Method string `json:"method"`
@@ -46,7 +46,7 @@ type Operation struct {
 	Deprecated bool   `json:"-"`
 }
 
-// Table decides the retry safety of each chosen operation. The choices must have passed the Check methods.
+// Table returns the operations that c selects, each with its Safety. c must have passed the Check methods.
 func (d *Document) Table(c Choices) (table []Operation) {
 	overrides, _ := parseOverrides(c.Overrides)
 	for _, o := range d.chosen(c) {
@@ -68,8 +68,9 @@ func (d *Document) Table(c Choices) (table []Operation) {
 	return table
 }
 
-// defaultSafety follows RFC 9110, section 9.2, and the operation's own headers. Other operations' headers say nothing about it.
-func (o declared) defaultSafety(c Choices) (safety Safety, reason string) {
+// defaultSafety decides from the HTTP method (RFC 9110, section 9.2) and the operation's own headers. It
+// ignores other operations' headers.
+func (o declaredOperation) defaultSafety(c Choices) (safety Safety, reason string) {
 	switch key := o.keyHeader(c); {
 	case slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace}, o.Method):
 		return Idempotent, "its method only reads"
@@ -83,12 +84,12 @@ func (o declared) defaultSafety(c Choices) (safety Safety, reason string) {
 	return Never, "it declares no idempotency header"
 }
 
-func (o declared) keyHeader(c Choices) header {
+func (o declaredOperation) keyHeader(c Choices) header {
 	return cmp.Or(o.header(c.KeyHeader), o.header(standardKeyHeader), o.header("X-"+standardKeyHeader))
 }
 
-// header is zero if the operation doesn't declare that one.
-func (o declared) header(name string) header {
+// header returns the operation's header with this name, or zero if it declares none.
+func (o declaredOperation) header(name string) header {
 	for _, h := range o.headers {
 		if name != "" && strings.EqualFold(h.name, name) {
 			return h
@@ -97,27 +98,27 @@ func (o declared) header(name string) header {
 	return header{}
 }
 
-func (d *Document) chosen(c Choices) []declared {
+func (d *Document) chosen(c Choices) []declaredOperation {
 	wanted := map[string]bool{}
 	for _, name := range items(c.Operations) {
 		wanted[d.find(name).Name] = true
 	}
-	return slices.DeleteFunc(slices.Clone(d.operations), func(o declared) bool { return len(wanted) > 0 && !wanted[o.Name] })
+	return slices.DeleteFunc(slices.Clone(d.operations), func(o declaredOperation) bool { return len(wanted) > 0 && !wanted[o.Name] })
 }
 
-// find takes an operationId or a Go name. Its result has no name if there is no such operation.
-func (d *Document) find(name string) declared {
+// find looks up an operation by its operationId or Go name. The result has an empty Name if there is no such operation.
+func (d *Document) find(name string) declaredOperation {
 	folded := fold(name)
-	for _, matches := range []func(declared) bool{
-		func(o declared) bool { return o.Name == name },
-		func(o declared) bool { return o.id == name },
-		func(o declared) bool { return strings.EqualFold(o.Name, folded) },
+	for _, matches := range []func(declaredOperation) bool{
+		func(o declaredOperation) bool { return o.Name == name },
+		func(o declaredOperation) bool { return o.id == name },
+		func(o declaredOperation) bool { return strings.EqualFold(o.Name, folded) },
 	} {
 		if i := slices.IndexFunc(d.operations, matches); i >= 0 {
 			return d.operations[i]
 		}
 	}
-	return declared{}
+	return declaredOperation{}
 }
 
 func items(list string) (all []string) {
@@ -129,7 +130,7 @@ func items(list string) (all []string) {
 	return all
 }
 
-// override is one item of retry-safety. Its target is an operation, or a method in upper case.
+// override is one item of the setting retry-safety. Its target is an operation, or an HTTP method in upper case.
 type override struct {
 	target string
 	safety Safety
@@ -139,7 +140,7 @@ func (o override) isMethod() bool {
 	return slices.Contains([]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, o.target)
 }
 
-func (d *Document) applies(override override, o declared) bool {
+func (d *Document) applies(override override, o declaredOperation) bool {
 	if override.isMethod() {
 		return o.Method == override.target
 	}
@@ -197,7 +198,7 @@ func (d *Document) CheckOverrides(c Choices) error {
 			target = d.find(target).Name
 		}
 		switch {
-		case !slices.ContainsFunc(chosen, func(o declared) bool { return d.applies(override, o) }):
+		case !slices.ContainsFunc(chosen, func(o declaredOperation) bool { return d.applies(override, o) }):
 			return fmt.Errorf("%s is not among the client's operations; add it to the setting operations, or remove its override", target)
 		case seen[target]:
 			return fmt.Errorf("%s has two overrides; keep one of them", target)
@@ -209,7 +210,7 @@ func (d *Document) CheckOverrides(c Choices) error {
 
 // CheckKeyHeader reports a header that no operation would send.
 func (d *Document) CheckKeyHeader(c Choices) error {
-	isDeclared := slices.ContainsFunc(d.operations, func(o declared) bool { return o.header(c.KeyHeader).name != "" })
+	isDeclared := slices.ContainsFunc(d.operations, func(o declaredOperation) bool { return o.header(c.KeyHeader).name != "" })
 	if isDeclared || slices.ContainsFunc(d.Table(c), func(row Operation) bool { return row.KeyHeader == c.KeyHeader }) {
 		return nil
 	}
@@ -222,8 +223,8 @@ func (d *Document) CheckKeyHeader(c Choices) error {
 
 var suggestsKey = regexp.MustCompile(`(?i)^[\w-]*(idempoten|request-?id|request-?key|dedup|client-?token)[\w-]*$`)
 
-// LikelyKeyHeaders lists the headers of operations that are never retried whose names suggest an idempotency key.
-// They decide nothing, since a request id is as often only for tracing.
+// LikelyKeyHeaders lists the headers whose names suggest an idempotency key, on operations that by default are never retried. They are
+// only hints for the user, since a request id is just as often used only for tracing.
 func (d *Document) LikelyKeyHeaders(c Choices) (likely []string) {
 	for _, o := range d.chosen(c) {
 		if safety, _ := o.defaultSafety(c); safety != Never || o.keyHeader(c).name != "" {

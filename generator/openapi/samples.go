@@ -12,13 +12,14 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 )
 
-// Sample is a response for a fake to give.
+// Sample is a response that a fake of the API can return.
 type Sample struct {
 	Status            int
 	ContentType, Body string
 }
 
-// sampleResponse takes the first 2xx. It doesn't use the document's examples, which often contradict their schemas.
+// sampleResponse builds a sample from the first 2xx response. It ignores the document's examples, which
+// often contradict their schemas.
 func sampleResponse(o *openapi3.Operation) Sample {
 	responses := o.Responses.Map()
 	for _, code := range slices.Sorted(maps.Keys(responses)) {
@@ -48,8 +49,8 @@ var placeholdersByFormat = map[string]string{
 	"email": "fake@example.com", "byte": "ZmFrZQ==", "uri": "https://example.com/fake",
 }
 
-// placeholder returns a small value that fits a schema. An object has its required properties and, at the top, its
-// scalar ones too, since some documents require nothing. outer lists the schemas that hold this one.
+// placeholder returns a small value that fits a schema. An object gets its required properties. A top-level object also gets its
+// scalar properties, since some documents require nothing. outer lists the schemas that enclose this one.
 func placeholder(ref *openapi3.SchemaRef, outer []*openapi3.Schema) any {
 	const deepest = 6
 	if ref == nil || ref.Value == nil {
@@ -93,7 +94,7 @@ func placeholderObject(schema *openapi3.Schema, outer []*openapi3.Schema) any {
 		}
 		maps.Copy(object, properties)
 	}
-	// An outer schema with no properties only combines others, so what it holds is still at the top.
+	// An outer schema with no properties only combines other schemas, so those still count as top-level.
 	atTop := !slices.ContainsFunc(outer, func(s *openapi3.Schema) bool { return len(s.Properties) > 0 })
 	for name, property := range schema.Properties {
 		if property.Value != nil && (slices.Contains(schema.Required, name) || atTop && isScalar(property.Value)) {

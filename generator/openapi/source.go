@@ -37,7 +37,8 @@ func (s source) between(from, to token.Pos) string {
 	return s.text[s.files.Position(from).Offset:s.files.Position(to).Offset]
 }
 
-// withoutTransport removes oapi-codegen's own client, whose calls would bypass the guard, and lists its methods.
+// withoutTransport removes oapi-codegen's own HTTP client, whose calls would bypass resgen's timeouts, retries and breaker. It lists
+// that client's methods in the result's Calls.
 func withoutTransport(text, packageName string, table []Operation) (*Client, error) {
 	whole, err := parseSource(text)
 	if err != nil {
@@ -74,7 +75,7 @@ func importDeclaration(imports map[string]string) string {
 	return "\nimport (\n" + lines.String() + ")\n"
 }
 
-// startOfKept returns where a declaration's comment starts, unless it is an import or belongs to oapi-codegen's client.
+// startOfKept returns where a declaration starts, including its comment. keep is false for imports and for oapi-codegen's client.
 func startOfKept(declaration ast.Decl) (start token.Pos, keep bool) {
 	var doc *ast.CommentGroup
 	switch d := declaration.(type) {
@@ -91,8 +92,8 @@ func startOfKept(declaration ast.Decl) (start token.Pos, keep bool) {
 	return declaration.Pos(), keep
 }
 
-// isTransport goes by a type's form where it can, since a schema may have a name such as ClientOption. No schema
-// becomes a function, or an interface with methods.
+// isTransport reports whether a type belongs to oapi-codegen's client. It avoids relying on names, since a schema may have one such as
+// ClientOption. No schema becomes a function type or an interface with methods, so those are always the client's.
 func isTransport(spec *ast.TypeSpec) bool {
 	switch form := spec.Type.(type) {
 	case *ast.FuncType:
@@ -117,7 +118,8 @@ func packageNameOf(importPath string) string {
 	return path.Base(importPath)
 }
 
-// importsByName lists every package that oapi-codegen might need. It leaves the unused ones to goimports.
+// importsByName lists every package that oapi-codegen's output might need. That includes unused ones, which oapi-codegen
+// expects goimports to remove.
 func importsByName(file *ast.File) map[string]string {
 	imports := map[string]string{"strconv": "strconv", "slices": "slices", "sort": "sort", "math": "math"}
 	for _, spec := range file.Imports {
@@ -146,8 +148,8 @@ func (emptyPackages) Import(importPath string) (*types.Package, error) {
 // isRealError matches the errors that the empty packages can't have caused.
 var isRealError = lazyregexp.New(`redeclared|already declared|invalid recursive|with the same name|duplicate (case|field)|^undefined: \w+$`)
 
-// check type-checks the file as far as it can be without its imports, and returns those that it uses, by name.
-// So a document that gives Go with a name twice, or with a missing type, is refused before it breaks a build.
+// check type-checks the file as far as is possible without its imports, and returns the imports that it uses, by name. This rejects a
+// document whose Go has a duplicate name or a missing type, before it breaks the user's build.
 func (s source) check(imports map[string]string) (used map[string]string, problem error) {
 	config := types.Config{Importer: emptyPackages{}, Error: func(err error) {
 		if found, _ := errors.AsType[types.Error](err); problem == nil && isRealError.MatchString(found.Msg) {
@@ -166,7 +168,8 @@ func (s source) check(imports map[string]string) (used map[string]string, proble
 	return used, problem
 }
 
-// calls reads the methods of oapi-codegen's two clients: one says which builder it calls, and the other which type it returns.
+// calls returns the Calls of each operation. It reads the methods of oapi-codegen's two client types: the plain client's give the
+// request builder's name, and ClientWithResponses's give the response type.
 func (s source) calls(table []Operation, packageName string) map[string][]Call {
 	functions, declaredTypes := map[string]*ast.FuncDecl{}, map[string]bool{}
 	var methods []string

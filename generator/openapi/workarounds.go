@@ -10,10 +10,10 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 )
 
-// oapi-codegen refuses some valid documents until they are edited. The document is usually a provider's, whose next
-// version would undo an edit, so the functions in this file make the edits in memory.
+// oapi-codegen rejects some valid documents unless they are edited. The document usually comes from the API's vendor, whose next
+// version would undo an edit to the file, so the functions here make the edits in memory.
 
-// goNameExtension is oapi-codegen's remedy for two names that become one in Go.
+// goNameExtension is oapi-codegen's extension for setting a Go name, which is needed when two names would become the same in Go.
 const goNameExtension = "x-go-name"
 
 func withGoName(extensions map[string]any, name string) map[string]any {
@@ -22,11 +22,12 @@ func withGoName(extensions map[string]any, name string) map[string]any {
 	return named
 }
 
-// builderNames are those that oapi-codegen's request builders use, which a path parameter's variable would hide.
+// builderNames are the identifiers that oapi-codegen's request builders use, which a path parameter's variable would shadow.
 var builderNames = strings.Fields(`body bodyreader bodystr buf bytes contenttype err fmt http io json nil operationpath params queryurl req runtime
 	server serverurl string strings time url`)
 
-// nameParameters tells apart parameters such as StartTime, StartTime< and StartTime>, or an id in both a query and a header.
+// nameParameters gives distinct Go names to parameters such as StartTime, StartTime< and StartTime>, or an id
+// in both a query and a header.
 func nameParameters(parameters openapi3.Parameters) {
 	comparisons := strings.NewReplacer("<", " less ", ">", " greater ", "=", " equal ")
 	arguments, fields := map[string]bool{}, map[string]bool{}
@@ -50,7 +51,7 @@ func nameParameters(parameters openapi3.Parameters) {
 
 var duplicateName = regexp.MustCompile(`duplicate typename '(\w+)'|^(\w+) redeclared`)
 
-// schemaToRename finds the schema whose Go name an error reports as taken, as by another schema's inline enum.
+// schemaToRename finds the schema whose Go name an error reports as a duplicate, for example of another schema's inline enum.
 func schemaToRename(root *openapi3.T, err error) (schema string, found bool) {
 	match := duplicateName.FindStringSubmatch(err.Error())
 	if match == nil || root.Components == nil {
@@ -64,7 +65,7 @@ func schemaToRename(root *openapi3.T, err error) (schema string, found bool) {
 	return "", false
 }
 
-// renameSchemas ends their Go names in Schema.
+// renameSchemas adds the suffix Schema to the Go names of these schemas.
 func renameSchemas(root *openapi3.T, schemas []string) {
 	for _, name := range schemas {
 		schema := root.Components.Schemas[name].Value
@@ -72,7 +73,8 @@ func renameSchemas(root *openapi3.T, schemas []string) {
 	}
 }
 
-// dropInlineDiscriminators removes those whose variants have no names for oapi-codegen to map.
+// dropInlineDiscriminators removes the discriminator from each schema with an inline variant, which has no
+// name for oapi-codegen to map.
 func dropInlineDiscriminators(root *openapi3.T) error {
 	isInline := func(variant *openapi3.SchemaRef) bool {
 		return variant.Ref == "" && !variant.Value.Type.Is(openapi3.TypeNull)

@@ -9,32 +9,32 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// callFormulas are those of clients and publishers. A call's time goes first to one attempt, then to retries, and
-// what is left to waiting for a slot.
+// callFormulas are the formulas for clients and publishers. The time available for a call goes first to one attempt, then to retries,
+// and what is left to waiting for a bulkhead slot.
 func callFormulas() map[string]formula {
 	return map[string]formula{
 		setting.KeyAttemptTimeout:  attemptTimeout,
 		setting.KeyMaxRetries:      maxRetries,
 		setting.KeyBackoffBase:     retryDelay,
 		setting.KeyBackoffMax:      func(p *solver, c *spec.Component) choice { return p.retryDelayCap(c, p.retries(c)) },
-		setting.KeyRetryBudget:     cited(failsafeBudget),
+		setting.KeyRetryBudget:     fixedValue(failsafeBudget),
 		setting.KeyTotalTimeout:    totalTimeout,
 		setting.KeyFallbackTimeout: fallbackTimeout,
 		setting.KeyBreakerFailures: breakerFailures,
 		setting.KeyBreakerOpen:     breakerOpen,
-		setting.KeyBreakerProbes:   cited(failsafeProbes),
+		setting.KeyBreakerProbes:   fixedValue(failsafeProbes),
 		setting.KeyMaxConcurrent:   maxConcurrent,
 		setting.KeyMinConcurrent:   adaptiveFloor(setting.KeyMaxConcurrent),
 		setting.KeyMaxWait:         maxWait,
 		setting.KeyRateLimit:       rateLimit,
-		setting.KeyMaxResponseSize: cited(grpcMessageSize),
+		setting.KeyMaxResponseSize: fixedValue(grpcMessageSize),
 		setting.KeyStaleMaxAge:     func(p *solver, _ *spec.Component) choice { return choice{p.outage(), "as outage"} },
 		setting.KeyBatchSize:       batchSize,
 
-		setting.KeyBreakerFailureRate:  cited(outageFailureRate),
+		setting.KeyBreakerFailureRate:  fixedValue(outageFailureRate),
 		setting.KeyBreakerWindow:       breakerWindow,
 		setting.KeyBreakerMinCalls:     breakerMinCalls,
-		setting.KeyThrottleFailureRate: cited(sreThrottle),
+		setting.KeyThrottleFailureRate: fixedValue(sreThrottle),
 	}
 }
 
@@ -58,7 +58,7 @@ func (p *solver) callerDeadline(c *spec.Component) float64 {
 	limits := []func() choice{func() choice { return choice{value: margin * p.value(p.spec.Process, outer)} }}
 	for _, holder := range p.in(catalog.Webhooks, catalog.Jobs, catalog.Sagas) {
 		if holder.Linked(setting.KeyStore) == c {
-			limits = append(limits, func() choice { return choice{value: p.closingTime()} }, func() choice {
+			limits = append(limits, func() choice { return choice{value: p.cleanupTime()} }, func() choice {
 				return choice{value: p.given(holder, setting.KeyLease, unlimited) / budget.RenewalsPerLease}
 			})
 		}
@@ -91,7 +91,7 @@ func fallbackTimeout(p *solver, c *spec.Component) choice {
 	return timeout
 }
 
-// requiredRetries are those that the user or the policy asks for, which the attempts must leave room for.
+// requiredRetries is the number of retries that the user or policy: waf asks for. attempt-timeout must leave room for them.
 func (p *solver) requiredRetries(c *spec.Component) float64 {
 	if p.followsWAF(c) {
 		return p.given(c, setting.KeyMaxRetries, wafRetries.value)
@@ -99,7 +99,7 @@ func (p *solver) requiredRetries(c *spec.Component) float64 {
 	return p.given(c, setting.KeyMaxRetries, 0)
 }
 
-// retries is zero where another layer retries.
+// retries returns max-retries, or zero if the component has no such setting because another layer retries.
 func (p *solver) retries(c *spec.Component) float64 {
 	if c.Setting(setting.KeyMaxRetries) == nil {
 		return 0
@@ -107,7 +107,7 @@ func (p *solver) retries(c *spec.Component) float64 {
 	return p.value(c, setting.KeyMaxRetries)
 }
 
-// backoff is the most that the delays before some retries add up to.
+// backoff returns the worst-case sum of the delays before this many retries.
 func (p *solver) backoff(c *spec.Component, retries float64) float64 {
 	if retries == 0 {
 		return 0
@@ -119,12 +119,12 @@ func (p *solver) backoff(c *spec.Component, retries float64) float64 {
 	return worst.Backoff
 }
 
-// timePerAttempt is each attempt's share of the call, which includes its wait for a slot.
+// timePerAttempt is each attempt's share of callTime, including its wait for a bulkhead slot.
 func (p *solver) timePerAttempt(c *spec.Component, retries float64) float64 {
 	return (p.callTime(c) - p.backoff(c, retries)) / (retries + 1)
 }
 
-// waitsPerAttempt is two with a rate limit, where an attempt waits for a permit and again for a slot.
+// waitsPerAttempt is how often an attempt may wait max-wait: once for a bulkhead slot, and once more if there is a rate limit.
 func (p *solver) waitsPerAttempt(c *spec.Component) float64 {
 	if p.value(c, setting.KeyRateLimit) > 0 || c.RateLimitStore() != nil {
 		return 2
@@ -166,7 +166,7 @@ func attemptTimeout(p *solver, c *spec.Component) choice {
 	switch {
 	case timeout.value > latency:
 	case p.followsWAF(c):
-		p.inputs = append(p.inputs, target{p.spec.Project, setting.KeyPolicy})
+		p.inputs = append(p.inputs, settingRef{p.spec.Project, setting.KeyPolicy})
 		fallthrough
 	case retries > 0:
 		p.conflict("%.0f attempts at %s and their backoff don't fit in %s, since a slow answer takes %s", retries+1, c.Name, show(p.callTime(c)), show(latency))
@@ -244,15 +244,15 @@ func totalTimeout(p *solver, c *spec.Component) choice {
 func breakerFailures(p *solver, c *spec.Component) choice {
 	failures := gobreakerFailures
 	for _, consumer := range p.in(catalog.Consumers) {
-		if consumer.Setting(setting.KeySessionTimeout) != nil { // a partition's first message must open the breaker by itself
+		if consumer.Setting(setting.KeySessionTimeout) != nil { // on Kafka, one message's deliveries must be enough to open the breaker
 			failures = failures.atMost(p.given(consumer, setting.KeyMaxDeliveries, unlimited), "max-deliveries of "+consumer.Name)
 		}
 	}
 	return failures.atLeast(p.given(c, setting.KeyMaxRetries, 0)+1, "max-retries + 1")
 }
 
-// breakerOpen is also how long calls are still refused after the dependency is back. So the service's own database,
-// cache or broker is probed within seconds, and only a remote API is left alone for longer.
+// breakerOpen proposes how long the breaker stays open. Calls may be refused for that long after the dependency recovers, so the
+// service's own database, cache or broker is probed within seconds. Only a remote API gets a longer time.
 func breakerOpen(p *solver, c *spec.Component) choice {
 	open := hystrixSleepWindow.atMost(roundDown(p.outage()/2), "half of outage")
 	if c.Kind().Remote {

@@ -9,42 +9,43 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// deployFormulas has none for CPU, memory, replicas and startup, which depend on the user's code and budget.
+// deployFormulas has no formula for CPU, memory, replicas or startup time, which depend on the user's code and spending.
 func deployFormulas() map[string]formula {
 	return map[string]formula{
 		setting.KeyProbePeriod:    probePeriod,
-		setting.KeyProbeFailures:  offered(setting.KeyProbeFailures),
-		setting.KeyTargetCPU:      offered(setting.KeyTargetCPU),
-		setting.KeyMaxUnavailable: cited(choice{1, "the least that allows a drain"}),
+		setting.KeyProbeFailures:  catalogDefault(setting.KeyProbeFailures),
+		setting.KeyTargetCPU:      catalogDefault(setting.KeyTargetCPU),
+		setting.KeyMaxUnavailable: fixedValue(choice{1, "the least that allows a drain"}),
 
 		setting.KeyGatewayTimeout:         gatewayTimeout,
-		setting.KeyGatewayBreakerWindow:   offered(setting.KeyGatewayBreakerWindow),
+		setting.KeyGatewayBreakerWindow:   catalogDefault(setting.KeyGatewayBreakerWindow),
 		setting.KeyGatewayBreakerFailures: gatewayFailures,
-		setting.KeyGatewayBreakerOpen:     offered(setting.KeyGatewayBreakerOpen),
-		setting.KeyQueueAlertWindow:       offered(setting.KeyQueueAlertWindow),
+		setting.KeyGatewayBreakerOpen:     catalogDefault(setting.KeyGatewayBreakerOpen),
+		setting.KeyQueueAlertWindow:       catalogDefault(setting.KeyQueueAlertWindow),
 		setting.KeyQueueAlertDepth:        queueAlertDepth,
-		setting.KeyQueueAlertDeadLetters:  cited(choice{0, "each needs an operator"}),
+		setting.KeyQueueAlertDeadLetters:  fixedValue(choice{0, "each needs an operator"}),
 		setting.KeyScrapeInterval:         scrapeInterval,
 	}
 }
 
 func probePeriod(p *solver, c *spec.Component) choice {
 	startup := math.Floor(p.given(c, setting.KeyStartupTimeout, unlimited)/second) * second
-	return offerOr(c, setting.KeyProbePeriod, choice{}).atMost(max(startup, second), "within startup-timeout")
+	return catalogDefaultOr(c, setting.KeyProbePeriod, choice{}).atMost(max(startup, second), "within startup-timeout")
 }
 
 func scrapeInterval(p *solver, c *spec.Component) choice {
 	half := math.Floor(p.given(p.spec.Process, setting.KeyAlertWindow, unlimited)/2/second) * second
-	return offerOr(c, setting.KeyScrapeInterval, choice{}).atMost(max(half, second), "half of alert-window")
+	return catalogDefaultOr(c, setting.KeyScrapeInterval, choice{}).atMost(max(half, second), "half of alert-window")
 }
 
-// gatewayTimeout covers the extra quarter that the server gives a handler to write its error.
+// gatewayTimeout is 1.25 x request-timeout, since the server gives a handler that extra quarter to write its error.
 func gatewayTimeout(p *solver, _ *spec.Component) choice {
 	timeout := math.Ceil(1.25*p.value(p.spec.Process, setting.KeyRequestTimeout)/second) * second
 	return choice{timeout, "1.25 x request-timeout"}.atMost(deployrules.MaxGatewayTimeout, "API Management's limit")
 }
 
-// gatewayFailures takes Hystrix's rule, that half of at least 20 requests fail, at all replicas' peak rate. The gateway's rule is a count.
+// gatewayFailures converts Hystrix's rule (open when half of at least 20 requests fail) to a failure count, which is what the gateway
+// takes. It assumes that all replicas run at peak-rate.
 func gatewayFailures(p *solver, c *spec.Component) choice {
 	half := inProgress(p.given(c, setting.KeyReplicas, 1)*p.rate(p.spec.Process)/2, p.value(c, setting.KeyGatewayBreakerWindow))
 	return choice{half, "half a window at peak-rate"}.atLeast(hystrixMinCalls.value, hystrixMinCalls.source).
@@ -59,7 +60,7 @@ func queueAlertDepth(p *solver, c *spec.Component) choice {
 	return choice{inProgress(p.given(c, setting.KeyReplicas, 1)*rate, p.value(c, setting.KeyQueueAlertWindow)), "a window at peak-rate"}
 }
 
-// hasResiliencyPolicy reports a client whose numbers go to Container Apps, which takes whole seconds or milliseconds.
+// hasResiliencyPolicy reports whether Container Apps retries a client's calls. Its policy takes only whole seconds or milliseconds.
 func hasResiliencyPolicy(c *spec.Component) bool {
 	return c.Text(setting.KeyRetriedBy) == deployrules.ContainerApps
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// effects say what a number does, briefly enough for a table's last column at a width of 80.
+// effects describe what each setting does. They must fit in the last column of the proposal's table, on an 80-column terminal.
 var effects = map[string]string{
 	setting.KeyPort:            "the API listens here",
 	setting.KeyGRPCPort:        "gRPC listens here",
@@ -105,10 +105,10 @@ func (p *solver) effect(c *spec.Component, key string, value float64) string {
 		return "a single attempt"
 	case key == setting.KeyMaxRetries:
 		return fmt.Sprintf("up to %.0f attempts", value+1)
-	case key == setting.KeyMaxConcurrent && isSQLite(c): // its slots serve reads side by side, and writes one at a time
-		return fmt.Sprintf("queues %.0f slow writes", max(1, value-p.heldBy(c))+p.callsPerSlot(c)-1)
+	case key == setting.KeyMaxConcurrent && isSQLite(c): // SQLite runs reads concurrently, but writes one at a time
+		return fmt.Sprintf("queues %.0f slow writes", max(1, value-p.heldConnections(c))+p.callsPerSlot(c)-1)
 	case key == setting.KeyMaxConcurrent:
-		return fmt.Sprintf("takes a burst of %.0f", max(1, value-p.heldBy(c))*p.callsPerSlot(c))
+		return fmt.Sprintf("takes a burst of %.0f", max(1, value-p.heldConnections(c))*p.callsPerSlot(c))
 	case key == setting.KeyConcurrency && c.Section == catalog.Consumers && p.isGiven(c, setting.KeySlowLatency):
 		if rate := value * second / p.latency(c); rate >= 1 {
 			return fmt.Sprintf("%.0f messages/s when slow", rate)

@@ -14,19 +14,20 @@ var (
 	sreThrottle     = choice{0.5, "Google's SRE book, K = 2"}
 	// At this rate a success takes five attempts on average, which is more than a proposal gives a call.
 	outageFailureRate = choice{0.8, "beyond what retries save"}
-	// partialFailureRetries save 99% of the calls while 30% of the attempts fail.
+	// partialFailureRetries is enough retries for 99% of calls to succeed while 30% of attempts fail.
 	partialFailureRetries = choice{3, "saves 99% at 30% failure"}
 )
 
-// attemptsPerWindow keeps one stall, which fails attempts for about an attempt-timeout, to a small part of the window.
+// attemptsPerWindow is the shortest breaker-window, in multiples of attempt-timeout. One stall fails attempts for about one
+// attempt-timeout, which is then a small part of the window.
 const attemptsPerWindow = 5
 
-// withFailureRates proposes again, with a breaker on failure rate and throttling for each remote client whose
-// breaker-failures is still open. A store or a cache mostly fails as a whole, which failures in a row show sooner.
-// It reports false if there is no such client, or if the user's numbers leave no room for those policies.
+// withFailureRates makes a proposal that turns on a failure-rate breaker and throttling for each client of a remote API that has no
+// breaker-failures yet. Databases and caches are left out: they mostly fail completely, which consecutive failures detect sooner. It
+// reports false if there is no such client, or if the user's settings leave no room for those policies.
 func withFailureRates(s *spec.Spec, o Options) (_ Proposal, ok bool) {
 	trial := s.Clone()
-	var turnedOn []target
+	var turnedOn []settingRef
 	for _, c := range trial.In(catalog.Clients) {
 		if !c.Kind().Remote || c.Named(setting.KeyBreakerFailures) {
 			continue
@@ -38,7 +39,7 @@ func withFailureRates(s *spec.Spec, o Options) (_ Proposal, ok bool) {
 		for _, key := range keys {
 			if c.CanTurnOn(key) && !slices.Contains(o.Declined, c.Path(key)) {
 				c.Set(key, spec.Value{Text: catalog.Deferred})
-				turnedOn = append(turnedOn, target{c, key})
+				turnedOn = append(turnedOn, settingRef{c, key})
 			}
 		}
 	}
@@ -56,7 +57,7 @@ func withFailureRates(s *spec.Spec, o Options) (_ Proposal, ok bool) {
 	return proposed, proposed.Complete()
 }
 
-// breakerWindow is also about how long an outage takes to open the breaker.
+// breakerWindow proposes the breaker's window, which is also about how long an outage takes to open the breaker.
 func breakerWindow(p *solver, c *spec.Component) choice {
 	return hystrixWindow.atMost(roundDown(p.outage()/10), "a tenth of outage").
 		atLeast(roundUp(attemptsPerWindow*p.value(c, setting.KeyAttemptTimeout)), "5 x attempt-timeout")
@@ -66,14 +67,15 @@ func breakerMinCalls(p *solver, c *spec.Component) choice {
 	return hystrixMinCalls.atLeast(p.given(c, setting.KeyMaxRetries, 0)+1, "max-retries + 1")
 }
 
-// retriesThroughFailures reports whether a client's attempts are sized so that partialFailureRetries fit. Its breaker stays
-// closed while some attempts fail, so it is the retries that decide how many calls succeed.
+// retriesThroughFailures reports whether a client's timeouts should leave room for partialFailureRetries. A failure-rate breaker stays
+// closed while only some attempts fail, so the number of retries decides how many calls succeed.
 func (p *solver) retriesThroughFailures(c *spec.Component) bool {
 	return c.Uses(setting.KeyBreakerFailureRate) && c.Setting(setting.KeyMaxRetries) != nil &&
 		p.given(c, setting.KeyMaxRetries, partialFailureRetries.value) == partialFailureRetries.value && !p.isWorker() && !p.followsWAF(c)
 }
 
-// longestWindow is how long an outage may take to open the slowest breaker on failure rate. It is zero if there is none.
+// longestWindow returns the longest breaker-window, which is how long an outage may take to open a failure-rate breaker. It is zero
+// if there is no such breaker.
 func (p *solver) longestWindow() (longest float64) {
 	for _, c := range p.in(catalog.Clients) {
 		if c.Setting(setting.KeyBreakerWindow) != nil && (p.proposesFor[c] || p.isGiven(c, setting.KeyBreakerWindow)) {
@@ -83,10 +85,10 @@ func (p *solver) longestWindow() (longest float64) {
 	return longest
 }
 
-// needs returns the setting that the proposal turned on, and without which key wouldn't apply.
-func (p *solver) needs(c *spec.Component, key string) string {
+// prerequisite returns the setting that key depends on, if the proposal itself turned that setting on. Otherwise it returns "".
+func (p *solver) prerequisite(c *spec.Component, key string) string {
 	dependents := []string{setting.KeyBreakerWindow, setting.KeyBreakerMinCalls, setting.KeyThrottleFailureRate}
-	if slices.Contains(dependents, key) && slices.Contains(p.turnedOn, target{c, setting.KeyBreakerFailureRate}) {
+	if slices.Contains(dependents, key) && slices.Contains(p.turnedOn, settingRef{c, setting.KeyBreakerFailureRate}) {
 		return setting.KeyBreakerFailureRate
 	}
 	return ""

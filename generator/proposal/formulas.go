@@ -33,11 +33,12 @@ var (
 	riverRetention      = choice{24 * hour, "River's job cleaner"}
 	riverPollInterval   = choice{second, "River's default"}
 	appConfigRefresh    = choice{30 * second, "App Configuration's default"}
-	// providerRetries is the example schedule of the Standard Webhooks specification, 75.6 hours, rounded up to days.
+	// providerRetries is how long a webhook's sender may retry: the Standard Webhooks example schedule,
+	// 75.6 hours, rounded up to days.
 	providerRetries = choice{96 * hour, "outlasts a provider's retries"}
 )
 
-// formulaOf returns nil for a number that only the user can give, such as a job's interval or a memory limit.
+// formulaOf returns a setting's formula, or nil if only the user can choose the value, as for a job's interval or a memory limit.
 func formulaOf(c *spec.Component, key string) formula {
 	if own := sectionFormulas(c.Section)[key]; own != nil {
 		return own
@@ -74,36 +75,39 @@ func commonFormulas() map[string]formula {
 	return map[string]formula{
 		setting.KeyBackoffBase:       firstDelay,
 		setting.KeyBackoffMax:        longestDelay,
-		setting.KeyJitter:            cited(grpcJitter),
+		setting.KeyJitter:            fixedValue(grpcJitter),
 		setting.KeyLatencyTarget:     latencyTarget,
-		setting.KeyMaxRequestSize:    cited(nginxBodySize),
-		setting.KeyPollInterval:      cited(riverPollInterval),
+		setting.KeyMaxRequestSize:    fixedValue(nginxBodySize),
+		setting.KeyPollInterval:      fixedValue(riverPollInterval),
 		setting.KeyRateLimitFallback: rateLimitFallback,
-		setting.KeySweepInterval:     cited(riverSweepInterval),
-		setting.KeySweepBatch:        cited(riverSweepBatch),
+		setting.KeySweepInterval:     fixedValue(riverSweepInterval),
+		setting.KeySweepBatch:        fixedValue(riverSweepBatch),
 
 		setting.KeyAlertWindow:        alertWindow,
-		setting.KeyAlertShedRatio:     offered(setting.KeyAlertShedRatio),
-		setting.KeyAvailabilityTarget: offered(setting.KeyAvailabilityTarget),
+		setting.KeyAlertShedRatio:     catalogDefault(setting.KeyAlertShedRatio),
+		setting.KeyAvailabilityTarget: catalogDefault(setting.KeyAvailabilityTarget),
 		setting.KeyAvailabilityPeriod: availabilityPeriod,
 		setting.KeyAlertAge:           alertAge,
 		setting.KeyAlertOverdue:       alertAge,
 	}
 }
 
-func cited(source choice) formula { return func(*solver, *spec.Component) choice { return source } }
+func fixedValue(source choice) formula {
+	return func(*solver, *spec.Component) choice { return source }
+}
 
 // fromProcess takes the value that the process has for a setting.
 func fromProcess(key, source string) formula {
 	return func(p *solver, _ *spec.Component) choice { return choice{p.value(p.spec.Process, key), source} }
 }
 
-// offered takes the default that the catalogue cites, for a setting whose default depends on the component's kind.
-func offered(key string) formula {
-	return func(_ *solver, c *spec.Component) choice { return offerOr(c, key, choice{}) }
+// catalogDefault returns a formula that takes the first value that package catalog suggests. That value may
+// depend on the component's kind.
+func catalogDefault(key string) formula {
+	return func(_ *solver, c *spec.Component) choice { return catalogDefaultOr(c, key, choice{}) }
 }
 
-func offerOr(c *spec.Component, key string, fallback choice) choice {
+func catalogDefaultOr(c *spec.Component, key string, fallback choice) choice {
 	s := c.Setting(key)
 	if len(s.Offers) == 0 {
 		return fallback
@@ -114,12 +118,12 @@ func offerOr(c *spec.Component, key string, fallback choice) choice {
 
 func brokerFormulas() map[string]formula {
 	return map[string]formula{
-		setting.KeyReplicas: offered(setting.KeyReplicas),
+		setting.KeyReplicas: catalogDefault(setting.KeyReplicas),
 		setting.KeyTimeout: func(p *solver, c *spec.Component) choice {
-			return offerOr(c, setting.KeyTimeout, choice{value: unlimited}).atMost(p.closingTime(), "the time left at shutdown")
+			return catalogDefaultOr(c, setting.KeyTimeout, choice{value: unlimited}).atMost(p.cleanupTime(), "the time left at shutdown")
 		},
 		setting.KeyBackoffMax: func(p *solver, c *spec.Component) choice {
-			library := offerOr(c, setting.KeyBackoffMax, choice{value: unlimited})
+			library := catalogDefaultOr(c, setting.KeyBackoffMax, choice{value: unlimited})
 			return longestDelay(p, c).atMost(library.value, library.source).atLeast(p.value(c, setting.KeyBackoffBase), "as backoff-base")
 		},
 	}
@@ -128,15 +132,15 @@ func brokerFormulas() map[string]formula {
 func idempotencyFormulas() map[string]formula {
 	return map[string]formula{
 		setting.KeyRequestTimeout: fromProcess(setting.KeyRequestTimeout, "as for any request"),
-		setting.KeyMaxAnswerSize:  cited(choice{nginxBodySize.value, "nginx's largest body"}),
-		setting.KeyRetryAfter:     offered(setting.KeyRetryAfter),
-		setting.KeyRetention:      offered(setting.KeyRetention),
+		setting.KeyMaxAnswerSize:  fixedValue(choice{nginxBodySize.value, "nginx's largest body"}),
+		setting.KeyRetryAfter:     catalogDefault(setting.KeyRetryAfter),
+		setting.KeyRetention:      catalogDefault(setting.KeyRetention),
 	}
 }
 
 func flagSourceFormulas() map[string]formula {
 	return map[string]formula{
-		setting.KeyRefreshInterval: cited(appConfigRefresh),
+		setting.KeyRefreshInterval: fixedValue(appConfigRefresh),
 		setting.KeyTimeout:         flagTimeout,
 		setting.KeyMaxTargets: func(p *solver, c *spec.Component) choice {
 			return choice{inProgress(p.rate(c), p.value(c, setting.KeyRefreshInterval)), "peak-rate x refresh-interval"}

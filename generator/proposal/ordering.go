@@ -6,7 +6,8 @@ import (
 	"github.com/resgen/resgen/templates/worker/rabbitmq/rabbitmqlimits"
 )
 
-// partitions has headroom, since keys don't spread evenly and the number is hard to change.
+// partitions proposes twice as many partitions as the peak load needs, since keys don't spread evenly and
+// the number is hard to change.
 func partitions(p *solver, c *spec.Component) choice {
 	return choice{headroom * inProgress(p.rate(c), p.latency(c)), "2 x peak-rate x slow-latency"}.
 		atLeast(p.given(c, setting.KeyConcurrency, 1), "as concurrency").atMost(rabbitmqlimits.MaxPartitions, "the most on RabbitMQ")

@@ -7,7 +7,8 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// latencyTarget is far enough above a slow answer that a healthy peak never lowers the limit, and comes before the timeout.
+// latencyTarget proposes the latency above which the adaptive concurrency limit falls. It is far enough above slow-latency (the p99)
+// that a healthy peak never lowers the limit, and it is below the timeout.
 func latencyTarget(p *solver, c *spec.Component) choice {
 	timeoutKey := setting.KeyAttemptTimeout
 	switch {
@@ -23,7 +24,8 @@ func latencyTarget(p *solver, c *spec.Component) choice {
 	return aboveLatency(latency).atMost(roundDown((latency+timeout)/2), "halfway to "+timeoutKey)
 }
 
-// adaptiveFloor admits a healthy peak whatever the limit has seen, and leaves the limit room to fall.
+// adaptiveFloor returns the formula for an adaptive concurrency limit's minimum: enough for the peak load at slow-latency, but at most
+// half of the maximum, so that the limit has room to fall.
 func adaptiveFloor(ceilingKey string) formula {
 	return func(p *solver, c *spec.Component) choice {
 		return choice{inProgress(p.rate(c), p.latency(c)), "peak-rate x slow-latency"}.

@@ -9,7 +9,8 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// maxConcurrent covers the peak load, and with max-wait a burst of every request and message that the process admits.
+// maxConcurrent proposes a bulkhead size that covers the peak load. Together with queueing for max-wait, it also absorbs a burst in
+// which every request and message that the process admits calls at once.
 func maxConcurrent(p *solver, c *spec.Component) choice {
 	var burst float64
 	if p.requestsWaitFor(c) {
@@ -22,7 +23,7 @@ func maxConcurrent(p *solver, c *spec.Component) choice {
 	}
 	pool := choice{inProgress(p.rate(c), headroom*p.latency(c)), "2 x peak-rate x slow-latency"}.
 		atLeast(math.Ceil(burst/p.callsPerSlot(c)), "clears a burst in max-wait")
-	pool.value += p.heldBy(c)
+	pool.value += p.heldConnections(c)
 	pool = pool.atMost(max(1, p.poolLimit(c)), "its part of quota-connections")
 	if c.Uses(setting.KeyHedgeDelay) {
 		return pool.atLeast(min(2, p.poolLimit(c)), "an attempt and its hedge")
@@ -30,10 +31,10 @@ func maxConcurrent(p *solver, c *spec.Component) choice {
 	return pool
 }
 
-// maxWait is zero, for no setting, if a call has no time to wait.
+// maxWait proposes how long a call may queue for a bulkhead slot. Zero, if no time is left to wait, leaves the setting unset.
 func maxWait(p *solver, c *spec.Component) choice {
 	deferred := c.Named(setting.KeyMaxWait)
-	if !deferred && (!p.proposesFor[c] || !p.isOpen(c, setting.KeyMaxWait)) {
+	if !deferred && (!p.proposesFor[c] || !p.isProposable(c, setting.KeyMaxWait)) {
 		return choice{}
 	}
 	wait := (p.timePerAttempt(c, p.retries(c)) - p.value(c, setting.KeyAttemptTimeout)) / p.waitsPerAttempt(c)
@@ -51,7 +52,7 @@ func (p *solver) poolLimit(c *spec.Component) float64 {
 	return p.given(c, setting.KeyMaxConcurrent, quota)
 }
 
-// callsPerSlot is how many calls of a burst one slot serves, one after another, before max-wait refuses the next.
+// callsPerSlot is how many calls of a burst one bulkhead slot serves in turn, before the next call would exceed max-wait.
 func (p *solver) callsPerSlot(c *spec.Component) float64 {
 	wait := p.value(c, setting.KeyMaxWait)
 	switch {
@@ -70,7 +71,7 @@ func (p *solver) requiredWait(c *spec.Component) (wait float64) {
 	}
 	if burst := p.given(p.spec.Process, setting.KeyMaxInFlight, 0); p.requestsWaitFor(c) && burst > p.poolLimit(c) {
 		slots := p.poolLimit(c)
-		for _, work := range p.holders(c) {
+		for _, work := range p.connectionHolders(c) {
 			slots -= p.given(work, setting.KeyConcurrency, 1)
 		}
 		wait = max(wait, (math.Ceil(burst/max(1, slots))-1)*p.latency(c))
@@ -78,19 +79,19 @@ func (p *solver) requiredWait(c *spec.Component) (wait float64) {
 	return roundUp(wait)
 }
 
-// holdsConnection reports whether each worker of a consumer, job or saga keeps one of the store's slots to itself.
+// holdsConnection reports whether each worker of a consumer, job or saga holds one of the store's connections while it runs.
 func holdsConnection(work, store *spec.Component) bool {
 	return work.Linked(setting.KeyStore) == store && work.Text(setting.KeyIdempotency) != "external"
 }
 
-// holders lists the background work that keeps some of a store's slots.
-func (p *solver) holders(store *spec.Component) []*spec.Component {
+// connectionHolders lists the consumers, webhooks, jobs and sagas that hold some of a store's connections.
+func (p *solver) connectionHolders(store *spec.Component) []*spec.Component {
 	return slices.DeleteFunc(p.backgroundWork(), func(work *spec.Component) bool { return !holdsConnection(work, store) })
 }
 
-// heldBy counts the slots of a store that background work keeps.
-func (p *solver) heldBy(store *spec.Component) (held float64) {
-	for _, work := range p.holders(store) {
+// heldConnections counts the connections of a store that those components hold.
+func (p *solver) heldConnections(store *spec.Component) (held float64) {
+	for _, work := range p.connectionHolders(store) {
 		held += p.workers(work)
 	}
 	return held
@@ -118,7 +119,7 @@ func concurrency(p *solver, c *spec.Component) choice {
 	if burst := p.given(p.spec.Process, setting.KeyMaxInFlight, 0); burst > 0 && p.requestsWaitFor(store) {
 		free = min(free, p.poolLimit(store)-math.Ceil(burst/p.callsPerSlot(store)))
 	}
-	for _, work := range p.holders(store) {
+	for _, work := range p.connectionHolders(store) {
 		if work.Section == catalog.Jobs || p.isGiven(work, setting.KeyConcurrency) {
 			free -= p.workers(work)
 		} else {

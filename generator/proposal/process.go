@@ -12,19 +12,19 @@ func processFormulas() map[string]formula {
 	return map[string]formula{
 		setting.KeyPort:           port(httpAlternatePort, setting.KeyAdminPort, setting.KeyGRPCPort),
 		setting.KeyGRPCPort:       port(choice{50051, "as in gRPC's examples"}, setting.KeyPort, setting.KeyAdminPort),
-		setting.KeyGRPCMaxStreams: fromProcess(setting.KeyMaxInFlight, "as max-in-flight"), // no fact says how many streams there are
+		setting.KeyGRPCMaxStreams: fromProcess(setting.KeyMaxInFlight, "as max-in-flight"), // the user isn't asked how many streams there are
 		setting.KeyAdminPort:      port(prometheusPort, setting.KeyPort, setting.KeyGRPCPort),
 		setting.KeyRequestTimeout: requestTimeout,
-		setting.KeyIdleTimeout:    cited(nginxIdleTimeout),
+		setting.KeyIdleTimeout:    fixedValue(nginxIdleTimeout),
 		setting.KeyMaxInFlight:    maxInFlight,
 		setting.KeyMinInFlight:    adaptiveFloor(setting.KeyMaxInFlight),
 		setting.KeyCheckTimeout:   checkTimeout,
 		setting.KeyDrainDelay:     drainDelay,
 		setting.KeyShutdownGrace:  shutdownGrace,
-		setting.KeyTraceOneIn:     offered(setting.KeyTraceOneIn),
-		setting.KeyTraceInterval:  offered(setting.KeyTraceInterval),
-		setting.KeyMetricInterval: offered(setting.KeyMetricInterval),
-		setting.KeyOTLPTimeout:    offered(setting.KeyOTLPTimeout),
+		setting.KeyTraceOneIn:     catalogDefault(setting.KeyTraceOneIn),
+		setting.KeyTraceInterval:  catalogDefault(setting.KeyTraceInterval),
+		setting.KeyMetricInterval: catalogDefault(setting.KeyMetricInterval),
+		setting.KeyOTLPTimeout:    catalogDefault(setting.KeyOTLPTimeout),
 	}
 }
 
@@ -63,13 +63,14 @@ func requestTimeout(p *solver, process *spec.Component) choice {
 	)
 }
 
-// maxInFlight admits the peak rate even while every request takes its whole deadline, unless a given pool can't take that many.
+// maxInFlight proposes a limit that admits peak-rate even if every request takes the whole request-timeout. It is lower if a client's
+// pool has a fixed size and can't serve or queue that many.
 func maxInFlight(p *solver, process *spec.Component) choice {
 	timeout := p.value(process, setting.KeyRequestTimeout)
 	admitted := choice{inProgress(p.rate(process), timeout), "peak-rate x request-timeout"}.atLeast(math.Ceil(p.rate(process)), "a second of peak-rate")
 	for _, c := range p.in(catalog.Clients, catalog.Publishers) {
 		if limit := p.poolLimit(c); p.requestsWaitFor(c) && limit != unlimited {
-			admitted = admitted.atMost(max(1, limit-p.heldBy(c))*p.callsPerSlot(c), "what "+c.Name+" can queue")
+			admitted = admitted.atMost(max(1, limit-p.heldConnections(c))*p.callsPerSlot(c), "what "+c.Name+" can queue")
 		}
 	}
 	return admitted
@@ -94,8 +95,8 @@ func (p *solver) killDeadline() float64 {
 	return p.fact(p.spec.Process, setting.KeyKillDeadline)
 }
 
-// givenWork is the longest deadline that the user gave to work that shutdown has to wait for.
-func (p *solver) givenWork() float64 {
+// longestGivenWork is the longest timeout that the user set for work that shutdown has to wait for.
+func (p *solver) longestGivenWork() float64 {
 	longest := p.given(p.spec.Process, setting.KeyRequestTimeout, 0)
 	for _, c := range p.in(catalog.Consumers, catalog.Webhooks, catalog.Sagas) {
 		longest = max(longest, p.given(c, setting.KeyHandlerTimeout, 0), p.given(c, setting.KeyStepTimeout, 0))
@@ -106,8 +107,9 @@ func (p *solver) givenWork() float64 {
 	return longest
 }
 
-// givenClosing is the longest deadline that the user gave to a call that follows shutdown-grace: returning a message or a lease.
-func (p *solver) givenClosing() (longest float64) {
+// longestGivenCleanup is the longest timeout that the user set for a call made after shutdown-grace, to nack a
+// message or release a lease.
+func (p *solver) longestGivenCleanup() (longest float64) {
 	for _, broker := range p.in(catalog.Brokers) {
 		longest = max(longest, p.given(broker, setting.KeyTimeout, 0))
 	}
@@ -117,10 +119,10 @@ func (p *solver) givenClosing() (longest float64) {
 	return longest
 }
 
-// shutdownPhase is the time for each of the two phases around shutdown-grace: the drain before it, and closing after it.
+// shutdownPhase is the time for each of the two phases around shutdown-grace: drain-delay before it, and cleanup after it.
 func (p *solver) shutdownPhase() choice {
 	process, kill := p.spec.Process, p.killDeadline()
-	free := kill - p.given(process, setting.KeyDrainDelay, 0) - p.given(process, setting.KeyShutdownGrace, p.givenWork()) - p.givenClosing()
+	free := kill - p.given(process, setting.KeyDrainDelay, 0) - p.given(process, setting.KeyShutdownGrace, p.longestGivenWork()) - p.longestGivenCleanup()
 	return choice{roundDown(kill / 6), "a sixth of kill-deadline"}.atMost(roundDown(free/3), "what kill-deadline leaves")
 }
 
@@ -132,20 +134,20 @@ func drainDelay(p *solver, _ *spec.Component) choice {
 }
 
 func shutdownGrace(p *solver, process *spec.Component) choice {
-	left := p.killDeadline() - p.value(process, setting.KeyDrainDelay) - max(p.shutdownPhase().value, p.givenClosing())
+	left := p.killDeadline() - p.value(process, setting.KeyDrainDelay) - max(p.shutdownPhase().value, p.longestGivenCleanup())
 	if left <= 0 {
 		p.conflict("a shutdown has no time left for work in flight")
 	}
-	return choice{roundDown(margin * left), "what kill-deadline leaves"}.atLeast(p.givenWork(), "the longest request or handler")
+	return choice{roundDown(margin * left), "what kill-deadline leaves"}.atLeast(p.longestGivenWork(), "the longest request or handler")
 }
 
-// closingTime is how long a call may take once shutdown-grace has ended.
-func (p *solver) closingTime() float64 {
+// cleanupTime is how long a call may take once shutdown-grace has ended.
+func (p *solver) cleanupTime() float64 {
 	process := p.spec.Process
 	return roundDown(margin * (p.killDeadline() - p.value(process, setting.KeyDrainDelay) - p.value(process, setting.KeyShutdownGrace)))
 }
 
-// withinGrace cuts a component's timeout to shutdown-grace, and reports a conflict if slow work then can't finish.
+// withinGrace caps a component's timeout at shutdown-grace, and reports a conflict if that isn't above its slow-latency.
 func (p *solver) withinGrace(c *spec.Component, timeout choice) choice {
 	timeout = timeout.atMost(p.value(p.spec.Process, setting.KeyShutdownGrace), "as shutdown-grace")
 	if latency := p.latency(c); timeout.value <= latency {

@@ -1,6 +1,7 @@
-// Package proposal derives a service's missing numbers from facts that the user gave, and from cited sources.
+// Package proposal proposes a service's missing timeouts, retry counts and limits. It derives them from published defaults and from
+// "facts": settings such as peak-rate and slow-latency, with which the user describes the load and the dependencies.
 //
-// Making a proposal changes nothing. Only Accept puts its numbers in a spec, and the caller must have the user's consent.
+// Making a proposal changes nothing. Only Accept writes its values to a spec, and the caller must have the user's consent.
 package proposal
 
 import (
@@ -13,16 +14,18 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Proposal has tables only if it lacks no fact and has no conflict. Together they then pass every rule without a warning.
+// Proposal is the result of For. Tables is set only if no fact is missing and there is no conflict. Its values then pass every
+// validation rule without a warning.
 type Proposal struct {
 	Tables       []Table
 	MissingFacts []spec.Question
 	Conflicts    []Conflict
-	// unknownSettings is set while a component's kind or a link is unknown, since those decide which settings it has.
+	// unknownSettings is set while a component's kind, or a component that it refers to, is unknown. Those
+	// decide which settings it has.
 	unknownSettings bool
 }
 
-// Complete reports whether nothing stands in the way of the proposal. It may still have nothing to propose.
+// Complete reports whether the proposal has all the input that it needs, and no conflict. It may still have nothing to propose.
 func (p Proposal) Complete() bool {
 	return !p.unknownSettings && len(p.MissingFacts)+len(p.Conflicts) == 0
 }
@@ -45,7 +48,7 @@ type Row struct {
 	Was string
 }
 
-// Conflict is a set of facts and given numbers that no proposal can satisfy together.
+// Conflict is a set of facts and other values from the user that no proposal can satisfy together.
 type Conflict struct {
 	Causes  []spec.Question
 	Problem string
@@ -74,8 +77,8 @@ type Options struct {
 	Declined []string
 }
 
-// For proposes the numbers that s lacks. It keeps every number that the user gave, and fits the others around them.
-// A number with neither a formula nor a source is left out.
+// For proposes values for the settings that s lacks. It keeps every value that the user gave, and chooses the others to be consistent
+// with them. A setting with neither a formula nor a published default is left out.
 func For(s *spec.Spec, o Options) Proposal {
 	if slices.ContainsFunc(s.All(), func(c *spec.Component) bool { return !c.SettingsKnown() }) {
 		return Proposal{unknownSettings: true}
@@ -86,8 +89,8 @@ func For(s *spec.Spec, o Options) Proposal {
 	return propose(s, o, nil)
 }
 
-// propose also chooses the values of turnedOn, which s names but the user hasn't.
-func propose(s *spec.Spec, o Options, turnedOn []target) Proposal {
+// propose implements For. turnedOn lists the optional settings that resgen, and not the user, added to s. It chooses their values too.
+func propose(s *spec.Spec, o Options, turnedOn []settingRef) Proposal {
 	p := newSolver(s, o, turnedOn)
 	var tables []Table
 	for _, c := range s.All() {
@@ -107,7 +110,7 @@ func propose(s *spec.Spec, o Options, turnedOn []target) Proposal {
 	return Proposal{Tables: tables}
 }
 
-// CanPropose reports whether an open question has a formula or a source.
+// CanPropose reports whether an unanswered setting has a formula or a published default.
 func CanPropose(q spec.Question) bool {
 	if q.Setting.Key == setting.KeyRetryBudget && q.Setting.Optional {
 		return false // it is proposed only where hedging requires it
@@ -148,15 +151,15 @@ func (p *solver) rows(c *spec.Component) (rows []Row) {
 		if s.Key == setting.KeyKillDeadline && (spec.Question{Component: c, Setting: s}).Open() {
 			p.fact(c, s.Key)
 		}
-		if !p.isOpen(c, s.Key) || formulaOf(c, s.Key) == nil || lacksQuota(c, s.Key) || s.NeededWhen != "" && p.value(c, s.NeededWhen) == 0 {
+		if !p.isProposable(c, s.Key) || formulaOf(c, s.Key) == nil || lacksQuota(c, s.Key) || s.NeededWhen != "" && p.value(c, s.NeededWhen) == 0 {
 			continue
 		}
-		turnedOn := slices.Contains(p.turnedOn, target{c, s.Key})
+		turnedOn := slices.Contains(p.turnedOn, settingRef{c, s.Key})
 		if s.Optional && !turnedOn && s.Key != setting.KeyMaxWait && s.Key != setting.KeyRateLimit && s.Key != setting.KeyRateLimitFallback {
 			continue
 		}
 		chosen := p.choose(c, s.Key)
-		row := Row{Key: s.Key, Source: chosen.source, Needs: p.needs(c, s.Key)}
+		row := Row{Key: s.Key, Source: chosen.source, Needs: p.prerequisite(c, s.Key)}
 		if !turnedOn {
 			row.Was = c.Text(s.Key)
 		}
@@ -170,7 +173,8 @@ func (p *solver) rows(c *spec.Component) (rows []Row) {
 	return rows
 }
 
-// verify runs every rule on the proposal. The formulas fit one another, so a finding is due to a fact or a given number.
+// verify runs every validation rule on the proposal. The formulas are consistent with one another, so a finding must come from the
+// user's values, and is reported as a conflict.
 func (p *solver) verify(tables []Table) {
 	trial := p.spec.Clone()
 	for _, table := range tables {
@@ -187,7 +191,7 @@ func (p *solver) verify(tables []Table) {
 		before = append(before, f.Problem)
 	}
 	for _, f := range trial.AuditFindings() {
-		var causes []target
+		var causes []settingRef
 		for _, ref := range f.Settings {
 			causes = append(causes, p.causesOf(p.spec.Component(ref), ref.Key)...)
 		}
@@ -197,11 +201,11 @@ func (p *solver) verify(tables []Table) {
 	}
 }
 
-// inOrder turns targets into questions, in the manifest's order and without repeats.
-func (p *solver) inOrder(targets []target) (questions []spec.Question) {
+// inOrder converts settings to spec.Questions, in the manifest's order and without repeats.
+func (p *solver) inOrder(targets []settingRef) (questions []spec.Question) {
 	for _, c := range p.spec.All() {
 		for _, s := range c.Settings() {
-			if slices.Contains(targets, target{c, s.Key}) {
+			if slices.Contains(targets, settingRef{c, s.Key}) {
 				questions = append(questions, spec.Question{Component: c, Setting: s})
 			}
 		}
@@ -209,8 +213,8 @@ func (p *solver) inOrder(targets []target) (questions []spec.Question) {
 	return questions
 }
 
-// report records a conflict, with its facts ahead of the other numbers.
-func (p *solver) report(causes []target, problem string) {
+// report records a conflict. Its causes list the facts first, and then the other settings.
+func (p *solver) report(causes []settingRef, problem string) {
 	facts := slices.DeleteFunc(p.inOrder(causes), func(q spec.Question) bool { return !q.Setting.IsFact() })
 	others := slices.DeleteFunc(p.inOrder(causes), func(q spec.Question) bool { return q.Setting.IsFact() })
 	p.conflicts = append(p.conflicts, Conflict{Causes: append(facts, others...), Problem: problem})

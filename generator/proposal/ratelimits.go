@@ -7,11 +7,11 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// rateLimit is zero, for no setting, unless the dependency has a quota.
+// rateLimit derives rate-limit from the dependency's quota-rate. With no quota it is zero, which leaves the setting unset.
 func rateLimit(p *solver, c *spec.Component) choice {
 	quota := p.given(c, setting.KeyQuotaRate, 0)
 	switch {
-	case quota == 0 || !p.proposesFor[c] || !p.isOpen(c, setting.KeyRateLimit):
+	case quota == 0 || !p.proposesFor[c] || !p.isProposable(c, setting.KeyRateLimit):
 		return choice{source: "it has no quota-rate"}
 	case c.RateLimitStore() != nil:
 		return choice{quota, "as quota-rate"}
@@ -19,12 +19,13 @@ func rateLimit(p *solver, c *spec.Component) choice {
 	return choice{wholeRate(quota / p.replicas()), "quota-rate / replicas"}
 }
 
-// lacksQuota reports a rate-limit that is required, and that only the user can give.
+// lacksQuota reports whether key is a rate-limit that a rate-limit-store requires, but that has no quota-rate to be derived from.
 func lacksQuota(c *spec.Component, key string) bool {
 	return key == setting.KeyRateLimit && c.RateLimitStore() != nil && c.Text(setting.KeyQuotaRate) == ""
 }
 
-// rateLimitFallback is zero, for no setting, unless a deployment says how many replicas share the limit.
+// rateLimitFallback proposes each replica's rate limit for when the rate-limit-store is down. It is zero, which leaves the setting
+// unset, unless a deployment says how many replicas there are.
 func rateLimitFallback(p *solver, c *spec.Component) choice {
 	limit := p.given(c, setting.KeyRateLimit, 0)
 	if limit == 0 {
@@ -44,7 +45,8 @@ func wholeRate(perSecond float64) float64 {
 	return 1 / math.Ceil(1/perSecond)
 }
 
-// permitLimits keep an attempt at a rate-limit-store to half of each call that waits for it.
+// permitLimits returns upper bounds for the attempt-timeout of a rate-limit-store: half the time of each
+// call that asks it for a permit.
 func (p *solver) permitLimits(store *spec.Component) (limits []func() choice) {
 	for _, user := range p.spec.All() {
 		if user.RateLimitStore() == store && user.Setting(setting.KeyTotalTimeout) != nil {

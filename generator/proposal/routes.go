@@ -17,7 +17,7 @@ func routeFormulas() map[string]formula {
 	}
 }
 
-// routeTimeout is never below the API's own, which every client's total-timeout is fitted to.
+// routeTimeout proposes a route's request-timeout. It isn't below the API-wide one, which every client's total-timeout is sized for.
 func routeTimeout(p *solver, c *spec.Component) choice {
 	return p.withinGrace(c, aboveLatency(p.latency(c)).atLeast(p.value(p.spec.Process, setting.KeyRequestTimeout), "as for any request"))
 }

@@ -27,47 +27,48 @@ const (
 	headroom = 2
 )
 
-// choice is a number and where it comes from.
+// choice is a proposed value, and the description of its source that the user sees.
 type choice struct {
 	value  float64
 	source string
 }
 
-// formula chooses one number. It reads those that it depends on with solver.value, and those that merely bound it with
-// solver.given, which computes nothing. That keeps the formulas free of cycles.
+// formula proposes the value of one setting. It reads the settings that it is derived from with solver.value, which may run their
+// formulas. It reads those that only bound it with solver.given, which runs none. That keeps the formulas free of cycles.
 type formula func(*solver, *spec.Component) choice
 
-// target is one setting of one component.
-type target struct {
+// settingRef is one setting of one component.
+type settingRef struct {
 	component *spec.Component
 	key       string
 }
 
-// solver evaluates formulas on demand, so that it asks only for the facts that the open numbers depend on.
+// solver evaluates formulas on demand, so that the user is asked only for the facts that the missing settings depend on. A fact is a
+// setting that describes the load or the platform, such as peak-rate, and that only the user can know.
 type solver struct {
 	spec     *spec.Spec
 	declined []string
 	numbers  map[*spec.Component]*budget.Component
-	// proposesFor marks the components that get a table, and renews those whose earlier proposal doesn't count as given.
+	// proposesFor marks the components that get a Table. renews marks those whose earlier proposed values are computed again.
 	proposesFor, renews map[*spec.Component]bool
 
-	// turnedOn lists the settings that the proposal named in its copy of the spec, to turn their features on.
-	turnedOn []target
+	// turnedOn lists the optional settings that the proposal added to its copy of the spec, to turn their features on.
+	turnedOn []settingRef
 
-	chosen map[target]choice
-	// causes holds the facts and given numbers behind each choice.
-	causes map[target][]target
-	// inputs lists the facts and given numbers that the running formula has read so far.
-	inputs []target
+	chosen map[settingRef]choice
+	// causes holds the user's settings, facts included, that each choice was derived from.
+	causes map[settingRef][]settingRef
+	// inputs lists the user's settings, facts included, that the running formula has read so far.
+	inputs []settingRef
 
-	missing   []target
+	missing   []settingRef
 	conflicts []Conflict
 }
 
-func newSolver(s *spec.Spec, o Options, turnedOn []target) *solver {
+func newSolver(s *spec.Spec, o Options, turnedOn []settingRef) *solver {
 	p := &solver{
 		spec: s, declined: o.Declined, turnedOn: turnedOn,
-		numbers: map[*spec.Component]*budget.Component{}, chosen: map[target]choice{}, causes: map[target][]target{},
+		numbers: map[*spec.Component]*budget.Component{}, chosen: map[settingRef]choice{}, causes: map[settingRef][]settingRef{},
 		proposesFor: map[*spec.Component]bool{}, renews: map[*spec.Component]bool{},
 	}
 	renew := slices.Clone(o.Renew)
@@ -90,10 +91,10 @@ func newSolver(s *spec.Spec, o Options, turnedOn []target) *solver {
 	return p
 }
 
-// isOpen reports whether a setting applies and is the proposal's to choose.
-func (p *solver) isOpen(c *spec.Component, key string) bool {
+// isProposable reports whether a setting applies, and the user has neither set it nor declined it.
+func (p *solver) isProposable(c *spec.Component, key string) bool {
 	value, given := c.Given(key)
-	given = given && !slices.Contains(p.turnedOn, target{c, key})
+	given = given && !slices.Contains(p.turnedOn, settingRef{c, key})
 	return c.Setting(key) != nil && (!given || p.renews[c] && value.Proposed()) && !slices.Contains(p.declined, c.Path(key))
 }
 
@@ -102,7 +103,7 @@ func (p *solver) given(c *spec.Component, key string, fallback float64) float64 
 	if !p.isGiven(c, key) {
 		return fallback
 	}
-	p.inputs = append(p.inputs, target{c, key})
+	p.inputs = append(p.inputs, settingRef{c, key})
 	return p.numbers[c].Numbers[key]
 }
 
@@ -114,7 +115,7 @@ func (p *solver) isGiven(c *spec.Component, key string) bool {
 // fact returns a fact. If it is missing, fact notes that and returns a placeholder, so that all missing facts are found in one pass.
 func (p *solver) fact(c *spec.Component, key string) float64 {
 	if !p.isGiven(c, key) {
-		p.missing = append(p.missing, target{c, key})
+		p.missing = append(p.missing, settingRef{c, key})
 	}
 	return p.given(c, key, second)
 }
@@ -131,7 +132,7 @@ func (p *solver) rate(c *spec.Component) float64 {
 	return p.fact(p.spec.Process, setting.KeyPeakRate)
 }
 
-// value returns a given number, or else its formula's. So a number that is left to deploy time counts as its formula's value.
+// value returns the user's value, or else the formula's. So a setting that is left to deploy time counts as its formula's value.
 func (p *solver) value(c *spec.Component, key string) float64 {
 	if p.isGiven(c, key) {
 		return p.given(c, key, 0)
@@ -139,7 +140,7 @@ func (p *solver) value(c *spec.Component, key string) float64 {
 	return p.choose(c, key).value
 }
 
-// budgetOf is a component as package budget sees it, with the values of those of the settings that have an effect.
+// budgetOf converts a component for package budget's worst-case calculations. It fills in those of the keys that apply to it.
 func (p *solver) budgetOf(c *spec.Component, keys ...string) *budget.Component {
 	b := &budget.Component{Section: c.Section.Key, Numbers: map[string]float64{}, Choices: p.numbers[c].Choices}
 	for _, key := range keys {
@@ -151,7 +152,7 @@ func (p *solver) budgetOf(c *spec.Component, keys ...string) *budget.Component {
 }
 
 func (p *solver) choose(c *spec.Component, key string) choice {
-	at := target{c, key}
+	at := settingRef{c, key}
 	if _, done := p.chosen[at]; !done {
 		p.chosen[at], p.causes[at] = p.withCauses(func() choice { return formulaOf(c, key)(p, c) })
 	}
@@ -159,8 +160,8 @@ func (p *solver) choose(c *spec.Component, key string) choice {
 	return p.chosen[at]
 }
 
-// withCauses runs part of a formula, and returns what it read instead of adding that to the formula's causes.
-func (p *solver) withCauses(part func() choice) (_ choice, causes []target) {
+// withCauses runs part of a formula, and returns the settings that it read instead of adding them to inputs.
+func (p *solver) withCauses(part func() choice) (_ choice, causes []settingRef) {
 	outer := p.inputs
 	p.inputs = nil
 	chosen := part()
@@ -173,9 +174,10 @@ func (p *solver) withCauses(part func() choice) (_ choice, causes []target) {
 	return chosen, causes
 }
 
-// tightest returns the lowest of several limits. Only that one's facts become causes, since the others decide nothing.
+// tightest returns the lowest of several limits. Only the settings that this one read are added to inputs,
+// since the others had no effect.
 func (p *solver) tightest(limits ...func() choice) choice {
-	lowest, causes := choice{value: math.Inf(1)}, []target(nil)
+	lowest, causes := choice{value: math.Inf(1)}, []settingRef(nil)
 	for _, limit := range limits {
 		if chosen, read := p.withCauses(limit); chosen.value < lowest.value {
 			lowest, causes = chosen, read
@@ -185,14 +187,14 @@ func (p *solver) tightest(limits ...func() choice) choice {
 	return lowest
 }
 
-func (p *solver) causesOf(c *spec.Component, key string) []target {
+func (p *solver) causesOf(c *spec.Component, key string) []settingRef {
 	if p.isGiven(c, key) {
-		return []target{{c, key}}
+		return []settingRef{{c, key}}
 	}
-	return p.causes[target{c, key}]
+	return p.causes[settingRef{c, key}]
 }
 
-// conflict reports that what the running formula has read can't all hold.
+// conflict records a Conflict between the settings that the running formula has read.
 func (p *solver) conflict(format string, args ...any) {
 	p.report(p.inputs, fmt.Sprintf(format, args...))
 }
@@ -209,7 +211,7 @@ func (p *solver) backgroundWork() []*spec.Component {
 	return p.in(catalog.Consumers, catalog.Webhooks, catalog.Jobs, catalog.Sagas)
 }
 
-// atMost replaces a choice with a limit that is below it.
+// atMost returns the limit, with its source, if that is below c. Otherwise it returns c.
 func (c choice) atMost(limit float64, source string) choice {
 	if limit < c.value {
 		return choice{limit, source}
@@ -217,7 +219,7 @@ func (c choice) atMost(limit float64, source string) choice {
 	return c
 }
 
-// atLeast replaces a choice with a limit that is above it.
+// atLeast returns the limit, with its source, if that is above c. Otherwise it returns c.
 func (c choice) atLeast(limit float64, source string) choice {
 	if limit > c.value {
 		return choice{limit, source}
@@ -225,7 +227,7 @@ func (c choice) atLeast(limit float64, source string) choice {
 	return c
 }
 
-// unlimited is the fallback of a limit that the user didn't give.
+// unlimited stands for a limit that the user didn't set.
 var unlimited = math.Inf(1)
 
 // roundDown and roundUp give a duration two significant digits, or whole minutes or hours if it is long.
@@ -233,7 +235,7 @@ var unlimited = math.Inf(1)
 func roundDown(duration float64) float64 { return round(duration, math.Floor, 1e-9) }
 func roundUp(duration float64) float64   { return round(duration, math.Ceil, -1e-9) }
 
-// round adds the tolerance first, so that an error in a float's last digit doesn't cost a whole step.
+// round adds the tolerance before rounding, so that floating-point error doesn't move the result by a whole step.
 func round(duration float64, toWhole func(float64) float64, tolerance float64) float64 {
 	duration = max(duration, float64(time.Microsecond))
 	step := math.Pow(10, math.Floor(math.Log10(duration))-1)

@@ -9,22 +9,22 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// deliveryFormulas are those of consumers and webhooks.
+// deliveryFormulas are the formulas for consumers and webhooks.
 func deliveryFormulas() map[string]formula {
 	return map[string]formula{
 		setting.KeyConcurrency:    consumerConcurrency,
 		setting.KeyPartitions:     partitions,
 		setting.KeyHandlerTimeout: workTimeout,
-		setting.KeyLease:          offered(setting.KeyLease),
-		setting.KeySessionTimeout: offered(setting.KeySessionTimeout),
+		setting.KeyLease:          catalogDefault(setting.KeyLease),
+		setting.KeySessionTimeout: catalogDefault(setting.KeySessionTimeout),
 		setting.KeyMaxDeliveries:  maxDeliveries,
 		setting.KeyRedriveWindow:  redriveWindow,
 		setting.KeyDedupRetention: dedupRetention,
-		setting.KeyTolerance:      offered(setting.KeyTolerance),
+		setting.KeyTolerance:      catalogDefault(setting.KeyTolerance),
 	}
 }
 
-// leasedWorkFormulas are those of jobs and sagas. A job's interval has none, since it is what the job is for.
+// leasedWorkFormulas are the formulas for jobs and sagas. A job's interval has none, since it depends on what the job does.
 func leasedWorkFormulas() map[string]formula {
 	return map[string]formula{
 		setting.KeyConcurrency: concurrency,
@@ -35,11 +35,11 @@ func leasedWorkFormulas() map[string]formula {
 			return choice{roundUp(budget.RenewalsPerLease * p.value(store, setting.KeyTotalTimeout)), "3 x the store's total-timeout"}
 		},
 		setting.KeyMaxAttempts: triesForOutage,
-		setting.KeyRetention:   cited(riverRetention),
+		setting.KeyRetention:   fixedValue(riverRetention),
 	}
 }
 
-// timeoutKey names the deadline of one try at a consumer's, job's or saga's work.
+// timeoutKey returns the setting that holds the timeout of one delivery, job run or saga step.
 func timeoutKey(work *spec.Component) string {
 	switch work.Section {
 	case catalog.Jobs:
@@ -51,7 +51,8 @@ func timeoutKey(work *spec.Component) string {
 	}
 }
 
-// workTimeout outlasts one call that hangs, so that the call's own timeout ends it and its breaker counts the failure.
+// workTimeout proposes the timeout of a delivery, run or step. It is longer than one hung attempt at any dependency, so that the
+// attempt's own timeout fires first and the breaker counts the failure.
 func workTimeout(p *solver, c *spec.Component) choice {
 	call, _ := p.withCauses(func() choice {
 		longest := tcpRetransmission
@@ -64,14 +65,14 @@ func workTimeout(p *solver, c *spec.Component) choice {
 	})
 	timeout := choice{roundUp(headroom*p.latency(c) + call.value), "2 x slow-latency + a call"}
 	if c.Section == catalog.Jobs {
-		return timeout // a run may outlast the grace, since it can save its progress
+		return timeout // a run may be longer than shutdown-grace, since it can save its progress
 	}
 	return p.withinGrace(c, timeout)
 }
 
 // firstDelay and longestDelay are the backoff of redeliveries, of a job's or saga's attempts, and of reconnects.
 func firstDelay(p *solver, c *spec.Component) choice {
-	return offerOr(c, setting.KeyBackoffBase, grpcBackoffBase).atMost(p.given(c, setting.KeyBackoffMax, unlimited), "as backoff-max")
+	return catalogDefaultOr(c, setting.KeyBackoffBase, grpcBackoffBase).atMost(p.given(c, setting.KeyBackoffMax, unlimited), "as backoff-max")
 }
 
 func longestDelay(p *solver, c *spec.Component) choice {
@@ -79,7 +80,7 @@ func longestDelay(p *solver, c *spec.Component) choice {
 		atMost(grpcBackoffMax.value, grpcBackoffMax.source).atLeast(p.value(c, setting.KeyBackoffBase), "as backoff-base")
 }
 
-// triesForOutage is the fewest tries whose delays outlast the outage, even if jitter shortens every one.
+// triesForOutage is the fewest tries whose delays outlast the setting outage, even if jitter shortens every delay.
 func triesForOutage(p *solver, c *spec.Component) choice {
 	return choice{p.triesToOutlast(c, p.outage()), "enough to outlast outage"}
 }
@@ -93,7 +94,8 @@ func (p *solver) triesToOutlast(c *spec.Component, period float64) float64 {
 	return tries + math.Ceil(max(left, 0)/longest)
 }
 
-// maxDeliveries lets a message open any breaker, which pauses the consumer, before the message is dead-lettered.
+// maxDeliveries proposes enough deliveries for one message to open any breaker before it is dead-lettered. An open
+// breaker pauses the consumer.
 func maxDeliveries(p *solver, c *spec.Component) choice {
 	deliveries := triesForOutage(p, c).atLeast(gobreakerFailures.value, "enough to open a breaker").
 		atLeast(p.triesToOutlast(c, p.longestWindow()), "enough to open a breaker")

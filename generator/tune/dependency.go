@@ -11,15 +11,17 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// dependency is what the metrics hold on one client or publisher.
+// dependency holds the measurements for one client or publisher.
 type dependency struct {
 	*spec.Component
 	numbers map[string]float64
 	// answered are the attempts that the dependency answered, and timedOut those that a deadline cut off.
 	answered, timedOut histogram
-	// failures counts all that the breaker counts, timeouts included.
+	// failures counts the attempts that the breaker counts as failed, timeouts included. openings counts the times that the breaker
+	// opened, and refusedFull the attempts that a full bulkhead rejected.
 	failures, openings, refusedFull float64
-	// timeoutTooShort and hung give the cause of its timeouts. Neither is set if the cause is unknown.
+	// timeoutTooShort and hung give the likely cause of the timeouts: the setting is too low, or the
+	// dependency hung. Both may be false.
 	timeoutTooShort, hung bool
 }
 
@@ -40,17 +42,18 @@ func (t *tuner) measure(c *spec.Component) dependency {
 const (
 	// toleratedRefusals is the share of calls that a limit may refuse before it counts as too low.
 	toleratedRefusals = 0.01
-	// enoughForRefusals is the number of calls in which, if none is refused, the share is below that with 95% confidence.
+	// enoughForRefusals is how many calls with no refusal show, with 95% confidence, that the share is below toleratedRefusals.
 	enoughForRefusals = 3 / toleratedRefusals
 )
 
-// raisedLimit is the limit that would have carried the refused calls too, with a quarter to spare.
-// It is at most 4 times the limit, since callers that repeat a refused call inflate the count.
+// raisedLimit returns a limit that would have admitted the refused calls too, plus 25%. It is at most 4 times the current limit, since
+// callers that repeat a refused call inflate the count.
 func raisedLimit(limit, refused, total float64) float64 {
 	return limit * min(1.25*total/(total-refused), 4)
 }
 
-// addFewRefused records the finding on a limit that refused no more of the total than is tolerated.
+// addFewRefused records the finding for a limit whose refusals are within toleratedRefusals. It is Undecided
+// if there were too few calls.
 func (t *tuner) addFewRefused(rule string, c *spec.Component, key string, total float64, observed string) {
 	if total < enoughForRefusals {
 		t.add(rule, Undecided, c, key, "%s; that is too few to judge", observed)
@@ -61,11 +64,11 @@ func (t *tuner) addFewRefused(rule string, c *spec.Component, key string, total 
 
 func (t *tuner) pool(d dependency) {
 	const key = setting.KeyMaxConcurrent
-	const briefBursts = 0.1 // up to this share, a queue alone takes up the refused calls
+	const briefBursts = 0.1 // up to this share of refused calls, adding max-wait is enough
 	total, shed := d.attempts()+d.refusedFull, t.metrics.sum(rejections, labels{"dependency": d.Name, "reason": "adaptive_limit"})
 	observed := outOf(d.refusedFull, total, "attempts") + " found the pool full"
 	switch {
-	case total == 0: // attemptTimeout has said so
+	case total == 0: // attemptTimeout has already reported that there were no attempts
 	case exceeds(shed, total+shed, toleratedRefusals):
 		t.add(poolFull, Undecided, d.Component, key, "%s were shed by the adaptive limit; a larger pool helps only if resilience_adaptive_limit stays at its size",
 			outOf(shed, total+shed, "attempts"))
@@ -100,17 +103,17 @@ func (t *tuner) addWait(d dependency) (advice string) {
 	return "let calls queue with a max-wait of " + client.Text(setting.KeyMaxWait)
 }
 
-// breaker looks for a breaker that opens again and again on a dependency that mostly answers.
+// breaker looks for a flapping breaker: one that opens again and again on a dependency that mostly answers.
 //
-// Each failed probe counts as an opening too, so one long outage has many. But a probe takes one failure, where opening
-// a closed breaker takes breaker-failures of them. So the failures bound how often the breaker can have closed and opened.
+// The metric counts each failed probe as an opening, so one long outage has many openings too. But a failed probe is one failure,
+// whereas opening a closed breaker takes breaker-failures of them. So the failure count bounds how often it went from closed to open.
 func (t *tuner) breaker(d dependency) {
 	const (
 		key                = setting.KeyBreakerFailures
 		leastFlaps         = 3
 		attemptsPerOpening = 10_000 // rarer openings are taken for real outages
 	)
-	if d.Setting(key) == nil || d.Setting(key).Place != catalog.Variable || d.attempts() == 0 { // a mesh holds the breaker, or nothing ran
+	if d.Setting(key) == nil || d.Setting(key).Place != catalog.Variable || d.attempts() == 0 { // the breaker is in a service mesh, or there were no attempts
 		return
 	}
 	threshold, known := d.numbers[key]
@@ -132,14 +135,14 @@ func (t *tuner) breaker(d dependency) {
 		t.add(breakerFlaps, Contradicted, d.Component, window, "%s, so short bursts of failures open it; %s",
 			observed, t.raise(d.Component, window, 2*d.numbers[window]))
 	default:
-		// If failures were independent, this many in a row would come once in ten times attemptsPerOpening.
+		// If failures were independent, this many in a row would occur once in 10 x attemptsPerOpening attempts.
 		independent := math.Log(0.1/attemptsPerOpening) / math.Log(d.failures/d.attempts())
 		t.add(breakerFlaps, Contradicted, d.Component, key, "%s, so it flaps, and refuses calls to a dependency that mostly answers; %s",
 			observed, t.raise(d.Component, key, max(2*threshold, independent)))
 	}
 }
 
-// shedding judges max-in-flight, and the limits on streams. The histograms include the requests that were shed.
+// shedding checks max-in-flight, and the limits on streams. The duration histograms include the requests that were shed.
 func (t *tuner) shedding() {
 	const key = setting.KeyMaxInFlight
 	process, shed := t.running.Process, t.metrics.sum(requestsShed, nil)

@@ -26,7 +26,7 @@ const (
 	stepDuration     = "resilience_saga_step_duration_seconds"
 )
 
-// RequireService returns an error unless the metrics are those of the project's service, which reports itself under the given name.
+// RequireService returns an error unless the metrics come from the project's service. name is the service_name that it should report.
 func (m Metrics) RequireService(s *spec.Spec, name string) error {
 	services, generated := m.values("service_name", targetInfo), false
 	for metric := range m {

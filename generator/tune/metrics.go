@@ -16,7 +16,8 @@ import (
 	"github.com/resgen/resgen/generator/textfile"
 )
 
-// Metrics are the samples of one or more pages of Prometheus text, by name. Series that repeat, as those of replicas do, add up.
+// Metrics holds the samples of one or more /metrics pages, by metric name. Repeated series, such as those of
+// several replicas, are summed.
 type Metrics map[string][]sample
 
 type sample struct {
@@ -71,7 +72,7 @@ func Parse(page []byte) (Metrics, error) {
 	return m, nil
 }
 
-// Merge adds up pages.
+// Merge combines the samples of several pages.
 func Merge(pages ...Metrics) Metrics {
 	all := Metrics{}
 	for _, page := range pages {
@@ -131,8 +132,8 @@ func (m Metrics) histogram(name string, where labels) histogram {
 	return h
 }
 
-// above returns how many durations were certainly longer than a limit, and how many may have been as long.
-// They differ by the bucket that the limit lies in.
+// above returns how many durations were certainly longer than a limit, and how many may have reached it. The difference is the count
+// of the bucket that contains the limit.
 func (h histogram) above(limit float64) (certainly, possibly float64) {
 	for _, b := range h.buckets {
 		if b.low >= limit {
@@ -145,7 +146,7 @@ func (h histogram) above(limit float64) (certainly, possibly float64) {
 	return certainly, possibly
 }
 
-// quantile returns the bucket that a quantile lies in. The histogram says no more about it than that.
+// quantile returns the bucket that contains a quantile. A histogram can't give a more precise value.
 func (h histogram) quantile(q float64) bucket {
 	var seen float64
 	for _, b := range h.buckets {

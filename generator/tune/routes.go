@@ -13,8 +13,9 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// requestsUnder keeps the durations of the requests that have a component's limits: a route's own, or for the process
-// those of no route, and unary gRPC calls. Otherwise every stream would count as a request that reached request-timeout.
+// requestsUnder returns the duration metrics of the requests that c's limits apply to. For a route, those are its own requests. For
+// the process, they are unary gRPC calls and the HTTP requests that match no route. Without this split, every stream would count as a
+// request that reached request-timeout.
 func (t *tuner) requestsUnder(c *spec.Component) Metrics {
 	ownerOf, kept := t.requestOwners(), Metrics{}
 	for _, suffix := range []string{"_bucket", "_count", "_sum"} {
@@ -26,8 +27,8 @@ func (t *tuner) requestsUnder(c *spec.Component) Metrics {
 	return kept
 }
 
-// requestOwners returns a function that gives the route of a series of HTTP requests, or the process if it has none.
-// The label is the pattern of the user's own router, which may be narrower than the route's, so it is matched as a path.
+// requestOwners returns a function that maps a series of HTTP requests to its route in resgen.yaml, or to the process if none matches.
+// The http_route label is a pattern of the user's own router and may be narrower than the route's, so it is matched as a request path.
 func (t *tuner) requestOwners() func(series model.Metric) *spec.Component {
 	mux, byPattern := http.NewServeMux(), map[string]*spec.Component{}
 	var patterns []string
@@ -48,8 +49,8 @@ func (t *tuner) requestOwners() func(series model.Metric) *spec.Component {
 	}
 }
 
-// streamLimits judges grpc-max-streams and each route's max-streams. One counter has the refusals of every limit, so
-// it returns how many streams there were, and how many of all that was shed.
+// streamLimits checks grpc-max-streams and each route's max-streams. allShed is the value of the one counter that all limits share. It
+// returns the number of streams and how many of them were shed, for the caller to subtract from its totals.
 func (t *tuner) streamLimits(allShed float64) (streams, shed float64) {
 	judge := func(c *spec.Component, key string, total, refused float64) {
 		refused = min(refused, allShed-shed) // a handler may answer 503 too

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// The limits on one page, which a mistaken address or file could otherwise make endless.
+// The limits on reading one /metrics page, so that a wrong address or file can't make the read go on forever.
 const (
 	maxPageSize  = 64 << 20
 	fetchTimeout = 30 * time.Second
@@ -23,7 +23,7 @@ func IsURL(source string) bool {
 	return found && (scheme == "http" || scheme == "https")
 }
 
-// Describe returns a source as messages show it: a URL has no credentials or query.
+// Describe returns a file name or URL for use in messages. It removes a URL's credentials and query.
 func Describe(source string) string {
 	if !strings.Contains(source, "://") {
 		return source
@@ -35,7 +35,7 @@ func Describe(source string) string {
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
 }
 
-// Fetch makes one GET request for a page.
+// Fetch reads a /metrics page with one GET request.
 func Fetch(ctx context.Context, address string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
@@ -45,7 +45,7 @@ func Fetch(ctx context.Context, address string) ([]byte, error) {
 	}
 	request.Header.Set("Accept", "text/plain; version=0.0.4")
 	response, err := http.DefaultClient.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok { // which would quote the URL
+	if failure, ok := errors.AsType[*url.Error](err); ok { // unwrapped, since url.Error quotes the URL
 		return nil, fmt.Errorf("can't be reached (%w); check that the service runs, and that this is its admin port", failure.Err)
 	}
 	defer func() { _ = response.Body.Close() }() // only read from
@@ -56,7 +56,7 @@ func Fetch(ctx context.Context, address string) ([]byte, error) {
 	return Read(response.Body)
 }
 
-// Read reads one page.
+// Read reads a /metrics page, up to maxPageSize.
 func Read(r io.Reader) ([]byte, error) {
 	page, err := io.ReadAll(io.LimitReader(r, maxPageSize+1))
 	switch {

@@ -14,21 +14,21 @@ import (
 )
 
 const (
-	// tail is the share of work that may outlast a timeout: what lies beyond the p99.9.
-	tail = 0.001
-	// enoughForTail is the number of samples in which, if none is too slow, the share is below tail with 95% confidence.
-	enoughForTail = 3 / tail
+	// toleratedTimeouts is the share of work that may exceed a timeout. A timeout should be at or above the p99.9.
+	toleratedTimeouts = 0.001
+	// enoughForTail is how many samples with no timeout show, with 95% confidence, that the share is below toleratedTimeouts.
+	enoughForTail = 3 / toleratedTimeouts
 )
 
-// attemptTimeout counts the attempts that were cut off. The histogram's own p99.9 would mislead: an attempt that is cut off
-// is recorded at the timeout, however long it would have taken.
+// attemptTimeout checks attempt-timeout by counting the attempts that timed out. The histogram's own p99.9 would mislead: an attempt
+// that times out is recorded at the timeout, however long it would have taken.
 func (t *tuner) attemptTimeout(d *dependency) {
 	key := setting.KeyAttemptTimeout
-	if d.Setting(key) == nil || d.Setting(key).Place != catalog.Variable { // behind a mesh, the one attempt has the whole deadline
+	if d.Setting(key) == nil || d.Setting(key).Place != catalog.Variable { // behind a service mesh, the single attempt has all of total-timeout
 		key = setting.KeyTotalTimeout
 	}
 	limit, known := d.numbers[key]
-	// An attempt that ended in an earlier bucket was cut off by its caller's deadline.
+	// A timed-out attempt in a bucket below the limit was cut off by its caller's deadline, and not by this timeout.
 	_, cutOff := d.timedOut.above(limit)
 	early := d.timedOut.count - cutOff
 	var outlasted float64
@@ -38,9 +38,9 @@ func (t *tuner) attemptTimeout(d *dependency) {
 	_, nearLimit := d.answered.above(math.Nextafter(limit/2, math.Inf(1)))
 	total := d.answered.count + d.timedOut.count
 	observed := outOf(cutOff, total, "attempts") + " timed out"
-	// Before a breaker opens on a hung dependency, it has seen its threshold of attempts, and those in flight.
+	// Estimate the timeouts that outages explain: for each breaker opening, breaker-failures attempts plus those in flight.
 	byOutages := d.openings * (d.numbers[setting.KeyBreakerFailures] + d.numbers[setting.KeyMaxConcurrent])
-	if attempt := d.numbers[setting.KeyAttemptTimeout]; attempt > 0 { // on failure rate, it may take a whole window of them
+	if attempt := d.numbers[setting.KeyAttemptTimeout]; attempt > 0 { // a failure-rate breaker may need a whole window of timeouts
 		byOutages += d.openings * d.numbers[setting.KeyMaxConcurrent] * d.numbers[setting.KeyBreakerWindow] / attempt
 	}
 	say := func(status Status, format string, args ...any) {
@@ -49,11 +49,11 @@ func (t *tuner) attemptTimeout(d *dependency) {
 	}
 	t.sawHang = t.sawHang || d.timedOut.sum > d.answered.sum
 
-	switch tooMany := exceeds(cutOff, total, tail); {
+	switch tooMany := exceeds(cutOff, total, toleratedTimeouts); {
 	case d.attempts() == 0:
 		say(Undecided, "the metrics have no attempt at %s", d.Name)
-	case exceeds(outlasted, total, tail):
-		slowest := d.answered.quantile(1 - tail)
+	case exceeds(outlasted, total, toleratedTimeouts):
+		slowest := d.answered.quantile(1 - toleratedTimeouts)
 		say(Contradicted, "%s were answered after longer than this, so the service runs with another value, or another environment's; their p99.9 is %s; %s",
 			outOf(outlasted, total, "attempts"), slowest, t.raise(d.Component, key, min(slowest.high, 3*slowest.low)))
 	case tooMany && d.answered.count == 0:
@@ -66,12 +66,12 @@ func (t *tuner) attemptTimeout(d *dependency) {
 			observed, t.raise(d.Component, key, 2*limit))
 	case tooMany:
 		say(Contradicted, "%s, so the p99.9 is above it by an unknown amount; %s and measure again", observed, t.raise(d.Component, key, 2*limit))
-	case exceeds(early, total, tail):
+	case exceeds(early, total, toleratedTimeouts):
 		say(Undecided, "%s timed out sooner than this; a caller's deadline cut them off, or the service runs with a lower value", outOf(early, total, "attempts"))
-	case total < enoughForTail || cutOff > tail*total:
+	case total < enoughForTail || cutOff > toleratedTimeouts*total:
 		say(Undecided, "%s; that is too few to judge a p99.9", observed)
 	default:
-		say(Holds, "%s, and the p99.9 of the answers is %s", observed, d.answered.quantile(1-tail))
+		say(Holds, "%s, and the p99.9 of the answers is %s", observed, d.answered.quantile(1-toleratedTimeouts))
 	}
 }
 
@@ -85,7 +85,8 @@ func (b bucket) String() string {
 	return fmt.Sprintf("between %s and %s", setting.FormatDuration(b.low), setting.FormatDuration(b.high))
 }
 
-// workDeadlines judges the deadlines of requests, handlers, runs and steps. Their metrics don't mark a timeout, so it shows only by its duration.
+// workDeadlines checks the timeouts of requests, handlers, job runs and saga steps. Their metrics have no label for a timeout, so one
+// can only be inferred from the duration.
 func (t *tuner) workDeadlines() {
 	for _, work := range []struct {
 		section           *catalog.Section
@@ -128,20 +129,20 @@ func (t *tuner) workDeadline(c *spec.Component, key, noun string, byOutcome []hi
 	var total, reached, mayHaveReached float64
 	for _, h := range byOutcome {
 		certainly, possibly := h.above(limit)
-		if h.sum >= limit*h.count { // an outcome whose mean is at the deadline is the one that timeouts have
+		if h.sum >= limit*h.count { // if an outcome's mean duration reaches the limit, treat it as the outcome of timeouts
 			certainly = possibly
 		}
 		total, reached, mayHaveReached = total+h.count, reached+certainly, mayHaveReached+possibly
 	}
 	observed := outOf(reached, total, noun) + " reached it"
-	switch tooMany := exceeds(reached, total, tail); {
+	switch tooMany := exceeds(reached, total, toleratedTimeouts); {
 	case tooMany && t.sawHang:
 		t.add(timeoutUnderTail, Undecided, c, key, "%s, but a dependency's timeouts may have held them up", observed)
 	case tooMany:
 		t.add(timeoutUnderTail, Contradicted, c, key, "%s, so the p99.9 is above it by an unknown amount; %s and measure again", observed, t.raise(c, key, 2*limit))
-	case exceeds(mayHaveReached, total, tail):
+	case exceeds(mayHaveReached, total, toleratedTimeouts):
 		t.add(timeoutUnderTail, Undecided, c, key, "%s are in the same histogram bucket as this, which doesn't show whether they reached it", outOf(mayHaveReached, total, noun))
-	case total < enoughForTail || mayHaveReached > tail*total:
+	case total < enoughForTail || mayHaveReached > toleratedTimeouts*total:
 		t.add(timeoutUnderTail, Undecided, c, key, "%s; that is too few to judge a p99.9", observed)
 	default:
 		t.add(timeoutUnderTail, Holds, c, key, "%s", observed)

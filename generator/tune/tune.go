@@ -1,7 +1,7 @@
-// Package tune compares a manifest's numbers with the Prometheus metrics of the running service.
+// Package tune compares the timeouts, pool sizes and breaker thresholds in resgen.yaml with the running service's Prometheus metrics.
 //
-// The metrics are totals since the process started, and durations are known only to the bucket. Where that leaves a doubt,
-// the result is "undecided" with the reason, and no change is suggested.
+// The metrics are totals since the process started, and durations are only as precise as the histogram buckets. When that isn't enough
+// to be sure, the result is "undecided" with the reason, and no change is suggested.
 package tune
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/resgen/resgen/templates/base/budget"
 )
 
-// Status is what the metrics say about a number.
+// Status says whether the metrics support a setting's value.
 type Status string
 
 // The statuses.
@@ -26,7 +26,7 @@ const (
 	Holds        Status = "holds"
 )
 
-// The rules.
+// The rule ids.
 const (
 	timeoutUnderTail = "timeout-under-p999"
 	poolFull         = "pool-full"
@@ -34,7 +34,7 @@ const (
 	requestsRefused  = "requests-shed"
 )
 
-// Finding is the result for one number.
+// Finding is the result for one setting.
 type Finding struct {
 	Rule   string `json:"rule"`
 	Status Status `json:"status"`
@@ -44,10 +44,10 @@ type Finding struct {
 	Message string `json:"message"`
 }
 
-// Report is all that the metrics say.
+// Report is the result of Compare.
 type Report struct {
 	Findings []Finding `json:"findings"`
-	// Changes resolve the contradictions, and pass the validation rules in every environment.
+	// Changes fix the Contradicted findings, and pass the validation rules in every environment.
 	Changes []fit.Change `json:"changes"`
 	// Notes are about metrics that the manifest has no component for.
 	Notes []string `json:"notes"`
@@ -55,16 +55,17 @@ type Report struct {
 
 type tuner struct {
 	metrics Metrics
-	// running has the values that the service ran with, and fitted has the changes so far too.
+	// running has the values that the service ran with. fitted is a copy with the changes suggested so far.
 	running, fitted *spec.Spec
-	// chosen are the settings that the metrics decided, which later fitting must keep.
+	// chosen are the settings that were changed because of the metrics. Later adjustments must leave them as they are.
 	chosen []budget.Ref
 	report Report
 	// sawHang is set once a dependency has spent most of its time in attempts that timed out.
 	sawHang bool
 }
 
-// Compare judges the numbers of one environment, or of the base if its name is empty. It leaves the manifest as it is.
+// Compare checks one environment's settings against the metrics, or the base values if environment is empty.
+// It doesn't modify manifest.
 func Compare(manifest *spec.Spec, environment string, metrics Metrics) Report {
 	s := manifest
 	if environment != "" {
@@ -75,7 +76,7 @@ func Compare(manifest *spec.Spec, environment string, metrics Metrics) Report {
 	for _, c := range slices.Concat(s.In(catalog.Clients), s.In(catalog.Publishers)) {
 		dependencies = append(dependencies, t.measure(c))
 	}
-	// Deadlines come first, since a wait for a slot gets the room that they leave.
+	// Check timeouts first, since max-wait can only use the time that they leave.
 	for i := range dependencies {
 		t.attemptTimeout(&dependencies[i])
 	}
@@ -107,7 +108,8 @@ func (t *tuner) add(rule string, status Status, c *spec.Component, key, format s
 	t.report.Findings = append(t.report.Findings, Finding{Rule: rule, Status: status, Path: c.Path(key), Value: c.Text(key), Message: fmt.Sprintf(format, args...)})
 }
 
-// raise makes a setting at least the round value above want, fits the others to it, and returns the advice to print.
+// raise increases a setting to want, rounded up, and adjusts other settings so that the validation rules pass. It
+// returns the advice to print.
 func (t *tuner) raise(c *spec.Component, key string, want float64) (advice string) {
 	if c.Text(key) == catalog.Deferred {
 		return "raise " + c.Variable(key) + " in the deployment"
@@ -134,7 +136,7 @@ func exceededQuotas(s *spec.Spec) int {
 	return len(slices.DeleteFunc(s.AuditFindings(), func(f budget.Finding) bool { return f.Rule != spec.QuotaExceeded }))
 }
 
-// exceeds reports whether a count is too far above a share of the total to be chance: by two standard deviations, and at least 5.
+// exceeds reports whether count is above share x total by more than chance: by two standard deviations, with a count of at least 5.
 func exceeds(count, total, share float64) bool {
 	return count >= 5 && count-2*math.Sqrt(count) > share*total
 }
