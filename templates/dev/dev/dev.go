@@ -30,7 +30,7 @@ const (
 	loopback   = "127.0.0.1"
 )
 
-// Project is what there is to run.
+// Project describes the service to run: its settings, the fakes for its dependencies, and how to build it.
 type Project struct {
 	Settings []envconfig.Component
 	Fakes    []Fake
@@ -62,7 +62,7 @@ type session struct {
 	Project
 	dir            string
 	environ        map[string]string
-	terminal       io.Reader // nil if there is nobody to ask
+	terminal       io.Reader // nil unless standard input and output are a terminal
 	out            io.Writer
 	process        func(args []string, environ map[string]string, build service.Build) int
 	logsToTerminal bool
@@ -82,7 +82,7 @@ func (s *session) run(args []string) int {
 		return service.ExitRefused
 	}
 
-	// Fakes start inside the build, where signals are already caught, and stop only after the drain.
+	// Fakes start inside the build function, when signals are already caught, and stop only after the service has shut down.
 	stops := make(chan func(), len(s.Fakes))
 	running, end := context.WithCancel(context.Background())
 	defer func() {
@@ -113,7 +113,7 @@ func (s *session) run(args []string) int {
 	})
 }
 
-// startFakes gives each unset address a fake's, and says which dependencies are real.
+// startFakes starts a fake for each dependency whose address isn't set, and prints which dependencies are fake and which are real.
 func (s *session) startFakes(environ map[string]string, stops chan<- func()) error {
 	var rows strings.Builder // it never fails to write
 	table := tabwriter.NewWriter(&rows, 0, 0, len("  "), ' ', 0)
@@ -146,7 +146,7 @@ func (s *session) startFakes(environ map[string]string, stops chan<- func()) err
 		isAddress := func(v envconfig.Variable) bool {
 			return v.Type == setting.Secret && environ[v.Name] != "" && (c.Name != "" || strings.HasSuffix(v.Key, setting.KeyURL))
 		}
-		name := cmp.Or(c.Name, "telemetry") // the only address that the process itself has
+		name := cmp.Or(c.Name, "telemetry") // the only process-wide address is the telemetry collector's
 		if at := slices.IndexFunc(c.Variables, isAddress); at >= 0 && !replaced[name] {
 			_, _ = fmt.Fprintf(table, "  %s\tREAL\tat %s\n", name, c.Variables[at].Name)
 		}
@@ -164,15 +164,15 @@ func (s *session) printf(format string, args ...any) {
 
 // Fake takes the place of a dependency whose address isn't set.
 type Fake struct {
-	// Component is the dependency's name, and Variable the one that holds its address.
+	// Component is the dependency's name. Variable is the environment variable that holds its address.
 	Component, Variable string
 	// Label says what runs in its place, as in "embedded NATS server".
 	Label string
-	// Start may keep state in dir, which git ignores. The address becomes the variable's value.
+	// Start starts the fake, which may keep state in dir, a folder that git ignores. The address becomes the value of Variable.
 	Start func(dir string) (address string, stop func(), err error)
 
 	//resgen:with credential.go Credential
-	// Credential lists, with spaces between, the variables that the real dependency needs. They get placeholders while the fake runs.
+	// Credential lists the real dependency's credential variables, separated by spaces. They get placeholders while the fake runs.
 	Credential string
 
 	//resgen:with Choose
@@ -193,12 +193,12 @@ func (f Fake) Replace(environ map[string]string, dir string) (stop func(), err e
 // Input is a way to hand the running service a message.
 type Input struct {
 	Name string
-	// Hint is a sample JSON body, and Headers are any that the sample needs. One of the two holds the message's key.
+	// Hint is a sample JSON body, and Headers are the sample's headers. One of the two holds the message's deduplication key.
 	Hint    string
 	Headers map[string]string
 	Send    func(ctx context.Context, id string, headers map[string]string, body []byte) error
 
 	//resgen:with Purpose
-	// Purpose says what sending does, if that isn't to deliver a message. With no Hint, nothing needs to be sent.
+	// Purpose, if set, is the title printed above the sample curl command. If Hint is also empty, the command sends no body.
 	Purpose string
 }

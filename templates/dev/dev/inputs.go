@@ -20,7 +20,7 @@ import (
 
 const (
 	idHeader = "Message-Id"
-	// pairHeader carries a message's header as NAME=VALUE. HTTP would change the case of a name sent as itself.
+	// pairHeader carries one message header as NAME=VALUE. Sending NAME as an HTTP header of its own would change its case.
 	pairHeader = "Message-Header"
 )
 
@@ -30,7 +30,7 @@ func serveInputs(running context.Context, inputs []Input) (address string) {
 	for _, input := range inputs {
 		mux.HandleFunc("POST /"+url.PathEscape(input.Name), input.serve)
 	}
-	server := httptest.NewServer(http.NewCrossOriginProtection().Handler(mux)) // a web page can post to loopback, and the broker may be real
+	server := httptest.NewServer(http.NewCrossOriginProtection().Handler(mux)) // blocks posts from web pages, since the broker may be real
 	context.AfterFunc(running, server.Close)
 	return server.URL
 }
@@ -57,7 +57,7 @@ func (input Input) serve(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, "sent; the service's log shows what became of it\n") // fails only if the sender has gone
 }
 
-// firstSteps gives commands to paste into a shell.
+// firstSteps returns the sample commands that are printed once the service is ready.
 func (s *session) firstSteps(svc *service.Service, inputAddress string, inputs []Input) string {
 	var text strings.Builder
 	step := func(title string, command ...string) {

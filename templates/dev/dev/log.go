@@ -27,7 +27,7 @@ func formatForTerminal(line []byte) []byte {
 			fmt.Fprintf(&head, " %-5s", text)
 		case key == "stack":
 			fmt.Fprintf(&tail, "\n%s", text)
-		case text == "", bytes.ContainsAny(raw, ` \`): // so a value can't hold a line break or a terminal's commands
+		case text == "", bytes.ContainsAny(raw, ` \`): // keep it quoted, so that it can't print line breaks or terminal escapes
 			fmt.Fprintf(&tail, " %s=%s", key, raw)
 		default:
 			fmt.Fprintf(&tail, " %s=%s", key, text)

@@ -19,7 +19,7 @@ import (
 	"github.com/resgen/resgen/templates/base/envconfig"
 )
 
-// readLayers merges service.env, .env and the environment, of which the last wins. A blank value overrides nothing.
+// readLayers merges service.env, .env and the process's environment. Later ones win, but a blank value overrides nothing.
 func readLayers(dir string, environment map[string]string) (map[string]string, error) {
 	shared, err := ReadEnvFile(filepath.Join(dir, sharedFile))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -29,7 +29,7 @@ func readLayers(dir string, environment map[string]string) (map[string]string, e
 	if err = cmp.Or(err, localErr); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	// No load balancer sends requests here, and the debug lines show what became of each message.
+	// Local defaults: there is no load balancer to wait for at shutdown, and debug logs show what happened to each message.
 	environ, development := map[string]string{}, map[string]string{"DRAIN_DELAY": "0s", "LOG_LEVEL": "debug"}
 	for _, layer := range []map[string]string{shared, development, local, environment} {
 		for name, value := range layer {
@@ -41,7 +41,7 @@ func readLayers(dir string, environment map[string]string) (map[string]string, e
 	return environ, nil
 }
 
-// ReadEnvFile returns the variables of an env file. Its errors give a line, and never quote a value.
+// ReadEnvFile returns the variables of an env file. A syntax error gives the line number, and never quotes a value.
 func ReadEnvFile(path string) (map[string]string, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -52,24 +52,24 @@ func ReadEnvFile(path string) (map[string]string, error) {
 	if problem == nil {
 		return values, nil
 	}
-	// godotenv reports no line number. The wrong line is the one after the longest run of lines that can be read.
+	// godotenv reports no line number, so drop lines from the end until the rest parses. The last line dropped is the invalid one.
 	for err = problem; err != nil; _, err = parseEnv(lines) {
 		problem, lines = err, lines[:len(lines)-1]
 	}
 	return nil, fmt.Errorf("%s:%d: %w", path, len(lines)+1, problem)
 }
 
-// reference is what godotenv replaces with a variable's value, outside single quotes.
+// reference matches $NAME and ${NAME}, which godotenv replaces with the variable's value outside single quotes.
 var reference = regexp.MustCompile(`\$\{?[A-Z0-9_]+\}?`)
 
 // parseEnv refuses a reference to a variable that isn't set above it. godotenv would drop that part of the value.
 func parseEnv(lines []string) (map[string]string, error) {
 	text := strings.Join(lines, "")
 	values, err := godotenv.Unmarshal(text)
-	if err != nil { // it quotes the rest of the file, secrets included
+	if err != nil { // godotenv's error quotes the rest of the file, secrets included
 		return nil, errors.New("can't be read; write NAME=value, close any quote, and save the file as UTF-8")
 	}
-	unexpanded, _ := godotenv.Unmarshal(strings.ReplaceAll(text, "$", "$\x00")) // a NUL starts no variable's name
+	unexpanded, _ := godotenv.Unmarshal(strings.ReplaceAll(text, "$", "$\x00")) // a NUL after each $ prevents expansion
 	for name, typed := range unexpanded {
 		typed = strings.ReplaceAll(typed, "\x00", "")
 		expanded := reference.ReplaceAllStringFunc(typed, func(match string) string {
@@ -88,7 +88,7 @@ func parseEnv(lines []string) (map[string]string, error) {
 // saveValue appends a value to an env file, where it overrides any earlier line. The rest of the file is untouched.
 func saveValue(path, name, value string) error {
 	quoted, _ := godotenv.Marshal(map[string]string{name: value}) // it returns no error
-	// godotenv doesn't read back all that it writes, so the simplest quoting that it reads back is chosen.
+	// godotenv can't parse everything that it writes, so use the simplest quoting that parses back to the same value.
 	candidates := []string{name + "=" + value, name + "='" + value + "'", quoted}
 	chosen := slices.IndexFunc(candidates, func(line string) bool {
 		read, err := parseEnv([]string{line, "\n"})
@@ -116,7 +116,7 @@ func saveValue(path, name, value string) error {
 
 var errCancelled = errors.New("\ncancelled; the answers so far are in " + localFile)
 
-// askForMissing fills in the variables that are needed and blank, and that no fake will supply.
+// askForMissing prompts for the required variables that are blank and that no fake will supply, and saves the answers in .env.
 func (s *session) askForMissing(environ map[string]string) error {
 	missing := s.missing(environ)
 	if len(missing) == 0 {
@@ -131,7 +131,7 @@ func (s *session) askForMissing(environ map[string]string) error {
 
 	s.printf("Some settings have no value yet. Your answers are kept in %s.\n", localFile)
 	answers := bufio.NewScanner(s.terminal)
-	for ; len(missing) > 0; missing = s.missing(environ) { // an answer can make more variables required, as max-retries does the backoff
+	for ; len(missing) > 0; missing = s.missing(environ) { // an answer can make others required: max-retries needs backoff settings
 		v := missing[0]
 		s.printf("\n%s\n", strings.TrimSpace(v.Name+"  "+v.Help))
 		value, err := s.ask(answers, v, environ)
@@ -159,7 +159,7 @@ func (s *session) missing(environ map[string]string) []envconfig.Variable {
 	})
 }
 
-// ask repeats the question until the answer is valid, and fits the numbers known so far.
+// ask repeats the question until the answer is valid, and doesn't conflict with the timeouts and limits that are already set.
 func (s *session) ask(answers *bufio.Scanner, v envconfig.Variable, environ map[string]string) (string, error) {
 	for {
 		s.printf("Give %s: ", v.Describe())

@@ -24,5 +24,5 @@ func StandIn[S interface{ Common() broker.Settings }](
 	}
 }
 
-// Open returns a broker on an empty server of its own. It fits consumertest.Subject.
+// Open returns a broker connected to a new, empty in-memory server. It has the signature that consumertest.Subject needs.
 func Open(_ *testing.T, s broker.Settings, _ *slog.Logger) broker.Broker { return New().Open(s) }

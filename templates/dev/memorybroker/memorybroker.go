@@ -1,7 +1,7 @@
 // Package memorybroker is an in-process fake, for brokers that have no embedded server.
 //
-// It has leases, delays, counts and dead letters, so the consumer loop runs as it would in production. It shows
-// nothing about the real broker or its adapter, and its messages end with the process.
+// It has leases, redelivery delays, delivery counts and dead letters, so a consumer runs as it would in production. It doesn't test
+// the real broker or its adapter, and its messages are lost when the process exits.
 package memorybroker
 
 import (
@@ -19,21 +19,21 @@ import (
 
 var errDown = errors.New("the in-memory broker is down")
 
-// Server holds the queues. Brokers opened on one Server compete for them, as replicas do.
-// A queue exists as soon as it is named, whatever Declare says, since there is no deployment to create it.
+// Server holds the queues. Brokers opened on one Server compete for messages, as replicas do. A queue is created on first use, even
+// if broker.Queue.Declare is false, since there is no deployment to create it.
 type Server struct {
 	mu      sync.Mutex
 	changed chan struct{} // closed and replaced on every change
 	down    bool
 	queues  map[string][]*entry
-	dead    map[string][]*broker.DeadLetter // by the name of the queue that they left
+	dead    map[string][]*broker.DeadLetter // by the name of the queue that they came from
 }
 
 type entry struct {
 	message broker.Message
 	sentAt  time.Time
 	count   int
-	due     time.Time // the end of a delay or a lease
+	due     time.Time // when it can next be delivered: the end of its retry delay or lease
 	holder  *delivery
 }
 
@@ -45,11 +45,12 @@ func New() *Server {
 // Open returns a client of the server.
 func (s *Server) Open(settings broker.Settings) broker.Broker { return &client{s, settings} }
 
-// Interrupt fails every call until restore, as a restart would: messages survive, and deliveries are lost.
+// Interrupt simulates a broker restart: every call fails until restore is called. Messages survive, but deliveries in progress can
+// no longer be acknowledged, and their messages are delivered again.
 func (s *Server) Interrupt() (restore func()) {
 	s.update(func() {
 		s.down = true
-		s.returnHeld(func(*delivery) bool { return true })
+		s.requeueHeld(func(*delivery) bool { return true })
 	})
 	return func() { s.update(func() { s.down = false }) }
 }
@@ -62,7 +63,7 @@ func (s *Server) update(change func()) {
 	s.changed = make(chan struct{})
 }
 
-// call is update for a client's request, which fails while the server is down.
+// call applies a client's request under the lock, as update does. It fails while the server is down.
 func (s *Server) call(ctx context.Context, change func() error) (err error) {
 	s.update(func() {
 		if err = s.reachable(ctx); err == nil {
@@ -79,7 +80,7 @@ func (s *Server) reachable(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (s *Server) returnHeld(matches func(*delivery) bool) {
+func (s *Server) requeueHeld(matches func(*delivery) bool) {
 	for _, queue := range s.queues {
 		for _, e := range queue {
 			if e.holder != nil && matches(e.holder) {

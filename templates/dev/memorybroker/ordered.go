@@ -8,7 +8,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-// SubscribeInOrder holds back each message until those before it with its key have left the queue.
+// SubscribeInOrder holds back each message until all earlier ones with the same ordering key have left the queue.
 func (c *client) SubscribeInOrder(ctx context.Context, q broker.Queue) (broker.Subscription, error) {
 	if err := c.Check(ctx); err != nil {
 		return nil, err

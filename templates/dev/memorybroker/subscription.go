@@ -18,7 +18,7 @@ func (s *subscription) Lease() time.Duration        { return s.queue.Lease }
 func (s *subscription) Pause(context.Context) error { return nil }
 
 func (s *subscription) Close(context.Context) error {
-	s.server.update(func() { s.server.returnHeld(func(d *delivery) bool { return d.from == s }) })
+	s.server.update(func() { s.server.requeueHeld(func(d *delivery) bool { return d.from == s }) })
 	return nil
 }
 
@@ -108,7 +108,7 @@ func (d *delivery) Retry(ctx context.Context, delay time.Duration) error {
 	return d.whileHeld(ctx, func() { d.entry.holder, d.entry.due = nil, time.Now().Add(delay) })
 }
 
-// Release is counted like Retry, because most real brokers count it.
+// Release uses up a delivery just as Retry does, because it does on most real brokers.
 func (d *delivery) Release(ctx context.Context, delay time.Duration) error {
 	return d.Retry(ctx, delay)
 }

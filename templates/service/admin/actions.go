@@ -16,7 +16,7 @@ import (
 
 const scopeNote = "This applies only to this replica, and ends when its process does. Repeat it on each replica."
 
-// pausable is a consumer. consumers.go implements it, and is copied only into projects that have one.
+// pausable is a consumer that an operator can pause. consumers.go implements it, and is copied only into projects with a consumer.
 type pausable interface {
 	Pause(ctx context.Context) (changed bool)
 	Resume() (changed bool)
@@ -24,7 +24,7 @@ type pausable interface {
 	status() *ConsumerStatus
 }
 
-// Outcome is the answer to an action. It holds the new state of the consumer or the dependency.
+// Outcome is the response body of an admin action: pause, resume or reset. It holds the new state of the consumer or dependency.
 type Outcome struct {
 	Action   string `json:"action"`
 	Name     string `json:"name"`
@@ -43,7 +43,7 @@ type refusal struct {
 
 type action func(ctx context.Context, name string) (Outcome, *refusal)
 
-// handleAction registers the path for every method, so that the wrong one gets a remedy and a line in the log.
+// handleAction registers the path for every HTTP method, so that a request that isn't a POST is logged and is told what to send.
 func (a *API) handleAction(path, verb string, act action) {
 	a.service.HandleAdmin(path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		name := r.PathValue("name")
@@ -61,7 +61,7 @@ func (a *API) handleAction(path, verb string, act action) {
 			refused.write(w)
 			return
 		}
-		// The handler is called directly, so that no LOG_LEVEL hides what an operator did.
+		// The slog handler is called directly, so that the operator's action is logged whatever LOG_LEVEL is.
 		_ = log.With("changed", outcome.Changed).Handler().Handle(r.Context(), slog.NewRecord(time.Now(), slog.LevelWarn, "admin action taken", 0))
 		outcome.Action, outcome.Name, outcome.Instance, outcome.Note = verb, name, a.instance, scopeNote
 		respond(w, http.StatusOK, outcome)
@@ -118,7 +118,8 @@ func (a *API) reset(_ context.Context, name string) (Outcome, *refusal) {
 		changed = true
 	}
 	if changed {
-		// A consumer that this breaker paused would wait for breaker-open to pass. If another paused it, its probe fails again.
+		// A consumer that paused because this breaker opened would otherwise wait out the breaker-open setting, so make it retry
+		// now. A consumer that paused for another dependency just fails its probe again.
 		for _, c := range a.consumers {
 			c.ProbeNow()
 		}

@@ -1,7 +1,7 @@
 // Package admin serves a status page on the admin port, and lets an operator pause a consumer or reset a breaker.
 //
-// The page is open to whoever can reach the port, and holds no secret. The actions are off unless a token is set.
-// An action changes only this process, and nothing of it is stored.
+// Anyone who can reach the port can read the page, which holds no secret. The actions are disabled unless ADMIN_TOKEN or
+// ADMIN_TOKEN_FILE is set. An action affects only this process, and doesn't survive a restart.
 package admin
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/resgen/resgen/templates/service/service"
 )
 
-// API holds what the routes can see and change. It must be complete before the service runs.
+// API holds the parts of the service that the admin routes report on and change. Add them all before the service runs.
 type API struct {
 	service   *service.Service
 	token     token
@@ -25,8 +25,8 @@ type API struct {
 	consumers map[string]pausable
 }
 
-// Attach adds the routes to the admin port. Call it once every role has been added, with the guard of each client and
-// publisher. It fails if the token's variables can't be used.
+// Attach adds the routes to the admin port. Call it after the last Service.AddRole, and pass the guard (the timeouts, retries and
+// breaker) of each client and publisher. It fails if ADMIN_TOKEN or ADMIN_TOKEN_FILE is invalid.
 func Attach(svc *service.Service, guards ...*guard.Guard) (*API, error) {
 	a := &API{
 		service: svc, token: token{svc.Settings().AdminToken, svc.Settings().AdminTokenFile},
@@ -36,7 +36,7 @@ func Attach(svc *service.Service, guards ...*guard.Guard) (*API, error) {
 	if _, err := a.token.read(); err != nil {
 		return nil, err
 	}
-	a.instance, _ = os.Hostname() // without one, the field is left out
+	a.instance, _ = os.Hostname() // if this fails, responses omit the instance field
 	for _, g := range guards {
 		a.guards[g.Name()] = guard.ControlOf(g)
 	}

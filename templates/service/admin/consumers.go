@@ -7,7 +7,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/consumer"
 )
 
-// AddConsumers adds every consumer among the service's workers, and returns their controls by name.
+// AddConsumers lets the admin routes show and pause each consumer among the service's workers. It returns their controls by name.
 func AddConsumers(a *API) map[string]*consumer.Control {
 	controls := map[string]*consumer.Control{}
 	for name, worker := range service.InventoryOf(a.service).Workers {

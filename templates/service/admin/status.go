@@ -10,7 +10,7 @@ import (
 	"github.com/resgen/resgen/templates/service/health"
 )
 
-// version is set with the linker's -X flag, by a build that has no repository to take one from.
+// version is set with the linker's -X flag, by builds that have no Git repository to derive a version from.
 var version string
 
 // Status is the body of /status.
@@ -31,10 +31,10 @@ type Status struct {
 // DependencyStatus is one dependency's part of a Status.
 type DependencyStatus struct {
 	*health.Result // nil while the process starts or stops, when no check runs
-	*CallStatus    // nil for a broker, and for a check of your own
+	*CallStatus    // nil for a broker, and for a check added with Service.AddCheck
 }
 
-// CallStatus is the state of a client's or a publisher's guard.
+// CallStatus is the state of the concurrency limit and circuit breaker of a client or publisher.
 type CallStatus struct {
 	CallsInFlight int            `json:"calls_in_flight"`
 	MaxConcurrent int            `json:"max_concurrent"`

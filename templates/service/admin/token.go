@@ -17,7 +17,7 @@ type token struct{ text, file string }
 
 func (t token) isSet() bool { return t.text != "" || t.file != "" }
 
-// read returns the token, or nothing if none is set. It reads the file each time, so a new token needs no restart.
+// read returns the token, or "" if none is set. It reads the file each time, so a new token needs no restart.
 func (t token) read() (string, error) {
 	text, variable := t.text, "ADMIN_TOKEN"
 	if t.file != "" {
@@ -49,7 +49,7 @@ func (t token) authorize(r *http.Request) *refusal {
 		return &refusal{http.StatusServiceUnavailable, err.Error()}
 	}
 	scheme, got, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	// Comparing digests keeps the token's length out of the timing too.
+	// Digests are compared, so that the time taken doesn't reveal the token's length either.
 	gotSum, wantSum := sha256.Sum256([]byte(strings.TrimSpace(got))), sha256.Sum256([]byte(want))
 	if subtle.ConstantTimeCompare(gotSum[:], wantSum[:]) != 1 || !strings.EqualFold(scheme, "Bearer") {
 		return &refusal{http.StatusUnauthorized, `the token is missing or wrong; send the header "Authorization: Bearer $ADMIN_TOKEN"`}

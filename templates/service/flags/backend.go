@@ -14,14 +14,14 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Backend is where a source's flags come from.
+// Backend fetches flags for a Source, from a file or a server.
 type Backend interface {
 	// Load makes one attempt to fetch the flags, and leaves out those that don't exist.
 	Load(ctx context.Context, wanted []Declared) (Definitions, error)
 	Close()
 }
 
-// Remote is a Backend whose rules stay on its server, which must therefore be asked about each target.
+// Remote is a Backend that evaluates flags on its server, so each user or tenant (a Target) needs a separate request.
 type Remote interface {
 	// LoadFor is Load for a Target, given as JSON.
 	LoadFor(ctx context.Context, target json.RawMessage, wanted []Declared) (Definitions, error)
@@ -39,10 +39,10 @@ type Declared struct {
 	Type Type
 }
 
-// Definitions is what a backend holds at one moment.
+// Definitions is a snapshot of a backend's flags.
 type Definitions map[Declared]Definition
 
-// Definition is how one flag gets its value, or else why it is unusable.
+// Definition holds the function that evaluates one flag, or the error that makes the flag invalid.
 type Definition struct {
 	Evaluate func(Target) Answer
 	Err      error
@@ -55,7 +55,7 @@ type Answer struct {
 	Reason  openfeature.Reason
 }
 
-// Constant defines a flag that has one answer for everyone.
+// Constant defines a flag that has the same value for every target.
 func Constant(answer Answer) Definition {
 	return Definition{Evaluate: func(Target) Answer { return answer }}
 }
@@ -84,7 +84,7 @@ func typeOf(value any) Type {
 	}
 }
 
-// FromText parses a value as strictly as an environment variable.
+// FromText parses a value of this type by the same rules as an environment variable.
 func (t Type) FromText(text string) (any, error) {
 	switch t {
 	case Bool:
@@ -127,10 +127,10 @@ type throttled struct {
 
 func (t throttled) Unwrap() error { return t.error }
 
-// WithRetryAfter adds the response's Retry-After, if it has one, to a backend's error. The source then sends
-// nothing until it has passed.
+// WithRetryAfter adds the response's Retry-After, if it has one, to a backend's error. The Source then sends no
+// request until that time has passed.
 func WithRetryAfter(err error, header http.Header) error {
-	// App Configuration gives its wait in milliseconds, under a name of its own.
+	// Azure App Configuration uses its own header, in milliseconds.
 	if wait, bad := time.ParseDuration(header.Get("Retry-After-Ms") + "ms"); bad == nil {
 		return throttled{err, time.Now().Add(wait)}
 	}

@@ -1,7 +1,7 @@
 // Package flags reads typed feature flags through OpenFeature.
 //
-// A Source polls one backend for all of its flags and keeps the last good definition of each, so reading a flag never
-// fails. Each Source has an OpenFeature API of its own, and the SDK's global one is left alone.
+// A Source polls one backend for all of its flags and keeps the last valid definition of each, so reading a flag never fails. Each
+// Source has its own instance of the OpenFeature API, and doesn't touch the SDK's global one.
 package flags
 
 import (
@@ -16,14 +16,14 @@ type Value interface {
 	bool | string | int64 | float64
 }
 
-// Settings are one flag's variables.
+// Settings are read from one flag's environment variables.
 type Settings[T Value] struct {
 	Default T `env:"DEFAULT"`
 }
 
 // Flag is one typed flag. It is safe for concurrent use.
 type Flag[T Value] struct {
-	client   *openfeature.Client // nil if the flag is fixed
+	client   *openfeature.Client // nil for a flag made by Fixed
 	key      string
 	fallback T
 }
@@ -38,8 +38,8 @@ func New[T Value](source *Source, key string, settings Settings[T]) *Flag[T] {
 // Fixed returns a flag that always has this value, for tests of code that reads it.
 func Fixed[T Value](value T) *Flag[T] { return &Flag[T]{fallback: value} }
 
-// Value returns the flag's value for the target in ctx, or its default if the source has no value for it.
-// Call it each time you need the value: a copy taken in a constructor never changes.
+// Value returns the flag's value for the user or tenant that WithTarget put in ctx, or its default if the source has no value. Call
+// it each time you need the value: a copy taken in a constructor never changes.
 func (f *Flag[T]) Value(ctx context.Context) T {
 	value, _ := f.Details(ctx)
 	return value
@@ -63,7 +63,7 @@ func (f *Flag[T]) Details(ctx context.Context) (T, openfeature.ResolutionDetail)
 	}
 }
 
-// unpack drops the error, which the details repeat. V is T, though the compiler can't know it.
+// unpack drops the error, which is also in the details. V and T are always the same type, but the compiler can't tell.
 func unpack[T, V Value](details openfeature.GenericEvaluationDetails[V], _ error) (T, openfeature.ResolutionDetail) {
 	return any(details.Value).(T), details.ResolutionDetail
 }
@@ -73,7 +73,8 @@ func WithTarget(ctx context.Context, key string, attributes map[string]any) cont
 	return openfeature.WithTransactionContext(ctx, openfeature.NewEvaluationContext(key, attributes))
 }
 
-// KillSwitch reports true while any of the flags is true. It reads them with no target, so it never waits on the network.
+// KillSwitch returns a function that reports whether any of the flags is true. It ignores any WithTarget in the context, so it
+// never waits on the network.
 func KillSwitch(switches ...*Flag[bool]) func(context.Context) bool {
 	return func(ctx context.Context) bool {
 		ctx = openfeature.WithTransactionContext(ctx, openfeature.EvaluationContext{})

@@ -6,7 +6,7 @@ import (
 	"github.com/open-feature/go-sdk/openfeature"
 )
 
-// provider implements OpenFeature's provider interface on a source's definitions.
+// provider implements OpenFeature's provider interface with the flags that a Source has loaded.
 type provider struct {
 	name   string
 	source *Source

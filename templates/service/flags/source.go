@@ -17,15 +17,15 @@ import (
 	"github.com/resgen/resgen/templates/base/redact"
 )
 
-// Limits are the numeric settings that every kind of source has.
+// Limits are the numeric settings of every flag source. They are read from environment variables.
 type Limits struct {
-	EnvPrefix       string        // starts the names of the source's variables, as FLAGS_ does, for errors to quote
+	EnvPrefix       string        // the variables' prefix, such as FLAGS_, for error messages
 	RefreshInterval time.Duration `env:"REFRESH_INTERVAL"`
 	Timeout         time.Duration `env:"TIMEOUT"`     // zero for a backend that uses no network
-	MaxTargets      int           `env:"MAX_TARGETS"` // for a Remote; with zero, targets are ignored
+	MaxTargets      int           `env:"MAX_TARGETS"` // users or tenants to cache for a Remote; with zero, targets are ignored
 }
 
-// Spec names a source.
+// Spec holds the names of the service and of the flag source.
 type Spec struct{ Service, Name string }
 
 var (
@@ -41,7 +41,7 @@ type Source struct {
 	log     *slog.Logger
 	api     *openfeature.EvaluationAPI
 	client  *openfeature.Client
-	targets *targets // nil unless the backend is asked about each target
+	targets *targetCache // nil unless flags are fetched separately for each user or tenant
 
 	mu       sync.Mutex
 	declared []Declared // only appended to
@@ -56,13 +56,13 @@ type Source struct {
 	polling sync.WaitGroup
 }
 
-// state is replaced whole, so that a read takes no lock.
+// state is the result of the loads so far. It is replaced atomically, so that reading a flag takes no lock.
 type state struct {
 	definitions Definitions
 	err         error // of the last load
 }
 
-// Open checks the settings, and fetches nothing yet.
+// Open validates the settings and returns a Source. No flags are fetched until Start.
 func Open[S any](spec Spec, driver Driver[S], settings S, limits Limits, log *slog.Logger) (*Source, error) {
 	if limits.RefreshInterval <= 0 {
 		return nil, errors.New(limits.EnvPrefix + "REFRESH_INTERVAL must be above zero")
@@ -75,7 +75,7 @@ func Open[S any](spec Spec, driver Driver[S], settings S, limits Limits, log *sl
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.state.Store(&state{err: errNotLoaded})
 	if remote, ok := backend.(Remote); ok && limits.MaxTargets > 0 {
-		s.targets = newTargets(s, remote)
+		s.targets = newTargetCache(s, remote)
 	}
 	if err := s.api.SetProviderAndWait(s.running, &provider{name: spec.Name, source: s}); err != nil {
 		return nil, errors.Join(err, s.Close(context.Background()))
@@ -84,7 +84,7 @@ func Open[S any](spec Spec, driver Driver[S], settings S, limits Limits, log *sl
 	return s, nil
 }
 
-// OpenFeature is the client that the source's flags are read through, to which hooks can be added.
+// OpenFeature returns the client that the source's flags are read through. Use it to add hooks.
 func (s *Source) OpenFeature() *openfeature.Client { return s.client }
 
 func (s *Source) declare(flag Declared) {
@@ -150,7 +150,7 @@ func (s *Source) Close(ctx context.Context) error {
 func (s *Source) refresh() {
 	before := s.state.Load()
 	if s.isThrottled() {
-		if before.err == nil { // the Retry-After came in the response for a target
+		if before.err == nil { // the Retry-After came from a request for one user's or tenant's flags, not from a poll
 			s.markDown(before, errThrottled)
 		}
 		return
@@ -172,7 +172,7 @@ func (s *Source) refresh() {
 
 func (st *state) isDown() bool { return st.err != nil && !errors.Is(st.err, errNotLoaded) }
 
-// markDown keeps the definitions, and warns once for each outage.
+// markDown records a failed load and keeps the earlier definitions. It logs one warning for each outage.
 func (s *Source) markDown(before *state, err error) {
 	if !before.isDown() {
 		s.log.Warn("the flag source is down, so flags keep their last values or defaults", "error", err)
@@ -180,7 +180,7 @@ func (s *Source) markDown(before *state, err error) {
 	s.state.Store(&state{definitions: before.definitions, err: err})
 }
 
-// load makes one attempt. The next refresh is the retry.
+// load makes one attempt, and doesn't retry: the next refresh tries again.
 func (s *Source) load(ctx context.Context, wanted []Declared, fetch func(context.Context, []Declared) (Definitions, error)) (Definitions, error) {
 	if s.limits.Timeout > 0 {
 		var cancel context.CancelFunc
@@ -235,7 +235,7 @@ func (s *Source) logChanges(fresh Definitions, wanted []Declared) {
 	}
 }
 
-// definitionsFor returns nil until a load has succeeded.
+// definitionsFor returns the target's own flags if there are any, and otherwise the polled ones, which are nil until the first load.
 func (s *Source) definitionsFor(ctx context.Context, target Target) Definitions {
 	if !s.started.Load() && !s.warnedOfEarlyRead.Swap(true) {
 		s.log.Warn("a flag was read before its source started, so it gave its default; read flags in handlers, not in constructors")

@@ -10,15 +10,15 @@ import (
 	"time"
 )
 
-// targets is an LRU cache of a Remote's answers for each target. One request fetches all of a target's
-// flags, and no target has more than one in flight, so MaxTargets bounds requests as well as memory.
-type targets struct {
+// targetCache is an LRU cache of the flags that a Remote backend evaluated for each target (a user or tenant). One request fetches
+// all of a target's flags, and a target has at most one request in flight, so MaxTargets limits requests as well as memory.
+type targetCache struct {
 	source *Source
 	remote Remote
 
 	mu       sync.Mutex
 	byID     map[targetID]*list.Element
-	byUse    list.List // of *cacheEntry, the latest first
+	byUse    list.List // of *cacheEntry, most recently used first
 	warnedAt time.Time
 }
 
@@ -33,14 +33,14 @@ type cacheEntry struct {
 	cancel context.CancelFunc
 }
 
-func newTargets(source *Source, remote Remote) *targets {
-	return &targets{source: source, remote: remote, byID: map[targetID]*list.Element{}}
+func newTargetCache(source *Source, remote Remote) *targetCache {
+	return &targetCache{source: source, remote: remote, byID: map[targetID]*list.Element{}}
 }
 
 // definitions returns the target's flags, and waits for the server if they are stale. It returns nil if the server has
 // never answered for this target.
-func (t *targets) definitions(ctx context.Context, target Target) Definitions {
-	encoded, err := json.Marshal(target) // in the order of the keys
+func (t *targetCache) definitions(ctx context.Context, target Target) Definitions {
+	encoded, err := json.Marshal(target) // keys are sorted, so equal targets get the same id
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err != nil {
@@ -48,7 +48,7 @@ func (t *targets) definitions(ctx context.Context, target Target) Definitions {
 		return nil
 	}
 	id := targetID(sha256.Sum256(encoded))
-	// While the source is down nothing waits for it, and a new target doesn't evict a cached answer.
+	// While the source is down, reads don't wait for it, and a new target doesn't evict a cached one.
 	isDown := t.source.state.Load().err != nil || t.source.isThrottled()
 	if isDown && t.byID[id] == nil {
 		return nil
@@ -72,7 +72,7 @@ func (t *targets) definitions(ctx context.Context, target Target) Definitions {
 }
 
 // entryFor finds or creates a target's entry, evicting the least recently used one if the cache is full.
-func (t *targets) entryFor(id targetID) *cacheEntry {
+func (t *targetCache) entryFor(id targetID) *cacheEntry {
 	if element := t.byID[id]; element != nil {
 		t.byUse.MoveToFront(element)
 		return element.Value.(*cacheEntry)
@@ -89,9 +89,9 @@ func (t *targets) entryFor(id targetID) *cacheEntry {
 	return entry
 }
 
-// fetch outlives the read that began it, since other reads share its answer. It works from the encoded target,
-// which the reader can't change meanwhile.
-func (t *targets) fetch(entry *cacheEntry, target json.RawMessage) {
+// fetch starts a request that continues even if the read that started it is canceled, since other reads share its result. It takes
+// the target as JSON, because the caller may change the original map while the request runs.
+func (t *targetCache) fetch(entry *cacheEntry, target json.RawMessage) {
 	ctx, cancel := context.WithCancel(t.source.running)
 	entry.loaded, entry.cancel = make(chan struct{}), cancel
 	go func() {
@@ -115,7 +115,7 @@ func (t *targets) fetch(entry *cacheEntry, target json.RawMessage) {
 }
 
 // warn logs at most once per refresh interval, since every request could hit the same error.
-func (t *targets) warn(err error) {
+func (t *targetCache) warn(err error) {
 	if time.Since(t.warnedAt) >= t.source.limits.RefreshInterval {
 		t.warnedAt = time.Now()
 		t.source.log.Warn("a target's flags couldn't be fetched, so it has its last values or the service's", "error", err)

@@ -13,8 +13,8 @@ import (
 	"github.com/resgen/resgen/templates/service/service"
 )
 
-// NewLimiter returns an adaptive limit for a service that has no HTTP API to share one with. While calls are being
-// shed, each of the service's workers takes new work only once in each REQUEST_TIMEOUT.
+// NewLimiter returns an adaptive concurrency limit, for a service that has no HTTP API whose limit it could share. While calls are
+// being shed, each background worker of the service takes new work only once per REQUEST_TIMEOUT.
 func NewLimiter(svc *service.Service) *overload.Limiter {
 	s := svc.Settings()
 	limiter := overload.New(overload.Settings{
@@ -33,9 +33,9 @@ func UseLimiter(s *Server, limiter *overload.Limiter) {
 		}
 		began := time.Now()
 		return func(err error) {
-			outcome := outcomeOf(answerOf(err))
+			outcome := outcomeOf(summarize(err))
 			if deadline, _ := ctx.Deadline(); ctx.Err() != nil && deadline.Sub(began) < s.settings.LatencyTarget {
-				outcome = overload.Abandoned // a caller that allows too little time says nothing about the load
+				outcome = overload.Abandoned // the caller's deadline was under LATENCY_TARGET, so missing it isn't overload
 			}
 			permit.Release(ctx, outcome)
 		}
@@ -49,7 +49,7 @@ func outcomeOf(a Answer) overload.Outcome {
 	case a.Code == codes.Canceled:
 		return overload.Abandoned
 	case a.Failed:
-		return overload.Unmeasured // a dependency that is down fails quickly, which isn't spare capacity
+		return overload.Unmeasured // a call that fails fast because a dependency is down doesn't show spare capacity
 	}
 	return overload.Served
 }

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// ErrDraining is the context.Cause of a stream that the shutdown has ended, and the status that its client gets.
+// ErrDraining is the context.Cause of a stream that was ended because the server is shutting down. The client gets it as the status.
 var ErrDraining = status.Error(codes.Unavailable, "the server is shutting down; open the stream again")
 
 var (
@@ -23,17 +23,18 @@ var (
 	errInternal = status.Error(codes.Internal, "internal error")
 )
 
-// Answer is how a call ended.
+// Answer summarizes a finished call for metrics, traces and the adaptive concurrency limit: its status code, and whether it was
+// shed or failed. It is not the response message, and is never sent to the client.
 type Answer struct {
 	Code codes.Code
-	Shed bool // refused for a concurrency limit
+	Shed bool // rejected because a concurrency limit was reached
 	// Stream is set if either side streams. Such a call has no REQUEST_TIMEOUT.
 	Stream bool
-	// Failed is set if the server is at fault, as with a 5xx in HTTP. A stream that the shutdown ends hasn't failed.
+	// Failed is set if the server is at fault, as with a 5xx in HTTP. It isn't set for a stream that was ended by shutdown.
 	Failed bool
 }
 
-func answerOf(err error) Answer {
+func summarize(err error) Answer {
 	a := Answer{Code: status.Code(err), Shed: err == errShed} //nolint:errorlint // errors.Is would also match another server's status
 	switch a.Code {
 	case codes.Unknown, codes.DeadlineExceeded, codes.Unimplemented, codes.Internal, codes.Unavailable, codes.DataLoss:
@@ -45,26 +46,27 @@ func answerOf(err error) Answer {
 	return a
 }
 
-// answerOfReply is how a unary call ended whose handler succeeded, given the result of sending its response.
-func (s *Server) answerOfReply(ctx context.Context, method string, err error) Answer {
+// summarizeReply returns the Answer for a unary call whose handler succeeded. err is the result of sending the response.
+func (s *Server) summarizeReply(ctx context.Context, method string, err error) Answer {
 	switch {
 	case err == nil:
 		return Answer{}
 	case isBadMessage(err):
 		s.logUnsent(ctx, method, err)
-		return answerOf(err)
+		return summarize(err)
 	}
-	return Answer{Code: codes.Canceled} // its caller or its connection has gone
+	return Answer{Code: codes.Canceled} // the client canceled, or the connection closed
 }
 
-// call is a unary call or a stream that has been admitted.
+// call is a unary call or a stream that wasn't shed.
 type call struct {
 	handlerKey
 	messages
-	release func(error) // frees its slot
+	release func(error) // frees the call's slot in the concurrency limit
 }
 
-// isHealth marks the methods that take no slot, so that a busy replica isn't mistaken for a broken one.
+// isHealth reports whether a method is the health service's. Those bypass the concurrency limits, so that a busy replica isn't
+// mistaken for a broken one.
 func isHealth(method string) bool {
 	name, _, _ := strings.Cut(method, "/")
 	return name == healthpb.Health_ServiceDesc.ServiceName
@@ -75,9 +77,9 @@ func (s *Server) limitUnary(method string, handler grpc.MethodHandler) grpc.Meth
 		ctx, done := s.observe(ctx, method)
 		defer func() {
 			if err != nil {
-				done(answerOf(err))
+				done(summarize(err))
 			} else {
-				afterReply(ctx, func(err error) { done(s.answerOfReply(ctx, method, err)) })
+				afterReply(ctx, func(err error) { done(s.summarizeReply(ctx, method, err)) })
 			}
 		}()
 		ctx, cancel := context.WithTimeout(ctx, s.settings.RequestTimeout) // the caller's deadline applies if it is sooner
@@ -101,7 +103,7 @@ func (s *Server) limitUnary(method string, handler grpc.MethodHandler) grpc.Meth
 	}
 }
 
-// admitUnary returns nil if the call must be shed.
+// admitUnary takes a slot of MAX_IN_FLIGHT, and one of the adaptive limit if there is one. It returns nil if the call must be shed.
 func (s *Server) admitUnary(ctx context.Context) (release func(error)) {
 	if !s.calls.Take() {
 		return nil
@@ -119,14 +121,14 @@ func (s *Server) admitUnary(ctx context.Context) (release func(error)) {
 	}
 }
 
-// serveStream sets no deadline: a stream lasts until its caller's, or until the shutdown.
+// serveStream sets no deadline: a stream lasts until the client's deadline, or until the server shuts down.
 func (s *Server) serveStream(implementation any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) (err error) {
 	c := &call{handlerKey: handlerKey{method: strings.TrimPrefix(info.FullMethod, "/")}, release: func(error) {}}
 	ctx, done := s.observe(stream.Context(), c.method)
 	defer func() {
-		answer := answerOf(err)
-		answer.Stream = true
-		done(answer)
+		summary := summarize(err)
+		summary.Stream = true
+		done(summary)
 	}()
 	if !isHealth(c.method) {
 		if !s.streams.Take() {
@@ -136,7 +138,8 @@ func (s *Server) serveStream(implementation any, stream grpc.ServerStream, info 
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	// A stream whose deadline is no further off than a unary call's is a call like any other, and gets SHUTDOWN_GRACE.
+	// Shutdown ends a long-lived stream early. A stream whose deadline is within REQUEST_TIMEOUT is treated like a unary call
+	// instead, and gets SHUTDOWN_GRACE to finish.
 	if deadline, isSet := ctx.Deadline(); !isSet || time.Until(deadline) > s.settings.RequestTimeout {
 		c.endsInDrain = true
 		defer context.AfterFunc(s.streaming, func() { cancel(ErrDraining) })()
@@ -152,13 +155,13 @@ func (s *Server) observe(ctx context.Context, method string) (_ context.Context,
 	return s.observer.Call(ctx, method)
 }
 
-// run returns the call's status when the handler returns or ctx ends. The handler has a goroutine of its own, because
-// only the end of the call interrupts one that waits in Recv or Send. It keeps its slot until it has returned.
+// run returns the call's status when the handler returns or ctx ends. The handler runs in its own goroutine, because a Recv or Send
+// that is blocked returns only once the call has ended. The call keeps its concurrency slot until the handler has returned.
 func (s *Server) run(ctx context.Context, c *call, handler func() error) error {
 	s.begin(c.handlerKey)
 	result := make(chan error, 1)
 	go func() {
-		err := errInternal // unless the handler returns
+		err := errInternal // the result if the handler panics or exits its goroutine
 		defer func() {
 			if cause := recover(); cause != nil {
 				s.log.ErrorContext(ctx, "handler panicked", "method", c.method, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
@@ -185,8 +188,8 @@ type statusError interface {
 	GRPCStatus() *status.Status
 }
 
-// statusOf returns the status for a handler's error. The caller gets no text but a status's own, since the rest may
-// name hosts, queries or secrets.
+// statusOf converts a handler's error to a gRPC status. Only the message of a status error is sent to the client, since other error
+// text may contain hosts, queries or secrets.
 func (s *Server) statusOf(ctx context.Context, method string, err error) error {
 	if err == nil || ctx.Err() != nil {
 		return err
@@ -197,15 +200,15 @@ func (s *Server) statusOf(ctx context.Context, method string, err error) error {
 		return failure
 	}
 	if inner, found := errors.AsType[statusError](err); found && inner.GRPCStatus().Code() != codes.OK {
-		answer := inner.GRPCStatus().Err()       // grpc-go would also send the text that wraps it
+		unwrapped := inner.GRPCStatus().Err()    // given err itself, grpc-go would also send the wrapping text
 		if _, bare := err.(statusError); !bare { //nolint:errorlint // the wrapping is what is tested
 			level := slog.LevelDebug
-			if answerOf(answer).Failed {
+			if summarize(unwrapped).Failed {
 				level = slog.LevelError
 			}
 			s.log.Log(ctx, level, "handler failed", "method", method, "error", err)
 		}
-		return answer
+		return unwrapped
 	}
 	s.log.ErrorContext(ctx, "handler failed", "method", method, "error", err)
 	if errors.Is(err, context.DeadlineExceeded) {

@@ -11,7 +11,8 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// dependencyStatus returns the status for a guarded call's failure, and nil for any other error.
+// dependencyStatus returns the gRPC status for an error from a call to a dependency that failed, timed out or was rejected. It
+// returns nil for any other error.
 func dependencyStatus(err error) error {
 	switch {
 	case !guard.IsFailure(err):

@@ -24,7 +24,7 @@ import (
 // Name is the listener's name, for service.Service.Address.
 const Name = "grpc"
 
-// Settings are those of a process that serves gRPC.
+// Settings are read from the environment variables of a process that serves gRPC.
 type Settings struct {
 	service.Settings
 	GRPCPort       int `env:"GRPC_PORT"`
@@ -46,18 +46,18 @@ type Server struct {
 	// limitAdaptively, if set, takes a permit for a unary call. It returns nil to shed the call.
 	limitAdaptively func(context.Context) (release func(error))
 
-	// streaming ends early in the shutdown, and serving at its end.
+	// streaming is canceled early in the shutdown, to end long-lived streams. serving is canceled when the shutdown finishes.
 	streaming, serving      context.Context
 	endStreams, stopServing context.CancelFunc
 
 	mu       sync.Mutex
 	running  map[handlerKey]int
 	lastCall time.Time     // when a handler last returned
-	changed  chan struct{} // a handler has returned
+	changed  chan struct{} // signaled when a handler returns
 }
 
-// New returns a server with only the health service. Options are applied after its own, and interceptors that they
-// chain run inside its limits. It panics if a limit is zero, since every call would fail.
+// New returns a server with only the health service. The options are applied after the server's own, and chained interceptors run
+// inside its timeout and concurrency limits. It panics if a limit is zero, since every call would fail.
 func New(svc *service.Service, settings Settings, options ...grpc.ServerOption) *Server {
 	if settings.RequestTimeout <= 0 || settings.MaxInFlight <= 0 || settings.GRPCMaxStreams <= 0 {
 		panic("grpcserver: REQUEST_TIMEOUT, MAX_IN_FLIGHT and GRPC_MAX_STREAMS must be above zero; run `resgen set process.protocol=both`, or grpc")
@@ -75,11 +75,11 @@ func New(svc *service.Service, settings Settings, options ...grpc.ServerOption) 
 	own := []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(int(min(settings.MaxRequestSize, math.MaxInt32))),
 		grpc.ConnectionTimeout(settings.RequestTimeout),
-		// The pings find a client that has vanished, whose streams would otherwise keep their slots.
+		// Keepalive pings detect a client that has vanished, whose streams would otherwise keep counting towards GRPC_MAX_STREAMS.
 		grpc.KeepaliveParams(keepalive.ServerParameters{
 			MaxConnectionIdle: settings.IdleTimeout, Time: settings.IdleTimeout, Timeout: settings.RequestTimeout,
 		}),
-		grpc.StreamInterceptor(s.serveStream), // whichever interceptor is set in this way runs first
+		grpc.StreamInterceptor(s.serveStream), // runs before any from grpc.ChainStreamInterceptor
 		grpc.StatsHandler(struct {
 			*handshakes
 			replies
@@ -115,7 +115,8 @@ func (s *Server) RegisterService(desc *grpc.ServiceDesc, implementation any) {
 		s.invalid = append(s.invalid, fmt.Errorf("the gRPC server already has the service %s; %s", desc.ServiceName, remedy))
 		return
 	}
-	// An interceptor would run only once the request has been read, which is too late to shed it or to limit the wait for it.
+	// Each handler is wrapped, because an interceptor runs only after the request has been read. That is too late to shed the call,
+	// or to time out a request that arrives slowly.
 	limited := *desc
 	limited.Methods = slices.Clone(desc.Methods)
 	for i, method := range desc.Methods {
@@ -135,9 +136,9 @@ func (s *Server) Attach(observer Observer) error {
 	return errors.Join(s.invalid...)
 }
 
-// Observer is notified of every call but the health service's, including rejected ones. It must be quick.
+// Observer is notified of every call, including rejected ones, except for health checks. It must return quickly.
 type Observer interface {
-	// Call is called as one arrives, with its method as package.Service/Method. The handler's context derives from
-	// the one returned, and then done is called.
+	// Call is called when a call arrives, with the method as package.Service/Method. The handler's context derives from the
+	// returned one. done is called when the call has finished, with a summary of how it ended.
 	Call(ctx context.Context, method string) (_ context.Context, done func(Answer))
 }

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc/stats"
 )
 
-// handshakes holds the connections that haven't finished the HTTP/2 handshake. grpc-go waits for those before it sends
-// GOAWAY on any other, so one silent connection would hold up the shutdown.
+// handshakes holds the connections that haven't finished the HTTP/2 handshake, so that shutdown can close them. grpc-go waits for
+// them before it sends GOAWAY on any other connection, so one silent client would delay the shutdown.
 type handshakes struct {
 	timeout time.Duration // after which grpc-go has closed the connection itself
 	conns   sync.Map      // from the remote address to the net.Conn

@@ -11,7 +11,7 @@ import (
 	"github.com/resgen/resgen/templates/service/service"
 )
 
-// healthService reports what /readyz does, for the whole server and under the name of each service.
+// healthService is the gRPC health service. It reports the same readiness as /readyz, for the whole server and for each service.
 type healthService struct {
 	*health.Server
 	svc      *service.Service
@@ -19,7 +19,7 @@ type healthService struct {
 	watchers atomic.Int64
 }
 
-// add gives the service a status at once. After Shutdown none can be set, and a service with none is NOT_FOUND.
+// add sets a service's status at once, because none can be set after Shutdown, and a service with no status is NOT_FOUND.
 func (h *healthService) add(name string) {
 	h.services = append(h.services, name)
 	h.SetServingStatus(name, healthpb.HealthCheckResponse_NOT_SERVING)
@@ -52,7 +52,7 @@ func (h *healthService) Watch(request *healthpb.HealthCheckRequest, stream healt
 	return h.Server.Watch(request, stream)
 }
 
-// poll checks the dependencies once in each CHECK_TIMEOUT for all watchers together, and not at all while there are none.
+// poll checks the dependencies once per CHECK_TIMEOUT, on behalf of all open Watch calls. It checks nothing while there are none.
 func (h *healthService) poll(ctx context.Context) {
 	ticker := time.NewTicker(h.svc.Settings().CheckTimeout)
 	defer ticker.Stop()

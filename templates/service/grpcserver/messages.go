@@ -12,14 +12,14 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// messages remembers a call's message that was too large, or that couldn't be encoded or decoded. grpc-go answers the
-// caller itself and cancels the call's context, so the call would otherwise look as if its caller had left.
+// messages records whether one of a call's messages was too large, or couldn't be encoded or decoded. grpc-go then sends the error
+// status itself and cancels the call's context, which would otherwise look as if the client had canceled.
 type messages struct {
 	transfers sync.RWMutex // held for reading during each Recv and Send
 	failure   atomic.Pointer[error]
 }
 
-// badRequest is the caller's fault, although its code may be INTERNAL.
+// badRequest marks an error as the client's fault, although its code may be INTERNAL.
 type badRequest struct{ error }
 
 func (e badRequest) Unwrap() error { return e.error }
@@ -44,7 +44,7 @@ func (m *messages) statusOfEnded(ctx context.Context) error {
 		return ErrDraining
 	}
 	if errors.Is(ctx.Err(), context.Canceled) {
-		m.transfers.Lock() // grpc-go has closed the stream, so any transfer is about to return
+		m.transfers.Lock() // grpc-go has closed the stream, so any Recv or Send is about to return
 		defer m.transfers.Unlock()
 		if failure := m.failure.Load(); failure != nil {
 			return *failure
@@ -82,8 +82,8 @@ func (s *Server) logUnsent(ctx context.Context, method string, err error) {
 	s.log.ErrorContext(ctx, "a response couldn't be sent", "method", method, "error", err)
 }
 
-// replies is the half of a stats.Handler that reports whether a unary call's response was sent. grpc-go encodes it
-// only after the handler has returned.
+// replies implements the per-call methods of stats.Handler, to learn whether a unary call's response was sent. The handler can't
+// know that, because grpc-go encodes the response only after the handler has returned.
 type replies struct{}
 
 type replyKey struct{}

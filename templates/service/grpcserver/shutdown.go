@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	streamShare   = 20 // streams are ended 1/20 of SHUTDOWN_GRACE after GOAWAY, by when their clients have read it
-	responseShare = 4  // the last responses get 1/4 of REQUEST_TIMEOUT to reach their callers
+	streamEndDivisor    = 20 // streams are ended 1/20 of SHUTDOWN_GRACE after GOAWAY, so that clients read GOAWAY first
+	responseTimeDivisor = 4  // the last responses get 1/4 of REQUEST_TIMEOUT to reach their callers
 )
 
 // Serve accepts connections until Shutdown.
@@ -26,12 +26,13 @@ func (s *Server) Serve(listener net.Listener) error {
 	return nil
 }
 
-// Drain makes the health service answer NOT_SERVING. It sends no GOAWAY yet: until DRAIN_DELAY has passed, a load
-// balancer may send a client that reconnects back here.
+// Drain makes the health service answer NOT_SERVING. It sends no GOAWAY yet, because until DRAIN_DELAY has passed a load balancer
+// may route a reconnecting client back to this replica.
 func (s *Server) Drain() { s.health.Shutdown() }
 
-// Shutdown stops accepting, sends GOAWAY, ends the open streams, and waits for the handlers. If ctx ends first it
-// cancels them, and lists them in its error. The handler of a stream that it ended gets REQUEST_TIMEOUT, and is then only logged.
+// Shutdown stops accepting connections, sends GOAWAY, ends the long-lived streams, and waits for the handlers. If ctx ends first it
+// cancels them, and lists them in its error. The handler of a stream that Shutdown ended gets REQUEST_TIMEOUT to return. If it
+// takes longer, that is logged but isn't an error.
 func (s *Server) Shutdown(ctx context.Context) error {
 	defer s.stopServing()
 	s.Drain()
@@ -40,12 +41,12 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		defer close(closed)
 		s.grpc.GracefulStop()
 	}()
-	defer time.AfterFunc(s.settings.ShutdownGrace/streamShare, func() {
+	defer time.AfterFunc(s.settings.ShutdownGrace/streamEndDivisor, func() {
 		s.pending.closeAll()
 		s.endStreams()
 	}).Stop()
 
-	s.awaitHandlers(ctx, closed, time.Now().Add(s.settings.ShutdownGrace/streamShare))
+	s.awaitHandlers(ctx, closed, time.Now().Add(s.settings.ShutdownGrace/streamEndDivisor))
 	abandoned, stuck := s.describeRunning(false), s.describeRunning(true)
 	s.pending.closeAll()
 	s.grpc.Stop()
@@ -58,8 +59,8 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	return nil
 }
 
-// awaitHandlers returns when no call is running, and every stream's handler and every connection has ended or has had
-// time to. A connection stays open for as long as its client leaves a stream's messages unread.
+// awaitHandlers returns when no call is running, and every stream's handler and every connection has ended or used up its time.
+// Connections need a time limit, because one stays open for as long as its client leaves a stream's messages unread.
 func (s *Server) awaitHandlers(ctx context.Context, closed <-chan struct{}, streamsEnd time.Time) {
 	for {
 		s.mu.Lock()
@@ -74,7 +75,7 @@ func (s *Server) awaitHandlers(ctx context.Context, closed <-chan struct{}, stre
 		if !hasCalls {
 			var remaining time.Duration
 			if closed != nil {
-				remaining = s.settings.RequestTimeout/responseShare - quietFor
+				remaining = s.settings.RequestTimeout/responseTimeDivisor - quietFor
 			}
 			if hasStreams {
 				remaining = max(remaining, s.settings.RequestTimeout-time.Since(streamsEnd))
@@ -95,10 +96,10 @@ func (s *Server) awaitHandlers(ctx context.Context, closed <-chan struct{}, stre
 	}
 }
 
-// handlerKey groups the handlers that are running.
+// handlerKey is the key by which running handlers are counted.
 type handlerKey struct {
 	method      string
-	endsInDrain bool // a stream that the shutdown ends without waiting for its work
+	endsInDrain bool // true for a long-lived stream, which shutdown ends instead of waiting for it to finish
 }
 
 func (s *Server) begin(key handlerKey) {

@@ -7,19 +7,19 @@ import (
 	"time"
 )
 
-// Slots is a concurrency limit that never waits.
+// Slots is a concurrency limit. When it is full, it rejects a call instead of waiting.
 type Slots struct {
 	noun, variable string
 	limit          int
 	log            *slog.Logger
-	warnEvery      time.Duration // a line for each refusal would add to the overload
+	warnEvery      time.Duration // the least time between warnings; logging every rejection would add to the overload
 
 	mu             sync.Mutex
 	taken, refused int
 	lastWarning    time.Time
 }
 
-// InFlight returns the MAX_IN_FLIGHT slots of unary calls, for httpserver.ShareLimit.
+// InFlight returns the MAX_IN_FLIGHT limit on unary calls. Pass it to httpserver.ShareLimit to count HTTP requests against it too.
 func (s *Server) InFlight() *Slots { return s.calls }
 
 // Take takes a slot, and reports whether one was free.

@@ -78,12 +78,12 @@ type check struct {
 	hasBeenUp, down atomic.Bool
 }
 
-// New returns a monitor in the Starting state, which gives each check the timeout.
+// New returns a monitor in the Starting state. The timeout applies to each check of a dependency.
 func New(timeout time.Duration, log *slog.Logger) *Monitor {
 	return &Monitor{timeout: timeout, log: cmp.Or(log, slog.Default())}
 }
 
-// Add is Register, but panics on an error.
+// Add is like Register, but panics on an error.
 func (m *Monitor) Add(name string, policy Policy, probe func(context.Context) error) {
 	if err := m.Register(name, policy, probe); err != nil {
 		panic(err)
@@ -115,8 +115,8 @@ func (m *Monitor) MarkStopping() { m.stopping.Store(true) }
 // Report checks all dependencies concurrently, and returns within the timeout.
 func (m *Monitor) Report() Report { return m.report(m.registered()) }
 
-// AwaitReady returns true once the instance is ready, or false if ctx ends first. It checks once per timeout by
-// itself, so a Startup dependency doesn't have to be up just when a probe comes.
+// AwaitReady returns true once the instance is ready, or false if ctx ends first. It runs the checks itself, once per timeout, so a
+// dependency with the Startup policy is seen to be up even if no /readyz request arrives at that moment.
 func (m *Monitor) AwaitReady(ctx context.Context) bool {
 	blocking := slices.DeleteFunc(m.registered(), func(c *check) bool { return c.policy == Degrade })
 	ticker := time.NewTicker(m.timeout)
@@ -161,7 +161,7 @@ func (m *Monitor) report(checks []*check) Report {
 		}
 		report.Dependencies[c.name] = result
 	}
-	if m.stopping.Load() { // the signal came while the checks ran
+	if m.stopping.Load() { // shutdown began while the checks ran
 		report.Status = Stopping
 	}
 	return report
@@ -169,7 +169,7 @@ func (m *Monitor) report(checks []*check) Report {
 
 // run runs a check, and logs any change between up and down.
 func (m *Monitor) run(c *check) error {
-	// The context isn't a request's, because one prober that disconnects mustn't fail the others.
+	// The context isn't the HTTP request's, because concurrent probes share this run, and one that disconnects mustn't cancel it.
 	ctx, cancel := context.WithTimeout(context.Background(), m.timeout)
 	defer cancel()
 	result := make(chan error, 1)
@@ -185,7 +185,7 @@ func (m *Monitor) run(c *check) error {
 	var err error
 	select {
 	case err = <-result:
-	case <-ctx.Done(): // nothing waits for it: it may be stuck on a dead connection long after the dependency has recovered
+	case <-ctx.Done(): // abandon the check: it may be stuck on a dead connection long after the dependency has recovered
 		err = fmt.Errorf("no answer within CHECK_TIMEOUT (%s)", m.timeout)
 	}
 	if wasDown := c.down.Swap(err != nil); err != nil && !wasDown {

@@ -15,11 +15,11 @@ import (
 	"github.com/resgen/resgen/templates/service/service"
 )
 
-// LimitAdaptively puts handler behind an adaptive concurrency limit under MAX_IN_FLIGHT. Pass the result to Attach.
-// It panics unless 0 < MIN_IN_FLIGHT <= MAX_IN_FLIGHT and LATENCY_TARGET > 0.
+// LimitAdaptively puts handler behind an adaptive concurrency limit of at most MAX_IN_FLIGHT. Pass the result to Attach. It panics
+// unless 0 < MIN_IN_FLIGHT <= MAX_IN_FLIGHT and LATENCY_TARGET > 0.
 //
-// While requests are being shed, each of the service's workers takes new work only once in each REQUEST_TIMEOUT.
-// The health endpoints are on the admin port, and are never shed.
+// While requests are being shed, each background worker of the service takes new work only once per REQUEST_TIMEOUT. The health
+// endpoints are on the admin port, and are never shed.
 func LimitAdaptively(svc *service.Service, handler http.Handler) (http.Handler, *overload.Limiter) {
 	s := svc.Settings()
 	if s.MinInFlight <= 0 || s.MinInFlight > s.MaxInFlight || s.LatencyTarget <= 0 {
@@ -29,7 +29,7 @@ func LimitAdaptively(svc *service.Service, handler http.Handler) (http.Handler, 
 		Min: s.MinInFlight, Max: s.MaxInFlight, LatencyTarget: s.LatencyTarget, ReportEvery: s.RequestTimeout,
 	}, svc.Log().With("server", service.API))
 	if v := reflect.ValueOf(handler); handler == nil || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil() {
-		return nil, limiter // New reports it
+		return nil, limiter // New panics on a nil handler, and says how to fix it
 	}
 	svc.SetIntakeValue(guard.YieldKey{}, func(intake context.Context) { limiter.AwaitSpareCapacity(intake, s.RequestTimeout) })
 
@@ -45,7 +45,7 @@ func LimitAdaptively(svc *service.Service, handler http.Handler) (http.Handler, 
 		}
 		permit := limiter.Acquire(e.ctx.request, overload.Request, 0)
 		if permit == nil {
-			e.shed = e.ctx.request.Err() == nil // otherwise its caller has left
+			e.shed = e.ctx.request.Err() == nil // a request whose client disconnected isn't counted as shed
 			e.sendError(http.StatusServiceUnavailable)
 			return
 		}
@@ -58,7 +58,7 @@ func LimitAdaptively(svc *service.Service, handler http.Handler) (http.Handler, 
 	}), limiter
 }
 
-// outcomeForLimit is what a finished request shows about the server's load.
+// outcomeForLimit classifies a finished request for the adaptive limit. An Unmeasured one isn't used to judge the load.
 func (e *exchange) outcomeForLimit(r *http.Request) overload.Outcome {
 	upgraded := r.Header.Get("Upgrade") != "" && e.begun && (e.status == 0 || e.status == http.StatusSwitchingProtocols)
 	switch {
@@ -71,7 +71,7 @@ func (e *exchange) outcomeForLimit(r *http.Request) overload.Outcome {
 	case e.status == http.StatusGatewayTimeout:
 		return overload.Overloaded
 	case e.status >= http.StatusInternalServerError:
-		return overload.Unmeasured // a dependency that is down fails quickly, which isn't spare capacity
+		return overload.Unmeasured // a request that fails fast because a dependency is down doesn't show spare capacity
 	}
 	return overload.Served
 }

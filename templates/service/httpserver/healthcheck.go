@@ -8,8 +8,8 @@ import (
 	"github.com/resgen/resgen/templates/service/service"
 )
 
-// AttachWithHealthCheck is AttachObserved for a platform that reaches only one port, as Azure App Service does: it also
-// answers GET /readyz on PORT. The answer has no body, since that port may be public. The observer may be nil.
+// AttachWithHealthCheck is like AttachObserved, but also serves GET /readyz on PORT, for a platform that reaches only one port,
+// such as Azure App Service. The response has no body, since that port may be public. The observer may be nil.
 func AttachWithHealthCheck(svc *service.Service, handler http.Handler, observer Observer) {
 	server := newObserved(svc, handler, observer)
 	server.answerHealthCheck(svc)
@@ -18,7 +18,7 @@ func AttachWithHealthCheck(svc *service.Service, handler http.Handler, observer 
 
 func (s *Server) answerHealthCheck(svc *service.Service) {
 	api := s.http.Handler
-	// The check takes no slot of MAX_IN_FLIGHT, so that a busy instance isn't mistaken for a broken one.
+	// The check doesn't count towards MAX_IN_FLIGHT, so that a busy instance isn't mistaken for a broken one.
 	s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodGet || r.URL.Path != "/readyz" {
 			api.ServeHTTP(w, r)

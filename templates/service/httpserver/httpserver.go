@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	responseShare = 4  // a handler that has timed out gets 1/4 of REQUEST_TIMEOUT more to write its error
-	quietShare    = 20 // idle connections are closed after 1/20 of SHUTDOWN_GRACE with no traffic
+	responseTimeDivisor = 4  // a handler that has timed out gets 1/4 of REQUEST_TIMEOUT more to write its error
+	idleTimeDivisor     = 20 // idle connections are closed after 1/20 of SHUTDOWN_GRACE with no traffic
 )
 
 // Attach makes the service serve handler on PORT.
@@ -51,13 +51,13 @@ type Server struct {
 	stopAccepting  context.CancelFunc
 	draining       atomic.Bool
 	connections    atomic.Int64
-	acceptLoops    atomic.Int64  // calls of Serve, each of which may be about to add a connection
-	activity       chan struct{} // during the drain: a connection changed state, or a request ended
+	acceptLoops    atomic.Int64  // running calls of Serve, each of which may be about to add a connection
+	activity       chan struct{} // signaled after Drain, when a connection changes state or a request ends
 
 	mu           sync.Mutex
 	inFlight     map[*exchange]struct{}
 	lastActivity time.Time
-	refused      int // since the last warning
+	refused      int // requests rejected since the last warning
 	lastWarning  time.Time
 }
 
@@ -72,7 +72,7 @@ func New(settings service.Settings, handler http.Handler, log *slog.Logger) *Ser
 		settings: settings, handler: handler, log: log,
 		activity: make(chan struct{}, 1), inFlight: map[*exchange]struct{}{},
 	}
-	var requests context.Context // not tied to the signal: it is canceled only when SHUTDOWN_GRACE ends
+	var requests context.Context // SIGTERM doesn't cancel it; only the end of SHUTDOWN_GRACE does
 	requests, s.cancelRequests = context.WithCancel(context.Background())
 	s.accepting, s.stopAccepting = context.WithCancel(context.Background())
 	s.http = &http.Server{
@@ -81,7 +81,7 @@ func New(settings service.Settings, handler http.Handler, log *slog.Logger) *Ser
 		}),
 		ReadHeaderTimeout: settings.RequestTimeout,
 		ReadTimeout:       settings.RequestTimeout,
-		WriteTimeout:      settings.RequestTimeout + settings.RequestTimeout/responseShare,
+		WriteTimeout:      settings.RequestTimeout + settings.RequestTimeout/responseTimeDivisor,
 		IdleTimeout:       settings.IdleTimeout,
 		BaseContext:       func(net.Listener) context.Context { return requests },
 		ConnState:         s.trackConn,
@@ -103,8 +103,8 @@ func (s *Server) Serve(listener net.Listener) error {
 	return err
 }
 
-// Drain ends each connection after its next response, and tells the client so. Idle connections stay open: closing
-// one races with a request that is already on its way.
+// Drain makes each later response carry "Connection: close", so that clients reconnect. Idle connections stay open: closing one
+// races with a request that is already on its way.
 func (s *Server) Drain() {
 	s.draining.Store(true)
 	s.noteActivity()
@@ -116,7 +116,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		s.Drain()
 	}
 	s.stopAccepting()
-	// http.Server.Shutdown drops a request that it has read and not yet begun, so it is called only once traffic has stopped.
+	// http.Server.Shutdown drops a request that it has read but not yet handled, so it is called only once traffic has stopped.
 	s.awaitQuiet(ctx)
 	_ = s.http.Shutdown(ctx) // unfinished requests are listed next
 	abandoned := s.describeInFlight()
@@ -133,7 +133,7 @@ func (s *Server) awaitQuiet(ctx context.Context) {
 	for {
 		s.mu.Lock()
 		busy := len(s.inFlight) > 0 || s.acceptLoops.Load() > 0
-		remaining := s.settings.ShutdownGrace/quietShare - time.Since(s.lastActivity)
+		remaining := s.settings.ShutdownGrace/idleTimeDivisor - time.Since(s.lastActivity)
 		s.mu.Unlock()
 
 		var quiet <-chan time.Time
@@ -196,8 +196,8 @@ func (s *Server) describeInFlight() string {
 	return strings.Join(requests, ", ")
 }
 
-// serve applies the limits around the handler. It runs for every request, so it starts no goroutine and logs nothing
-// unless something is wrong.
+// serve runs the handler under the timeout, body limit and MAX_IN_FLIGHT. It runs for every request, so it starts no goroutine and
+// logs nothing unless something is wrong.
 func (s *Server) serve(w http.ResponseWriter, r *http.Request, timeout time.Duration, maxSize int64) {
 	e := &exchange{ResponseWriter: w, draining: &s.draining, method: r.Method, path: r.URL.Path}
 	parent := r.Context()
@@ -205,10 +205,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, timeout time.Dura
 	if s.observer != nil {
 		var done func(Answer)
 		parent, done = s.observer.Request(r)
-		defer func() { done(e.answer(r)) }() // by then r is the copy on which the router has set its pattern
+		defer func() { done(e.summarize(r)) }() // by then r is the copy on which the router has set its pattern
 	}
 	if r.ContentLength > maxSize {
-		e.Header().Set("Connection", "close") // rather than read a body that nobody wants
+		e.Header().Set("Connection", "close") // so that net/http doesn't read the oversized body
 		e.sendError(http.StatusRequestEntityTooLarge)
 		return
 	}
@@ -240,7 +240,7 @@ func (s *Server) finish(e *exchange, r *http.Request) {
 		s.log.ErrorContext(r.Context(), "handler panicked",
 			"method", e.method, "path", e.path, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
 		if !e.begun {
-			clear(e.Header()) // they were meant for a different response
+			clear(e.Header()) // the handler's headers don't belong on the error response
 			e.sendError(http.StatusInternalServerError)
 			return
 		}
@@ -324,7 +324,7 @@ func (c *deadlineContext) Deadline() (time.Time, bool) { return c.deadline, true
 func (c *deadlineContext) Done() <-chan struct{}       { return c.withTimer().Done() }
 func (c *deadlineContext) Err() error                  { return c.withTimer().Err() }
 
-// Value goes through the context that has the timer, so that contexts derived from this one attach to it with no goroutine.
+// Value uses the context that has the timer, so that package context can link derived contexts to it without a goroutine.
 func (c *deadlineContext) Value(key any) any {
 	if timed := c.timed.Load(); timed != nil {
 		return timed.Value(key)
@@ -398,11 +398,11 @@ func (e *exchange) ReadFrom(source io.Reader) (int64, error) {
 	begun := e.begun
 	e.begin()
 	n, err := io.Copy(e.ResponseWriter, source)
-	e.begun = begun || n > 0 // a source that failed at once has sent nothing
+	e.begun = begun || n > 0 // if source failed before its first byte, the response hasn't begun
 	return n, err
 }
 
-func (e *exchange) Flush() { _ = e.FlushError() } // http.Flusher has no way to report it
+func (e *exchange) Flush() { _ = e.FlushError() } // http.Flusher can't return the error
 
 func (e *exchange) FlushError() error {
 	e.begin()
@@ -419,7 +419,7 @@ func (e *exchange) Unwrap() http.ResponseWriter { return e.ResponseWriter }
 // limitedBody records that the body exceeded its limit.
 type limitedBody struct {
 	io.ReadCloser
-	tooLarge atomic.Bool // a proxying handler reads in another goroutine
+	tooLarge atomic.Bool // atomic, because a reverse proxy reads the body in another goroutine
 }
 
 func (b *limitedBody) Read(into []byte) (int, error) {

@@ -10,17 +10,18 @@ import (
 	"github.com/resgen/resgen/templates/service/service"
 )
 
-// Observer is notified of every request, including rejected ones, for metrics and traces. It must be quick.
+// Observer is notified of every request, including rejected ones, for metrics and traces. It must return quickly.
 type Observer interface {
-	// Request is called as one arrives. The handler's context derives from the one returned, and then done is called.
+	// Request is called when a request arrives. The handler's context derives from the returned one. done is called
+	// when the request has finished.
 	Request(r *http.Request) (_ context.Context, done func(Answer))
 }
 
-// Answer is how a request ended.
+// Answer summarizes a finished request for metrics and traces. It is not the response, and is never sent to the client.
 type Answer struct {
 	Status  int
-	Pattern string // as the router set it on the request; may be empty
-	Shed    bool   // refused for MAX_IN_FLIGHT
+	Pattern string // the route, from Request.Pattern; empty if the router set none
+	Shed    bool   // rejected because a concurrency limit was reached
 	Aborted bool   // cut off by a panic
 }
 
@@ -35,6 +36,6 @@ func newObserved(svc *service.Service, handler http.Handler, observer Observer) 
 	return server
 }
 
-func (e *exchange) answer(r *http.Request) Answer {
+func (e *exchange) summarize(r *http.Request) Answer {
 	return Answer{Status: cmp.Or(int(e.status), http.StatusOK), Pattern: r.Pattern, Shed: e.shed, Aborted: e.aborted}
 }

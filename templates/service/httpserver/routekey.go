@@ -2,5 +2,6 @@
 
 package httpserver
 
-// routeKey is set in the context of a request that matches a Route. Its value is true for a stream.
+// routeKey is a context key, set on a request that matches a Route (a pattern with its own limits). Its value is true if the route
+// is for long-lived streams, and otherwise false.
 type routeKey struct{}

@@ -13,24 +13,24 @@ import (
 	"github.com/resgen/resgen/templates/service/service"
 )
 
-// RouteSettings are a route's variables. A stream has MaxStreams and WriteTimeout.
-// Any other route has RequestTimeout and MaxRequestSize.
+// RouteSettings are read from a route's environment variables. A route for long-lived streams sets MaxStreams and WriteTimeout. Any
+// other route sets RequestTimeout and MaxRequestSize.
 type RouteSettings struct {
-	EnvPrefix      string        // starts the names of its variables, for errors to quote
+	EnvPrefix      string        // the variables' prefix, for log messages
 	RequestTimeout time.Duration `env:"REQUEST_TIMEOUT"`
 	MaxRequestSize int64         `env:"MAX_REQUEST_SIZE"`
 	MaxStreams     int           `env:"MAX_STREAMS"`
 	WriteTimeout   time.Duration `env:"WRITE_TIMEOUT"`
 }
 
-// Route gives the requests that match a pattern their own limits. They still go to the API's one handler, so any router will do.
+// Route gives the requests that match a pattern their own limits. They still go to the API's handler, which may use any router.
 type Route struct {
 	// Pattern is as for http.ServeMux. Use it to register the route's handler too, so that they always match.
 	Pattern  string
 	Settings RouteSettings
 }
 
-// Routed is Attach for an API that has routes.
+// Routed describes an API in which some routes have their own limits. Use its Attach method instead of the package's Attach.
 type Routed struct {
 	Routes      []Route
 	Observer    Observer // may be nil
@@ -76,7 +76,7 @@ func (api Routed) New(svc *service.Service, handler http.Handler) service.Server
 	return s
 }
 
-// routeHandler has a type of its own, so that it can be told from the handlers that a ServeMux makes for redirects and errors.
+// routeHandler is a distinct type, to tell a Route's handler from those that a ServeMux makes for redirects and errors.
 type routeHandler func(http.ResponseWriter, *http.Request)
 
 func (h routeHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h(w, r) }
@@ -86,7 +86,7 @@ type connKey struct{}
 type routedServer struct {
 	*Server
 	streams     streamSet
-	streamConns sync.Map // each of these ends with its stream
+	streamConns sync.Map // connections that carry a stream; each closes when its stream ends
 }
 
 // trackUnlessStream doesn't count the end of a stream as traffic, which would restart Shutdown's wait for idle connections.
@@ -101,19 +101,20 @@ func (s *routedServer) trackUnlessStream(conn net.Conn, state http.ConnState) {
 	s.trackConn(conn, state)
 }
 
-// serveWithLimits replaces the connection's deadlines, which net/http sets anew for its next request.
+// serveWithLimits serves a request under its route's limits. It replaces the connection's deadlines, which net/http
+// resets for the next request.
 func (s *routedServer) serveWithLimits(limits RouteSettings, w http.ResponseWriter, r *http.Request) {
 	conn, deadline := http.NewResponseController(w), time.Now().Add(limits.RequestTimeout)
-	// These fail only on a closed connection, which the handler finds out for itself.
+	// Setting a deadline fails only on a closed connection, and then the handler's reads and writes fail too.
 	if r.ContentLength != 0 { // with no body to read, net/http has removed the read deadline, and would treat a new one as a disconnect
 		_ = conn.SetReadDeadline(deadline)
 	}
-	_ = conn.SetWriteDeadline(deadline.Add(limits.RequestTimeout / responseShare))
+	_ = conn.SetWriteDeadline(deadline.Add(limits.RequestTimeout / responseTimeDivisor))
 	s.serve(w, r.WithContext(context.WithValue(r.Context(), routeKey{}, false)), limits.RequestTimeout, limits.MaxRequestSize)
 }
 
-// Drain also tells the open streams to end. One that opens later is served until Shutdown, since a browser's
-// EventSource doesn't try again after a refusal.
+// Drain also cancels the contexts of the open streams. A stream that opens later is served until Shutdown, because a browser's
+// EventSource doesn't reconnect after an error status.
 func (s *routedServer) Drain() {
 	s.Server.Drain()
 	s.streams.drain()

@@ -4,7 +4,7 @@ package httpserver
 
 import "github.com/resgen/resgen/templates/service/service"
 
-// SharedLimit is a concurrency limit that never waits, and that logs its own refusals.
+// SharedLimit is a concurrency limit. When it is full, Take returns false at once, and the limit itself logs the rejection.
 type SharedLimit interface {
 	Take() bool
 	Release()

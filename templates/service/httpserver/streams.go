@@ -19,7 +19,8 @@ import (
 // ErrDraining is the context.Cause of a stream's context once the process is shutting down. The client should reconnect.
 var ErrDraining = errors.New("the server is draining")
 
-// streamRoute serves requests that have no deadline, and that count towards their own limit in place of MAX_IN_FLIGHT.
+// streamRoute serves long-lived requests, such as server-sent events and WebSockets. They have no deadline, and count towards the
+// route's MAX_STREAMS instead of MAX_IN_FLIGHT.
 type streamRoute struct {
 	Route
 	server *routedServer
@@ -35,12 +36,12 @@ func (route *streamRoute) serve(w http.ResponseWriter, r *http.Request) {
 	s.streamConns.Store(conn, nil)
 	timed := &timeoutConn{Conn: conn, timeout: route.Settings.WriteTimeout}
 	e := &exchange{ResponseWriter: streamWriter{w, timed}, draining: new(atomic.Bool), method: r.Method, path: r.URL.Path}
-	e.draining.Store(true) // so that the client reconnects through the load balancer, and not on this connection
+	e.draining.Store(true) // sends "Connection: close", so that the client reconnects through the load balancer
 	parent := r.Context()
 	if s.observer != nil {
 		var done func(Answer)
 		parent, done = s.observer.Request(r)
-		defer func() { done(e.answer(r)) }()
+		defer func() { done(e.summarize(r)) }()
 	}
 	if e.shed = !route.admit(); e.shed {
 		e.sendError(http.StatusServiceUnavailable)
@@ -48,7 +49,7 @@ func (route *streamRoute) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	defer route.release()
 
-	_ = conn.SetWriteDeadline(time.Time{}) // it fails only on a closed connection, as the first write then does
+	_ = conn.SetWriteDeadline(time.Time{}) // fails only on a closed connection, and then the first write fails too
 	defer func() {
 		_ = conn.SetWriteDeadline(time.Now().Add(timed.timeout)) // for the end of the response, which net/http writes
 	}()
@@ -70,7 +71,7 @@ func (route *streamRoute) serve(w http.ResponseWriter, r *http.Request) {
 	s.handler.ServeHTTP(e, r)
 }
 
-// admit warns at most once in each request timeout, as the server does for other requests.
+// admit counts a new stream, or returns false if the route is at MAX_STREAMS. It logs at most one warning per REQUEST_TIMEOUT.
 func (route *streamRoute) admit() bool {
 	route.mu.Lock()
 	defer route.mu.Unlock()
@@ -92,7 +93,7 @@ func (route *streamRoute) release() {
 	route.open--
 }
 
-// streamSet holds the open streams of every route, for the drain.
+// streamSet holds the open streams of every route, so that shutdown can end them.
 type streamSet struct {
 	mu           sync.Mutex
 	open         map[*stream]struct{}
@@ -138,7 +139,7 @@ func (s *stream) drain() {
 	})
 }
 
-// drain drains the streams that are open now, and returns them.
+// drain calls drain on each stream that is open now, and returns those streams.
 func (set *streamSet) drain() []*stream {
 	set.mu.Lock()
 	defer set.mu.Unlock()
@@ -165,8 +166,8 @@ func (set *streamSet) shutdown(ctx context.Context) (stuck bool) {
 	return stuck
 }
 
-// timeoutConn closes itself if a write takes longer than the timeout, as one does to a client that has stopped reading.
-// It uses no deadline, since WebSocket libraries set their own.
+// timeoutConn closes itself if a write takes longer than the timeout, which happens when the client has stopped reading. It uses a
+// timer instead of a write deadline, since WebSocket libraries set their own deadlines.
 type timeoutConn struct {
 	net.Conn
 	timeout time.Duration

@@ -13,19 +13,19 @@ import (
 	"github.com/resgen/resgen/templates/worker/claim"
 )
 
-// errRefused rolls back the transaction of a handler that responded with an error status.
-var errRefused = errors.New("the handler refused the request")
+// errErrorStatus rolls back the transaction of a handler that responded with a status of 400 or above.
+var errErrorStatus = errors.New("the handler refused the request")
 
-// exchange is one keyed request.
+// exchange holds the state of one request that has an idempotency key.
 type exchange struct {
 	*Keys
 	identity
 	claim *claim.Claim
 	w     http.ResponseWriter
 	r     *http.Request
-	// detached is never cancelled, so that the result is always recorded. The store's own deadlines bound that.
+	// detached is never cancelled, so that the result is always recorded. The store's own timeouts still apply.
 	detached context.Context
-	// finished is set once the response is stored, or the key is freed or taken over.
+	// finished is set once the response is stored, the key is released, or a repeat of the request has taken the key over.
 	finished bool
 }
 
@@ -35,7 +35,8 @@ func (k *Keys) serve(w http.ResponseWriter, r *http.Request, handle func(*exchan
 		refusal.send(w)
 		return
 	}
-	// The work continues if the caller's connection drops, so that its repeat finds a response and not half an effect.
+	// The handler keeps running if the client disconnects, so that a repeat of the request finds a stored response
+	// and not half-finished work.
 	deadline := time.Now().Add(k.requestTimeout)
 	if sooner, ok := r.Context().Deadline(); ok && sooner.Before(deadline) {
 		deadline = sooner
@@ -55,13 +56,13 @@ func (k *Keys) serve(w http.ResponseWriter, r *http.Request, handle func(*exchan
 	switch other, err := e.take(k.store.WithoutTx(ctx)); {
 	case err != nil:
 		if errors.Is(err, sqlstore.ErrOutcomeUnknown) {
-			e.free(false)
+			e.releaseKey(false)
 		}
 		e.unavailable(err)
 	case other != nil:
 		e.respondFromRecord(other)
 	default:
-		defer e.free(true) // if the handler panics
+		defer e.releaseKey(true) // if the handler panics
 		handle(e)
 	}
 }
@@ -72,11 +73,11 @@ func (e *exchange) handle(next http.Handler) {
 	rec := newRecorder(e.settings.MaxAnswerSize, e.w)
 	next.ServeHTTP(rec, e.r)
 	if err := guard.KeyError(e.r.Context()); err != nil && rec.status < http.StatusBadRequest && !rec.overflow {
-		e.fail(err) // the handler ignored it, and would report a success
+		e.fail(err) // the handler ignored an error about a reused outgoing idempotency key, and would report success
 		return
 	}
 	e.defaultStatus(rec)
-	e.storeOrFree(rec)
+	e.storeOrRelease(rec)
 	if !rec.overflow {
 		rec.send(e.w)
 	}
@@ -94,7 +95,7 @@ func (e *exchange) handleInTx(handle TxHandler) {
 		case rec.overflow:
 			return errTooLarge
 		case rec.status >= http.StatusBadRequest:
-			return errRefused
+			return errErrorStatus
 		}
 		if handlerErr = guard.KeyError(ctx); handlerErr != nil {
 			return handlerErr
@@ -113,20 +114,20 @@ func (e *exchange) handleInTx(handle TxHandler) {
 		} else {
 			e.respondFromRecord(other)
 		}
-	case errors.Is(err, errRefused) && !storeFailed: // after a store failure, the refusal may be caused by it
-		e.storeOrFree(rec)
+	case errors.Is(err, errErrorStatus) && !storeFailed: // if the store failed, that may be why the handler sent an error status
+		e.storeOrRelease(rec)
 		rec.send(e.w)
 	case storeFailed, handlerErr == nil && !rec.overflow && guard.IsFailure(err):
-		e.free(true) // changes nothing if the commit did arrive
+		e.releaseKey(true) // does nothing if the commit succeeded after all
 		e.unavailable(err)
 	default:
 		e.fail(err)
 	}
 }
 
-// fail frees the key, and responds with the status for err in place of what the handler wrote.
+// fail releases the key, and responds with the HTTP status for err instead of what the handler wrote.
 func (e *exchange) fail(err error) {
-	e.free(true)
+	e.releaseKey(true)
 	e.logger().ErrorContext(e.detached, "the request failed", "method", e.r.Method, "path", e.r.URL.Path, "error", err)
 	status := guard.HTTPStatus(err)
 	if e.r.Context().Err() != nil {
@@ -144,13 +145,14 @@ func (e *exchange) defaultStatus(rec *recorder) {
 	rec.WriteHeader(http.StatusOK)
 }
 
-// storeOrFree stores a final response, and frees the key after any other. The caller gets the response either way.
-func (e *exchange) storeOrFree(rec *recorder) {
+// storeOrRelease stores the response for repeats of the request. If its status may be transient, it releases the key instead, so
+// that a repeat runs the handler again. The client gets the response either way.
+func (e *exchange) storeOrRelease(rec *recorder) {
 	if !rec.final() {
-		e.free(rec.status >= http.StatusInternalServerError || rec.status == http.StatusConflict)
+		e.releaseKey(rec.status >= http.StatusInternalServerError || rec.status == http.StatusConflict)
 		return
 	}
-	e.finished = true // freeing the key after a failure here would only bring a second run sooner
+	e.finished = true // keep the key even if storing fails: releasing it would only let the handler run again sooner
 	if err := e.complete(e.detached, rec); err != nil {
 		e.logger().WarnContext(e.detached, "the response could not be stored, so a repeat may run the handler again", "error", err)
 	} else if rec.overflow {
@@ -158,7 +160,7 @@ func (e *exchange) storeOrFree(rec *recorder) {
 	}
 }
 
-// unavailable refuses the request, since without the store nothing shows whether it is a repeat.
+// unavailable responds with 503, because without the store there is no way to tell whether the request is a repeat.
 func (e *exchange) unavailable(err error) {
 	e.logger().WarnContext(e.detached, "a keyed request was refused because its store failed", "error", err)
 	nextProbe, _ := guard.Outage(err)

@@ -18,13 +18,14 @@ var errTakenOver = errors.New("the key was taken over by a repeat of the request
 
 var keyColumns = []string{"service", "component", "caller", "request_key"}
 
-// take claims a key that is new, or whose earlier request failed or crashed. Otherwise it returns the key's record.
+// take claims an idempotency key that is new, or whose earlier request failed or crashed, and returns nil. If another request holds
+// the key or has completed, it returns that request's record.
 func (e *exchange) take(ctx context.Context) (other *record, err error) {
-	// Reading first keeps repeats from queueing for a lock, which on SQLite the first request's transaction holds.
+	// Read first, so that repeats don't queue for a write lock. On SQLite, the first request's transaction holds that lock.
 	if other, err = e.read(ctx); err != nil || other != nil && !other.expired {
 		return other, err
 	}
-	switch taken, err := e.claim.Take(ctx, e.takeover(), e.fingerprint); {
+	switch taken, err := e.claim.Take(ctx, e.claimPeriod(), e.fingerprint); {
 	case err != nil, taken == claim.First:
 		return nil, err
 	case taken == claim.TakenOver:
@@ -34,7 +35,8 @@ func (e *exchange) take(ctx context.Context) (other *record, err error) {
 	return e.winner(ctx)
 }
 
-// winner returns the record of the request that won the key. One that has failed since is reported as in flight.
+// winner returns the record of the other request that claimed the key first. If that request has since failed and released the key,
+// it is still reported as in flight.
 func (e *exchange) winner(ctx context.Context) (*record, error) {
 	other, err := e.read(ctx)
 	if other == nil {
@@ -54,9 +56,9 @@ func (e *exchange) complete(ctx context.Context, rec *recorder) error {
 	return err
 }
 
-// free lets a repeat run at once, unless the exchange has finished. If a call of the handler may still be in flight,
-// the row stays, so that the repeat knows that it isn't the first.
-func (e *exchange) free(callsInFlight bool) {
+// releaseKey lets a repeat of the request run at once. It does nothing if e.finished is set. If one of the handler's outgoing calls
+// may still be in flight, the row is expired instead of deleted, so that the repeat knows that there was an earlier run.
+func (e *exchange) releaseKey(callsInFlight bool) {
 	if e.finished {
 		return
 	}
@@ -66,20 +68,20 @@ func (e *exchange) free(callsInFlight bool) {
 		release = e.claim.Expire
 	}
 	if err := release(e.detached); err != nil {
-		e.logger().WarnContext(e.detached, "a failed request's key stays claimed until its takeover", "takeover", e.takeover(), "error", err)
+		e.logger().WarnContext(e.detached, "a failed request's key stays claimed until its takeover", "takeover", e.claimPeriod(), "error", err)
 	}
 }
 
-// record is what the store has for a key.
+// record is the stored row for an idempotency key.
 type record struct {
 	fingerprint string
-	expired     bool // its request stored no response, and may be taken over
+	expired     bool // the request's claim ran out before it stored a response, so a repeat may take the key over
 	status      int  // zero while it is in flight
 	header      sql.NullString
 	body        []byte
 }
 
-// read returns nil for a key that is free.
+// read returns the key's record, or nil if it has none.
 func (e *exchange) read(ctx context.Context) (*record, error) {
 	var r record
 	err := e.store.QueryRow(ctx, `SELECT fingerprint, coalesce(takeover_at <= `+e.now+`, FALSE), coalesce(status, 0), headers, body
@@ -88,13 +90,14 @@ func (e *exchange) read(ctx context.Context) (*record, error) {
 		return nil, nil
 	}
 	if err == nil && r.status != 0 && e.store.Dialect().SkipLocked != "" {
-		// The response may be on the primary alone. After a row lock, the commit waits until a synchronous standby has it too.
+		// On PostgreSQL, the stored response may not be replicated yet. Taking a row lock makes this statement's commit wait until
+		// a synchronous standby has the response too.
 		_, err = e.store.Exec(ctx, `SELECT FROM resgen_requests WHERE `+thisKey+` FOR KEY SHARE`, e.spec.Service, e.spec.Name, e.caller, e.key)
 	}
 	return &r, err
 }
 
-// respondFromRecord responds to a request whose key another request has.
+// respondFromRecord responds to a request whose key is held, or was used, by another request.
 func (e *exchange) respondFromRecord(other *record) {
 	switch {
 	case other.fingerprint != e.fingerprint:

@@ -11,13 +11,14 @@ import (
 	"strings"
 )
 
-// maxKeyLength is the limit of Stripe's API, which the draft leaves to each server and which clients keep to.
+// maxKeyLength is the limit of Stripe's API, which clients keep to. The IETF's Idempotency-Key draft leaves the limit to each server.
 const maxKeyLength = 255
 
-// identity decides whether two requests are the same.
+// identity holds what must match for two requests to be the same. The fingerprint is a hash of the method, URI and body.
 type identity struct{ caller, key, fingerprint string }
 
-// identify reads the whole body, which the server has bounded, and returns it for the handler to read again.
+// identify returns the request's identity, or the error response to send. It reads the whole body, whose size the server has
+// limited, and returns a copy for the handler to read.
 func (k *Keys) identify(r *http.Request) (id identity, body io.ReadCloser, refusal *problem) {
 	caller, err := k.callerOf(r)
 	switch {
@@ -40,7 +41,7 @@ func (k *Keys) identify(r *http.Request) (id identity, body io.ReadCloser, refus
 		return id, nil, &problem{Status: http.StatusRequestTimeout, Detail: "the body didn't arrive whole; send the request again"}
 	}
 
-	// Records outlive releases: a change to this encoding would turn repeats into 422s.
+	// Don't change this encoding: fingerprints that an earlier release stored would no longer match, and repeats would get 422.
 	fingerprint := sha256.New()
 	fingerprint.Write([]byte(r.Method + " " + r.URL.RequestURI() + "\n"))
 	fingerprint.Write(payload)
@@ -48,7 +49,7 @@ func (k *Keys) identify(r *http.Request) (id identity, body io.ReadCloser, refus
 	return id, io.NopCloser(bytes.NewReader(payload)), nil
 }
 
-// parseKey takes the draft's quoted string (RFC 8941, section 3.3.3), and the bare one that most clients send.
+// parseKey accepts a quoted string (RFC 8941, section 3.3.3), as the IETF draft requires, or the unquoted one that most clients send.
 func parseKey(values []string) (string, error) {
 	if len(values) != 1 {
 		return "", fmt.Errorf("send one %s header, with a value that is unique to this operation, such as a UUID", Header)

@@ -18,7 +18,8 @@ type response struct {
 	body   []byte
 }
 
-// final reports whether a repeat should get the same. The other statuses may be transient, so a repeat runs the handler.
+// final reports whether to store this response for repeats of the request. It is false for a status that may be transient, so that
+// a repeat runs the handler again.
 func (a response) final() bool {
 	switch a.status {
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests:
@@ -41,23 +42,23 @@ func (a response) storedHeader() string {
 
 func (a response) send(w http.ResponseWriter) {
 	for name, values := range a.header {
-		if name == "Set-Cookie" || name == "Vary" { // lists that a middleware further out may have begun
+		if name == "Set-Cookie" || name == "Vary" { // an outer middleware may have added values already
 			values = append(w.Header()[name], values...)
 		}
 		w.Header()[name] = values
 	}
 	w.WriteHeader(a.status)
 	if len(a.body) > 0 {
-		_, _ = w.Write(a.body) // a caller that has left gets it by repeating the request
+		_, _ = w.Write(a.body) // a client that disconnected gets the body by repeating the request
 	}
 }
 
 // recorder is the http.ResponseWriter that a handler gets. It holds at most limit bytes.
 type recorder struct {
 	response
-	pending http.Header // what the handler sets, until the status fixes it
+	pending http.Header // the headers that the handler sets; WriteHeader copies them to the response
 	limit   int64
-	// overflowTo takes a response that outgrows the limit. Without it, the write fails.
+	// overflowTo receives a response that exceeds the limit, unbuffered. If it is nil, the write fails instead.
 	overflowTo http.ResponseWriter
 	overflow   bool
 }
@@ -89,7 +90,7 @@ func (r *recorder) Write(data []byte) (int, error) {
 	return 0, errTooLarge
 }
 
-// checkLimit switches to overflow if that many more bytes wouldn't fit.
+// checkLimit sets overflow if that many more bytes wouldn't fit, and then sends what is buffered to overflowTo, if there is one.
 func (r *recorder) checkLimit(more int) {
 	if r.overflow || int64(len(r.body)+more) <= r.limit {
 		return

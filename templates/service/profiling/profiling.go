@@ -25,7 +25,7 @@ const root = "/debug/pprof/"
 type recording struct {
 	start func(io.Writer) error
 	stop  func()
-	// period applies if the request gives none. It is net/http/pprof's, which `go tool pprof` relies on.
+	// period is the default for a request that gives none. It matches net/http/pprof's default, which `go tool pprof` relies on.
 	period time.Duration
 }
 
@@ -70,7 +70,7 @@ func (c recording) serve(w http.ResponseWriter, r *http.Request, svc *service.Se
 			return
 		}
 	}
-	// The admin port's deadline for writing would cut a long recording short, so it starts when the recording ends.
+	// The admin port's write timeout would cut a long recording short, so extend it by the length of the recording.
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(period).Add(svc.Settings().KillDeadline))
 
 	w.Header().Set("Content-Type", "application/octet-stream")
@@ -107,7 +107,7 @@ func serveSnapshot(w http.ResponseWriter, r *http.Request, profile *pprof.Profil
 	_ = profile.WriteTo(w, debug) // fails only if the caller has gone
 }
 
-// wholeNumber reads a parameter that is zero if absent.
+// wholeNumber parses a query parameter as a non-negative integer. It returns zero if the parameter is absent.
 func wholeNumber(r *http.Request, parameter string) (int, error) {
 	text := cmp.Or(r.FormValue(parameter), "0")
 	if n, err := strconv.Atoi(text); err == nil && n >= 0 {

@@ -7,7 +7,8 @@ import (
 	"log/slog"
 )
 
-// AnnotateLog adds attributes from each line's context, such as a trace id, including in loggers obtained earlier.
+// AnnotateLog adds to each log line the attributes that from derives from the line's context, such as a trace id. It also affects
+// loggers that were obtained earlier.
 func (s *Service) AnnotateLog(from func(context.Context) []slog.Attr) { s.output.annotate.Store(&from) }
 
 type annotatingHandler struct {

@@ -4,7 +4,7 @@ package service
 
 import "time"
 
-// Export says how telemetry reaches a collector. It is zero in a service that sends none.
+// Export holds the settings for sending telemetry to an OpenTelemetry collector. It is zero in a service that sends none.
 type Export struct {
 	URL            string        `env:"OTLP_URL"`
 	Headers        string        `env:"OTLP_HEADERS"`

@@ -4,13 +4,13 @@ package service
 
 import "slices"
 
-// Inventory lists the parts that have been added to a service, and that ROLE hasn't left out.
+// Inventory lists the roles and workers that this process runs: those that were added, and that the ROLE variable doesn't exclude.
 type Inventory struct {
 	Roles   []string
 	Workers map[string]Worker
 }
 
-// InventoryOf returns the parts that have been added so far.
+// InventoryOf returns the roles and workers that have been added so far.
 func InventoryOf(s *Service) Inventory {
 	wanted := s.wantedRoles()
 	isLeftOut := func(role string) bool { return len(wanted) > 0 && !hasRole(wanted, role) }

@@ -32,7 +32,7 @@ var errInterrupted = errors.New("interrupted by a signal")
 // Build makes a service from the environment. It does no network I/O.
 type Build func(environ map[string]string) (*Service, error)
 
-// Process is what a service takes from the operating system. Tests supply their own.
+// Process holds the output streams, signals and listeners that a service gets from the operating system. Tests supply their own.
 type Process struct {
 	Stdout, Stderr io.Writer
 	Signals        <-chan os.Signal
@@ -55,7 +55,7 @@ func Main(args []string, environ map[string]string, build Build) int {
 	return process.Main(args, environ, func(environ map[string]string) (*Service, error) {
 		s, err := build(environ)
 		if err == nil {
-			slog.SetDefault(s.log) // libraries that use package log or slog get JSON and masking too
+			slog.SetDefault(s.log) // libraries that use package log or slog then log JSON with secrets masked, too
 		}
 		return s, err
 	})
@@ -115,12 +115,12 @@ type command struct {
 	run         func(ctx context.Context, args []string, stdout io.Writer) error
 }
 
-// AddCommand adds a subcommand, with a usage that shows its arguments. It runs with dependencies and components
-// started, but no port, server or worker. A signal cancels its context.
+// AddCommand adds a subcommand; usage shows its arguments. It runs after dependencies and components have started, but no port is
+// bound and no server or worker runs. A signal cancels its context.
 func (s *Service) AddCommand(name, usage string, run func(ctx context.Context, args []string, stdout io.Writer) error) {
 	if s.mustNotBeRunning(name); slices.ContainsFunc(s.commands, func(c command) bool { return c.name == name }) {
 		s.reject(fmt.Errorf("two commands are named %q; rename one", name))
-	} else if s.isUsable(name, run) {
+	} else if s.requireNonNil(name, run) {
 		s.commands = append(s.commands, command{name, usage, run})
 	}
 }
@@ -144,7 +144,7 @@ func (p Process) runCommand(s *Service, args []string) int {
 		return ExitRefused
 	}
 
-	s.LogTo(p.Stderr) // standard output is the command's
+	s.LogTo(p.Stderr) // standard output is kept for the command's own output
 	finished, finish := context.WithCancel(context.Background())
 	defer finish()
 	var completed atomic.Bool
@@ -178,10 +178,10 @@ func (s *Service) LogTo(w io.Writer) {
 	s.output.to = w
 }
 
-// FormatLog has format rewrite each line of JSON before it is written.
+// FormatLog sets a function that rewrites each JSON log line before it is written.
 func (s *Service) FormatLog(format func(line []byte) []byte) { s.output.format.Store(&format) }
 
-// logOutput holds what can change after loggers have been handed out.
+// logOutput holds the log's destination and formatting, which can change after loggers have been handed out.
 type logOutput struct {
 	mu     sync.Mutex
 	to     io.Writer

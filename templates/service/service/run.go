@@ -28,7 +28,7 @@ type run struct {
 	//resgen:with within.go
 	external []func(context.Context) error // shut down the servers of a program that calls RunWithin
 
-	intake, work             context.Context // see Worker
+	intake, work             context.Context // intake is canceled when shutdown begins, and work when SHUTDOWN_GRACE ends
 	cancelIntake, cancelWork context.CancelFunc
 	stopOnce                 sync.Once
 	stoppedAt                time.Time // set, with the reason, before intake is canceled
@@ -40,12 +40,12 @@ type run struct {
 	failures    []error               // guarded by mu
 }
 
-// supervise runs the service until ctx ends, a signal arrives or a part fails, and then shuts it down.
+// supervise runs the service until ctx ends, a signal arrives or a part (such as a server or worker) fails. Then it shuts down.
 func (r *run) supervise(ctx context.Context) error {
 	if r.events = r.log; r.isCommand {
 		r.events = slog.New(slog.DiscardHandler)
 	}
-	lifetime, cancel := context.WithCancel(context.WithoutCancel(ctx)) // work keeps ctx's values and outlives it
+	lifetime, cancel := context.WithCancel(context.WithoutCancel(ctx)) // keeps ctx's values, but work continues after ctx ends
 	defer cancel()
 	r.work, r.cancelWork = context.WithCancel(lifetime)
 	r.intake, r.cancelIntake = context.WithCancel(lifetime)
@@ -70,7 +70,7 @@ func (r *run) supervise(ctx context.Context) error {
 			ended = nil
 		case <-stopping:
 			stopping, overdue = nil, time.After(time.Until(r.deadline(exitPhase)))
-		case <-overdue: // every other wait has a deadline, so the log itself is blocked
+		case <-overdue: // every other wait has an earlier deadline, so a write to the log must be blocked
 			return errors.New("shutdown didn't finish before KILL_DEADLINE")
 		case signal := <-r.process.Signals:
 			if !signaled { // even after a failure, the first signal doesn't cut the shutdown short
@@ -90,7 +90,7 @@ func (r *run) supervise(ctx context.Context) error {
 	}
 }
 
-// stop begins the shutdown, unless it has begun.
+// stop begins the shutdown. Later calls do nothing.
 func (r *run) stop(reason string) {
 	r.stopOnce.Do(func() {
 		r.stoppedAt, r.reason = time.Now(), reason
@@ -99,7 +99,7 @@ func (r *run) stop(reason string) {
 	})
 }
 
-// fail records a part's error, if there is one, and begins the shutdown.
+// fail records the named part's error and begins the shutdown. It does nothing if err is nil.
 func (r *run) fail(part string, err error) {
 	if err == nil {
 		return
@@ -128,7 +128,7 @@ func inBackground(f func() error) <-chan error {
 	return done
 }
 
-// recovering turns a panic into an error, so that the other parts still drain and the panic's text is masked.
+// recovering turns a panic into an error, so that the rest of the service shuts down gracefully and secrets in its text are masked.
 func recovering(f func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -158,7 +158,7 @@ func (r *run) start(lifetime context.Context) {
 		r.spawn(worker.name, func() error {
 			err := worker.part.Run(r.intake, r.work)
 			if errors.Is(err, context.Canceled) && r.intake.Err() != nil && r.work.Err() == nil {
-				return nil // returning intake's error is a normal way to stop
+				return nil // a worker may return intake.Err() when asked to stop
 			}
 			return err
 		})
@@ -186,7 +186,7 @@ func (r *run) bind() (listeners []net.Listener, ok bool) {
 	}
 	r.events.Info("starting", addresses...)
 
-	// These timeouts only clear dead connections, so they use the one long period that every process has.
+	// These timeouts only clear dead connections. They use KILL_DEADLINE because it is long, and is set even with no API.
 	r.adminServer = &http.Server{
 		Handler: &r.admin, ErrorLog: slog.NewLogLogger(r.log.Handler(), slog.LevelWarn),
 		ReadTimeout: r.settings.KillDeadline, WriteTimeout: r.settings.KillDeadline + r.settings.CheckTimeout,
@@ -201,7 +201,7 @@ func (r *run) bind() (listeners []net.Listener, ok bool) {
 
 // startParts starts the dependencies concurrently, and then the components in order. It reports whether all started.
 func (r *run) startParts(lifetime context.Context) bool {
-	// A shutdown cancels a startup that is under way. Otherwise ctx stays valid, in case a part keeps it.
+	// A shutdown during startup cancels ctx. After startup ctx stays valid, in case a Start function kept it.
 	ctx, cancel := context.WithCancel(lifetime)
 	defer context.AfterFunc(r.intake, cancel)()
 	start := func(name string, f func(context.Context) error) {
@@ -270,11 +270,11 @@ func (r *run) becomeReady() {
 	}
 }
 
-// The time that the settings leave spare before KILL_DEADLINE is divided into eighths. Each phase of the shutdown must
-// end while this many are left.
+// The spare time is KILL_DEADLINE minus DRAIN_DELAY, SHUTDOWN_GRACE and the time reserved for returning messages to brokers. Each
+// phase of the shutdown must end while this many eighths of the spare time are left.
 const (
 	tasksPhase = 6 // a worker that hasn't returned is abandoned
-	closePhase = 2 // so is any part that hasn't closed
+	closePhase = 2 // a component or dependency that hasn't closed is abandoned
 	exitPhase  = 1 // the process exits even if it can't write its log
 )
 
@@ -340,7 +340,7 @@ func (r *run) drain(name string, delay time.Duration, shutdown func(context.Cont
 type closer struct {
 	name        string
 	close       func(context.Context) error
-	isComponent bool // it may hold work, so its error fails the exit
+	isComponent bool // it may hold unfinished work, so its error makes the exit code non-zero
 }
 
 // addCloser appends to one of the service's lists of closers.

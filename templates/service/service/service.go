@@ -1,8 +1,8 @@
 // Package service runs a process from startup to exit: its dependencies, servers, workers and health endpoints.
 //
-// Call New, add the parts, and pass the result to Main. On SIGTERM or SIGINT readiness turns 503 and workers stop
-// fetching; servers keep serving for DRAIN_DELAY; work in flight gets SHUTDOWN_GRACE before its context is canceled;
-// dependencies close last; and the process exits before KILL_DEADLINE.
+// Call New, add the parts (dependencies, components, servers and workers), and pass the result to Main. On SIGTERM or SIGINT /readyz
+// returns 503 and workers stop fetching; servers keep serving for DRAIN_DELAY; work in flight gets SHUTDOWN_GRACE before its context
+// is canceled; dependencies close last; and the process exits before KILL_DEADLINE. All three are environment variables.
 package service
 
 import (
@@ -53,7 +53,7 @@ type Service struct {
 	returnTime time.Duration
 
 	//resgen:with intake.go
-	intakeValues [][2]any // the keys and values of the intake context
+	intakeValues [][2]any // keys and values to add to the intake context of Worker.Run
 
 	mu      sync.Mutex
 	toClose []closer // the dependencies
@@ -75,7 +75,7 @@ func (s *Service) Name() string { return s.name }
 // Settings returns the settings passed to New.
 func (s *Service) Settings() Settings { return s.settings }
 
-// Health has the handlers for /livez and /readyz, for a program that serves them itself.
+// Health returns the monitor that has the handlers for /livez and /readyz, for a program that serves them itself.
 func (s *Service) Health() *health.Monitor { return s.health }
 
 // Ready is closed when the service first becomes ready. It is never closed if startup fails.
@@ -96,7 +96,7 @@ func (s *Service) AddWarnings(warnings ...string) {
 
 // AddDependency adds a dependency to start, check and close. They close in the reverse of the order they are added.
 func (s *Service) AddDependency(name string, readiness Readiness, dependency Dependency) {
-	if !s.isUsable(name, dependency) {
+	if !s.requireNonNil(name, dependency) {
 		return
 	}
 	switch dependency.(type) {
@@ -121,9 +121,9 @@ func (s *Service) AddComponent(name string, component Component) {
 	s.components = append(s.components, named[Component]{name, component})
 }
 
-// AddWorker adds a worker to run. Call it inside AddRole if ROLE should be able to leave it out.
+// AddWorker adds a worker to run. Call it inside AddRole if the ROLE variable should be able to exclude it.
 func (s *Service) AddWorker(name string, worker Worker) {
-	if s.mustNotBeRunning(name); s.isUsable(name, worker) {
+	if s.mustNotBeRunning(name); s.requireNonNil(name, worker) {
 		s.workers = append(s.workers, named[Worker]{name, worker})
 	}
 }
@@ -141,7 +141,7 @@ func (s *Service) RemoveWorker(name string) Worker {
 
 // AddServer binds a port on HOST, and serves it once the dependencies and components have started.
 func (s *Service) AddServer(name string, port int, srv Server) {
-	if s.mustNotBeRunning(name); s.isUsable(name, srv) {
+	if s.mustNotBeRunning(name); s.requireNonNil(name, srv) {
 		s.servers = append(s.servers, server{srv, name, port})
 	}
 }
@@ -149,16 +149,16 @@ func (s *Service) AddServer(name string, port int, srv Server) {
 // HandleAdmin adds a route, such as "GET /metrics", to the admin port.
 func (s *Service) HandleAdmin(pattern string, handler http.Handler) { s.admin.Handle(pattern, handler) }
 
-// ReserveForReturns reserves time after SHUTDOWN_GRACE for workers to return unfinished messages. The longest applies.
+// ReserveForReturns reserves time after SHUTDOWN_GRACE to return unfinished messages to the broker. The longest timeout applies.
 func (s *Service) ReserveForReturns(timeout time.Duration) {
 	s.mustNotBeRunning("time for returns")
 	s.returnTime = max(s.returnTime, timeout)
 }
 
-// AddRole declares a part of the service that can be deployed alone, and calls build unless ROLE leaves it out.
+// AddRole declares a role: a part of the service that can be deployed alone. It calls build if ROLE is empty or lists the name.
 func (s *Service) AddRole(name string, build func() error) error {
 	s.roles = append(s.roles, name)
-	if wanted := s.wantedRoles(); !s.isUsable(name, build) || len(wanted) > 0 && !hasRole(wanted, name) {
+	if wanted := s.wantedRoles(); !s.requireNonNil(name, build) || len(wanted) > 0 && !hasRole(wanted, name) {
 		return nil
 	}
 	if err := build(); err != nil {
@@ -184,8 +184,8 @@ func (s *Service) mustNotBeRunning(what string) {
 	}
 }
 
-// isUsable rejects a nil part, including a nil pointer or function inside an interface.
-func (s *Service) isUsable(name string, part any) bool {
+// requireNonNil reports whether part is non-nil, and otherwise calls reject. It detects a nil pointer or function in an interface.
+func (s *Service) requireNonNil(name string, part any) bool {
 	v := reflect.ValueOf(part)
 	isNil := part == nil || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil()
 	if isNil {
@@ -225,7 +225,7 @@ func (s *Service) markRunning() error {
 	return errors.Join(s.invalid...)
 }
 
-// Settings are the process's own. With no API, DrainDelay and the fields from Port to MaxInFlight are zero.
+// Settings are read from environment variables. With no API, DrainDelay and the fields from Port to MaxInFlight are zero.
 type Settings struct {
 	Host      string   `env:"HOST"` // empty for every interface
 	Role      string   `env:"ROLE"` // comma-separated; empty for every role
@@ -294,11 +294,11 @@ type Failer interface {
 	Failed() <-chan error
 }
 
-// Worker does background work. It may also be an Announcer.
+// Worker does background work, such as consuming a queue. It may also be an Announcer.
 type Worker interface {
-	// Run stops taking new work when intake is canceled, at the signal, and returns when its work in flight is done.
-	// Work is canceled when SHUTDOWN_GRACE ends: Run then releases unfinished work, without waiting for a stuck
-	// handler, and returns an error that says what was abandoned. An error before the signal is fatal.
+	// Run stops taking new work when intake is canceled, at the start of shutdown, and returns when its work in flight is done. The
+	// work context is canceled when SHUTDOWN_GRACE ends: Run then releases unfinished work, without waiting for a stuck handler,
+	// and returns an error that says what was abandoned. An error before shutdown stops the service.
 	Run(intake, work context.Context) error
 }
 
@@ -308,7 +308,7 @@ type WorkerFunc func(intake, work context.Context) error
 // Run calls the function.
 func (f WorkerFunc) Run(intake, work context.Context) error { return f(intake, work) }
 
-// Announcer is a Worker that readiness waits for.
+// Announcer is a Worker that reports when it has started. The service isn't ready until then.
 type Announcer interface {
 	// Started is closed after the worker's first attempt to subscribe, whether or not that succeeded.
 	Started() <-chan struct{}
@@ -318,18 +318,18 @@ type Announcer interface {
 type Server interface {
 	// Serve returns nil once Shutdown has closed the listener. An error is fatal.
 	Serve(listener net.Listener) error
-	// Drain is called at the signal. The server keeps serving, and tells its clients to reconnect.
+	// Drain is called when shutdown begins. The server keeps serving, and tells its clients to reconnect.
 	Drain()
 	// Shutdown stops accepting and waits for the requests in flight. If ctx ends first, it returns an error.
 	Shutdown(ctx context.Context) error
 }
 
-// Component is anything else with a lifetime, such as a cache to warm or a buffer to flush. Either function may be nil.
+// Component is anything else to start and stop, such as a cache to warm or a buffer to flush. Either function may be nil.
 type Component struct {
 	// Start runs after the dependencies have started, and before any server or worker. An error is fatal.
 	Start func(ctx context.Context) error
 	// Stop runs after servers and workers have finished, and before the dependencies close, if Start succeeded.
-	// An error counts as abandoned work.
+	// An error makes the process exit with ExitFailed, since work may have been lost.
 	Stop func(ctx context.Context) error
 }
 

@@ -2,5 +2,6 @@
 
 package telemetry
 
-// AddExporter makes later calls of New use the exporter too. With it, `make run` serves /metrics in a project that pushes them.
+// AddExporter makes later calls of New use this exporter too. `make run` uses it to serve /metrics in a project that otherwise only
+// pushes metrics to a collector.
 func AddExporter(exporter Exporter) { extraExporters = append(extraExporters, exporter) }

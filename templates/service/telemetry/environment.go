@@ -28,8 +28,8 @@ var ignoredVariables = []struct {
 const grpcAdvice = "this service sends OTLP over HTTP and not gRPC; " +
 	"enable the collector's HTTP receiver, usually on port 4318, or put an OpenTelemetry Collector in front of it"
 
-// ignoredVariableWarnings reads the real environment, as the SDK does. These are warnings and not errors, because
-// platforms set such variables for every container. They quote no value, since headers are secrets.
+// ignoredVariableWarnings returns a warning for each ignored variable that is set. It reads os.Environ, as the SDK does. These
+// aren't errors, because platforms set such variables for every container. They quote no value, since headers are secrets.
 func ignoredVariableWarnings() (warnings []string) {
 	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
 		for _, ignored := range ignoredVariables {

@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 )
 
-// secondsBuckets are those that the semantic conventions advise for http.server.request.duration and
+// secondsBuckets are the histogram buckets that OpenTelemetry's semantic conventions advise for http.server.request.duration and
 // messaging.process.duration.
 var secondsBuckets = []float64{0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10}
 
@@ -28,7 +28,7 @@ func (t *Telemetry) Counter(name, unit, description string) metric.Int64Counter 
 	return counter
 }
 
-// Level returns a counter that also goes down.
+// Level returns an up-down counter, for a quantity such as the number of requests in flight.
 func (t *Telemetry) Level(name, unit, description string) metric.Int64UpDownCounter {
 	level, err := t.Meter.Int64UpDownCounter(name, metric.WithUnit(unit), metric.WithDescription(description))
 	t.reportInvalid(err)
@@ -43,7 +43,7 @@ func (t *Telemetry) Seconds(name, description string) metric.Float64Histogram {
 	return histogram
 }
 
-// Gauge returns an instrument for Poll.
+// Gauge returns an observable gauge. Pass it to Poll, which supplies its values.
 func (t *Telemetry) Gauge(name, unit, description string) metric.Float64Observable {
 	gauge, err := t.Meter.Float64ObservableGauge(name, metric.WithUnit(unit), metric.WithDescription(description))
 	t.reportInvalid(err)
@@ -66,7 +66,7 @@ func (t *Telemetry) Poll(read func(context.Context) ([]float64, error), labels m
 	t.polls = append(t.polls, poll{read, labels, gauges})
 }
 
-// Count adapts a function that counts something to Poll.
+// Count converts a function that returns one count into a read function for Poll.
 func Count(count func(context.Context) (int64, error)) func(context.Context) ([]float64, error) {
 	return func(ctx context.Context) ([]float64, error) {
 		n, err := count(ctx)
@@ -74,7 +74,8 @@ func Count(count func(context.Context) (int64, error)) func(context.Context) ([]
 	}
 }
 
-// registerPolls makes them one callback, because the SDK runs callbacks one after another, and exports nothing if one fails.
+// registerPolls registers all polls as one callback, because the SDK runs callbacks one after another, and exports
+// nothing if one fails.
 func (t *Telemetry) registerPolls() error {
 	var gauges []metric.Observable
 	for _, p := range t.polls {
@@ -94,7 +95,7 @@ func (t *Telemetry) registerPolls() error {
 }
 
 func (t *Telemetry) readPolls(ctx context.Context) [][]float64 {
-	if t.stopping.Load() { // keep the remaining time for the flush
+	if t.stopping.Load() { // at shutdown, keep the remaining time for the last export
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, t.checkTimeout)

@@ -1,7 +1,7 @@
 // Package telemetry gives a service its OpenTelemetry tracer and meter, and puts the trace id in its log.
 //
-// The packages beneath it each observe one kind of component or export in one way, so that a project links only
-// those that it uses. Nothing on the path of a request waits for a collector.
+// Each subpackage observes one kind of component or implements one exporter, so that a project links only those that it uses.
+// Handling a request never waits for a collector.
 package telemetry
 
 import (
@@ -41,13 +41,13 @@ type Telemetry struct {
 	checkTimeout      time.Duration
 	meters            *sdkmetric.MeterProvider
 	tracers           trace.TracerProvider
-	recorder          *sdktrace.TracerProvider // nil if spans go nowhere
+	recorder          *sdktrace.TracerProvider // nil if spans aren't exported
 	polls             []poll
 	errs              []error // from creating instruments before the start
 	started, stopping atomic.Bool
 }
 
-// Pipeline is where metrics and spans go.
+// Pipeline collects the metric readers, /metrics handler and tracing options that the exporters add.
 type Pipeline struct {
 	Readers []sdkmetric.Reader
 	Metrics http.Handler
@@ -59,7 +59,8 @@ type Exporter func(*service.Service, *Pipeline) error
 
 var extraExporters []Exporter // see AddExporter
 
-// New adds telemetry to the service, which starts it, and flushes it after all work has ended. Call it before adding other components.
+// New adds telemetry to the service. The service starts it, and flushes it after all work has ended. Call New before
+// adding other components.
 func New(svc *service.Service, exporters ...Exporter) (*Telemetry, error) {
 	var pipeline Pipeline
 	for _, add := range append(exporters, extraExporters...) {
@@ -67,7 +68,7 @@ func New(svc *service.Service, exporters ...Exporter) (*Telemetry, error) {
 			return nil, err
 		}
 	}
-	// Replicas that push under one identity would overwrite each other's counters.
+	// Each process gets a random instance id, because replicas that push with the same one would overwrite each other's counters.
 	identity, err := resource.New(context.Background(), resource.WithTelemetrySDK(),
 		resource.WithAttributes(semconv.ServiceName(svc.Name()), semconv.ServiceInstanceID(rand.Text())), resource.WithFromEnv())
 	if err != nil {
@@ -101,7 +102,7 @@ func (t *Telemetry) start(context.Context) error {
 	return errors.Join(append(t.errs, t.registerPolls())...)
 }
 
-// stop flushes for at most half the time to its deadline. It returns nil, since lost telemetry shouldn't fail the exit.
+// stop flushes for at most half the time to ctx's deadline. It returns nil, since lost telemetry shouldn't change the exit code.
 func (t *Telemetry) stop(ctx context.Context) error {
 	t.stopping.Store(true)
 	deadline, _ := ctx.Deadline() // the service always sets one
@@ -112,7 +113,7 @@ func (t *Telemetry) stop(ctx context.Context) error {
 	flush := func(signal string, shutdown func(context.Context) error) {
 		flushing.Go(func() {
 			done := make(chan error, 1)
-			go func() { done <- shutdown(ctx) }() // a callback of the user's may ignore ctx
+			go func() { done <- shutdown(ctx) }() // a metric callback in application code may ignore ctx
 			var err error
 			select {
 			case err = <-done:

@@ -18,8 +18,8 @@ import (
 // Records reports whether spans are recorded and exported. If not, a caller's trace passes through the service unchanged.
 func (t *Telemetry) Records() bool { return t.recorder != nil }
 
-// Begin starts the span of a request, a delivery or a run. The context has a trace id even if no span is recorded,
-// so that log lines can be correlated.
+// Begin starts the span of a request, a message delivery, a job's run or a saga's step. The context has a trace id even if no span
+// is recorded, so that log lines can be correlated.
 func (t *Telemetry) Begin(ctx context.Context, name string, kind trace.SpanKind, attributes ...attribute.KeyValue) (context.Context, trace.Span) {
 	if !t.Records() && !trace.SpanContextFromContext(ctx).IsValid() {
 		var ids trace.SpanContextConfig

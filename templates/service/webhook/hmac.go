@@ -15,11 +15,12 @@ import (
 	"time"
 )
 
-// HMAC is an HMAC-SHA256 of the body, in hex or base64. Its header may hold several fields with commas, semicolons or
-// spaces between, each with or without a name, as in "sha256=HEX" and "t=TIME,v1=HEX,v1=HEX". Any one may match.
+// HMAC is a Signature that is an HMAC-SHA256 of the body, in hex or base64. The header may hold several fields separated by commas,
+// semicolons or spaces, each with or without a name, as in "sha256=HEX" and "t=TIME,v1=HEX,v1=HEX". One matching field is enough.
 type HMAC struct {
 	Header string
-	// Timestamp is header:NAME, field:NAME for a field of Header, or empty if the provider signs no time.
+	// Timestamp says where the signed time is: "header:NAME" for another header, or "field:NAME" for a field of Header. It is empty
+	// if the provider (the webhook's sender) signs no time.
 	Timestamp string
 	// SignedPrefix is what the provider signs before the body. {timestamp} stands for the time.
 	SignedPrefix string
@@ -43,7 +44,7 @@ func (s HMAC) sum(secret, timestamp string, body []byte) []byte {
 	return mac.Sum(nil)
 }
 
-// Verify compares in constant time.
+// Verify checks the signature in constant time, and returns the signed timestamp, if any.
 func (s HMAC) Verify(secret string, header http.Header, body []byte) (timestamp string, err error) {
 	fields := strings.FieldsFunc(strings.Join(header.Values(s.Header), ","), func(r rune) bool { return strings.ContainsRune(",; ", r) })
 	if len(fields) == 0 {

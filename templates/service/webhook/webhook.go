@@ -1,7 +1,7 @@
-// Package webhook receives a provider's events over HTTP.
+// Package webhook receives events over HTTP from a provider: the outside service that sends the webhook.
 //
-// It verifies the signature on the raw body, stores the event unless its id is known, and only then answers 200.
-// The consumer loop runs the handler on what is stored, so the provider never waits for it and never sees it fail.
+// It verifies the signature on the raw body, stores the event unless its id is already stored, and only then responds with 200. A
+// consumer.Consumer then runs your handler on the stored events, so the provider never waits for the handler or sees it fail.
 package webhook
 
 import (
@@ -23,7 +23,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/sweep"
 )
 
-// Spec holds the choices that shape a webhook's code.
+// Spec holds the parts of a webhook's configuration that are fixed in generated code. Settings holds the rest.
 type Spec struct {
 	Service, Name string
 	Path          string
@@ -31,7 +31,7 @@ type Spec struct {
 	Signature     Signature
 }
 
-// Consumer describes the consumer of the stored events, each of which has its id as its message's.
+// Consumer describes the consumer of the stored events. Its deduplication key is the message id, which is the event's id.
 func (s Spec) Consumer() consumer.Spec {
 	return consumer.Spec{Service: s.Service, Name: s.Name, Key: "message-id"}
 }
@@ -42,27 +42,27 @@ type Signature interface {
 	CheckSecret(secret string) error
 	// Verify returns the time that the signature covers, in seconds since 1970, or "" if it covers none.
 	Verify(secret string, header http.Header, body []byte) (timestamp string, err error)
-	// Sign adds the provider's headers, for tests and `make run`. The event's id is already in place.
+	// Sign adds the provider's signature headers, for tests and `make run`. The event's id must already be in the header or body.
 	Sign(secret string, header http.Header, body []byte, at time.Time) error
 	// HeaderName names the header that carries the signature.
 	HeaderName() string
 }
 
-// ErrMismatch means that a request has a signature, and the secret didn't make it.
+// ErrMismatch means that a request has a signature, but it wasn't made with this secret.
 var ErrMismatch = errors.New("the signature doesn't match")
 
-// Settings are a webhook's variables.
+// Settings are read from a webhook's environment variables.
 type Settings struct {
 	consumer.Settings
 	Secret         string        `env:"SECRET"`
 	PreviousSecret string        `env:"PREVIOUS_SECRET"`
 	Tolerance      time.Duration `env:"TOLERANCE"`
 	PollInterval   time.Duration `env:"POLL_INTERVAL"`
-	// MaxRequestSize is zero in a service, whose server limits every body.
+	// MaxRequestSize is zero if resgen generates the API server, since that server limits every body.
 	MaxRequestSize int64 `env:"MAX_REQUEST_SIZE"`
 }
 
-// Consumer returns the settings of the consumer loop. The queue has the webhook's name.
+// Consumer returns the settings of the consumer of the stored events. Its queue has the webhook's name.
 func (s Settings) Consumer(spec Spec) consumer.Settings {
 	s.Queue = spec.Name
 	return s.Settings
@@ -76,7 +76,7 @@ type Webhook struct {
 	log      *slog.Logger
 }
 
-// New checks the secrets, and has the store create its table.
+// New validates the secrets, and tells the store to create the table of events.
 func New(store *sqlstore.Store, spec Spec, s Settings, log *slog.Logger) (*Webhook, error) {
 	if err := spec.Signature.CheckSecret(s.Secret); err != nil {
 		return nil, fmt.Errorf("%sSECRET: %w", s.EnvPrefix, err)
@@ -90,21 +90,21 @@ func New(store *sqlstore.Store, spec Spec, s Settings, log *slog.Logger) (*Webho
 	}, nil
 }
 
-// Queue is where the events are stored.
+// Queue returns the table of stored events as a broker, for the consumer to read.
 func (h *Webhook) Queue() broker.Broker { return h.queue }
 
-// Run deletes expired ids until intake ends. It makes Webhook a service.Worker.
+// Run deletes expired event ids until intake is canceled at shutdown. It implements service.Worker.
 func (h *Webhook) Run(intake, _ context.Context) error {
 	s := h.settings
 	h.queue.Sweeper(sweep.Settings{Retention: s.DedupRetention, Interval: s.SweepInterval, Batch: s.SweepBatch}, h.log).Maintain(intake)
 	return nil
 }
 
-// Mount serves the webhook at its path, and passes every other request to next. So no middleware of next can read
-// the body first, or ask the provider to sign in.
+// Mount serves the webhook at its path, and passes every other request to next. Events therefore bypass any middleware in next,
+// which might read the body first or require authentication.
 func (h *Webhook) Mount(next http.Handler) http.Handler {
 	if next == nil {
-		return nil // the server reports it
+		return nil // httpserver.New panics on a nil handler, and says how to fix it
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != h.spec.Path || r.Method != http.MethodPost {
@@ -116,7 +116,7 @@ func (h *Webhook) Mount(next http.Handler) http.Handler {
 	})
 }
 
-// The bodies of the answers with status 200.
+// The bodies of the responses with status 200.
 const (
 	Stored    = "stored\n"
 	Duplicate = "duplicate\n"
@@ -157,7 +157,7 @@ func (h *Webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		answer = Duplicate
 		h.log.DebugContext(r.Context(), "duplicate absorbed", "key", event.ID)
 	}
-	_, _ = io.WriteString(w, answer) // a provider that has left sends the event again
+	_, _ = io.WriteString(w, answer) // if the provider has disconnected, it sends the event again
 }
 
 func (h *Webhook) verify(header http.Header, body []byte) error {

@@ -10,9 +10,9 @@ import (
 	"github.com/resgen/resgen/templates/worker/consumer"
 )
 
-// Input publishes to the consumer's queue. A message with no usable key is sent all the same, to be dead-lettered.
+// Input publishes to the consumer's queue. A message with no valid deduplication key is still sent, and is then dead-lettered.
 func Input(spec consumer.Spec, s consumer.Settings, b broker.Broker) dev.Input {
-	// A new key on each run, or the sample would be skipped as a duplicate of the last run's.
+	// The key is random, or the sample would be skipped as a duplicate of the one sent in the last `make run`.
 	sample := spec.Sample(rand.Text())
 	return dev.Input{
 		Name: spec.Name, Hint: string(sample.Body), Headers: sample.Headers,

@@ -9,7 +9,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/ordering"
 )
 
-// WithOrderingKey adds a key to the command that `make run` prints for an ordered consumer.
+// WithOrderingKey adds an ordering key to the sample curl command that `make run` prints for an ordered consumer.
 func WithOrderingKey(input dev.Input) dev.Input {
 	headers := map[string]string{ordering.HeaderKey: "first"}
 	maps.Copy(headers, input.Headers)

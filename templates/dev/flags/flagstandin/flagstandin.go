@@ -1,4 +1,4 @@
-// Package flagstandin puts a file that you can edit in the place of a flag source, for `make run`.
+// Package flagstandin replaces a feature flag source with a local file that you can edit, for `make run`.
 package flagstandin
 
 import (
@@ -14,8 +14,8 @@ import (
 	"github.com/resgen/resgen/templates/service/flags/flagfile"
 )
 
-// StandIn returns the fake of a flag source. Starting it replaces the source's driver.
-// The file starts with each key and no value, and is kept between runs.
+// StandIn returns the fake for a flag source. Starting it replaces *driver with one that reads the file. A new file lists each key
+// with no value. The file is kept between runs.
 func StandIn[S any](component, variable string, driver *flags.Driver[S], keys ...string) dev.Fake {
 	name := component + ".flags"
 	return dev.Fake{
@@ -29,7 +29,8 @@ func StandIn[S any](component, variable string, driver *flags.Driver[S], keys ..
 			if errors.Is(err, fs.ErrNotExist) {
 				err = os.WriteFile(path, []byte(initialText(keys)), 0o600)
 			}
-			// Not the path: an address is a secret, and would be masked in what the log says about the file.
+			// Return a placeholder and not the path: addresses are masked as secrets, which would hide the path in
+			// log lines about the file.
 			return "a-local-file", nil, err
 		},
 	}

@@ -12,11 +12,11 @@ import (
 	"github.com/resgen/resgen/templates/dev/dev"
 )
 
-// New returns a fake server that logs every request, and answers with 200 and JSON that says what it is.
+// New returns a fake server that logs every request, and responds with 200 and a JSON body that identifies it as a fake.
 func New(component, variable string) dev.Fake {
 	note := fmt.Sprintf("Nothing was done. Set %s in .env to call the real dependency.", variable)
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		size, _ := io.Copy(io.Discard, r.Body) // a caller that left needs no answer
+		size, _ := io.Copy(io.Discard, r.Body) // fails only if the client has disconnected
 		received := map[string]any{"method": r.Method, "path": r.URL.Path, "body_bytes": size}
 		if key := r.Header.Get("Idempotency-Key"); key != "" {
 			received["idempotency_key"] = key

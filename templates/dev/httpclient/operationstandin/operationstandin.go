@@ -17,7 +17,7 @@ type Answer struct {
 	ContentType, Body string
 }
 
-// API is a dependency's operations, with the answer to each by its name.
+// API holds a dependency's OpenAPI operations, and the canned response for each operation's name.
 type API struct {
 	Operations *httpclient.OperationTable
 	Answers    map[string]Answer
@@ -35,10 +35,10 @@ func (a API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", answer.ContentType)
 	}
 	w.WriteHeader(answer.Status)
-	_, _ = io.WriteString(w, answer.Body) // a caller that left needs no answer
+	_, _ = io.WriteString(w, answer.Body) // fails only if the client has disconnected
 }
 
-// New returns a fake server that logs every request, and answers as the API does.
+// New returns a fake server that logs every request, and sends the canned responses in api.
 func New(component, variable string, api API) dev.Fake {
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		operation, _ := api.Operations.Find(r.Method, r.URL.EscapedPath())

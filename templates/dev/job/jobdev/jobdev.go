@@ -1,4 +1,4 @@
-// Package jobdev lets `make run` ask for a job's run, without waiting for its schedule.
+// Package jobdev lets you trigger a scheduled job under `make run`, without waiting for its schedule.
 package jobdev
 
 import (
@@ -8,7 +8,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/job"
 )
 
-// Input makes the job due, whatever is sent.
+// Input returns a dev.Input that makes the job due now. It ignores the request's headers and body.
 func Input(j *job.Job) dev.Input {
 	return dev.Input{
 		Name: j.Name(), Purpose: "a run of " + j.Name() + " now",

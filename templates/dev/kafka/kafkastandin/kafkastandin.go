@@ -18,7 +18,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/kafka"
 )
 
-// New returns the fake for a broker. Its topics are kept in the state folder, so they survive a restart.
+// New returns the fake for a broker. Its topics are kept in the project's .dev folder, so they survive a restart.
 func New(component, variable string) dev.Fake {
 	return dev.Fake{
 		Component: component, Variable: variable, Label: "kfake, an embedded Kafka emulator",
@@ -32,8 +32,8 @@ func New(component, variable string) dev.Fake {
 	}
 }
 
-// Swap is New for a service that has its own authentication and creates no topics, such as Event Hubs. While the
-// fake runs, the driver is plain Kafka's, and creates them.
+// Swap is like New, for a Kafka-compatible service such as Event Hubs, whose driver has its own authentication and creates no
+// topics. While the fake runs, *driver is replaced with the plain Kafka driver, set to create topics.
 func Swap[S interface{ Common() broker.Settings }](component, variable string, driver *func(string, S, *slog.Logger) (broker.Broker, error)) dev.Fake {
 	fake := New(component, variable)
 	start := fake.Start
@@ -41,7 +41,7 @@ func Swap[S interface{ Common() broker.Settings }](component, variable string, d
 		original := *driver
 		*driver = func(name string, s S, log *slog.Logger) (broker.Broker, error) {
 			b, err := kafka.Open(name, kafka.Settings{Settings: s.Common()}, log)
-			return declaring{b}, err
+			return topicCreatingBroker{b}, err
 		}
 		address, stop, err := start(dir)
 		return address, func() { stop(); *driver = original }, err
@@ -49,14 +49,14 @@ func Swap[S interface{ Common() broker.Settings }](component, variable string, d
 	return fake
 }
 
-type declaring struct{ broker.Broker }
+type topicCreatingBroker struct{ broker.Broker }
 
-func (b declaring) Subscribe(ctx context.Context, q broker.Queue) (broker.Subscription, error) {
+func (b topicCreatingBroker) Subscribe(ctx context.Context, q broker.Queue) (broker.Subscription, error) {
 	q.Declare = true
 	return b.Broker.Subscribe(ctx, q)
 }
 
-func (b declaring) Publish(ctx context.Context, to broker.Destination, m broker.Message) error {
+func (b topicCreatingBroker) Publish(ctx context.Context, to broker.Destination, m broker.Message) error {
 	to.Declare = true
 	return b.Broker.Publish(ctx, to, m)
 }
@@ -71,8 +71,8 @@ func Start(options ...kfake.Opt) (*kfake.Cluster, error) {
 	return cluster, nil
 }
 
-// Open starts a cluster that lasts as long as the test, and returns a broker on it. It fits consumertest.Subject.
-// Each topic has one partition, so messages arrive in the order sent.
+// Open starts a cluster that lasts as long as the test, and returns a broker connected to it, as consumertest.Subject needs. Each
+// topic has one partition, so messages arrive in the order sent.
 func Open(t *testing.T, s broker.Settings, log *slog.Logger) broker.Broker {
 	t.Helper()
 	cluster, err := Start(kfake.DefaultNumPartitions(1))

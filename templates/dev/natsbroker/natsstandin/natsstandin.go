@@ -17,7 +17,7 @@ import (
 // startTimeout is how long a busy machine may take to start the server.
 const startTimeout = time.Minute
 
-// New returns the fake for a broker. Its streams are kept in the state folder, so they survive a restart.
+// New returns the fake for a broker. Its streams are kept in the project's .dev folder, so they survive a restart.
 func New(component, variable string) dev.Fake {
 	return dev.Fake{
 		Component: component, Variable: variable, Label: "embedded NATS server",
@@ -51,7 +51,7 @@ func Start(options *server.Options) (address string, stop func(), err error) {
 	return "", nil, fmt.Errorf("embedded NATS: %w", context.Cause(healthy))
 }
 
-// fatalLog passes on the reason that the server can't run, which it reports in no other way.
+// fatalLog is a NATS logger that captures fatal errors. The server reports why it can't run only through its log.
 type fatalLog struct{ fail func(error) }
 
 func (l fatalLog) Fatalf(format string, args ...any) { l.fail(fmt.Errorf(format, args...)) }

@@ -12,7 +12,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/natsbroker"
 )
 
-// Open starts a server that lasts as long as the test, and returns a broker on it. It fits consumertest.Subject.
+// Open starts a NATS server that lasts as long as the test, and returns a broker connected to it, as consumertest.Subject needs.
 func Open(t *testing.T, s broker.Settings, log *slog.Logger) broker.Broker {
 	t.Helper()
 	address, stop, err := Start(&server.Options{StoreDir: t.TempDir()})

@@ -12,11 +12,11 @@ import (
 // Token is the access token that the fake issues.
 const Token = "token-from-a-fake"
 
-// New returns a fake server that issues Token to anyone. The prefix starts the names of the client's variables.
+// New returns a fake server that issues Token to anyone. prefix is the prefix of the client's environment variables.
 func New(component, prefix string) dev.Fake {
 	issue := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = io.WriteString(w, `{"access_token":"`+Token+`","token_type":"Bearer"}`) // a caller that left needs no answer
+		_, _ = io.WriteString(w, `{"access_token":"`+Token+`","token_type":"Bearer"}`) // fails only if the client has disconnected
 	})
 	return dev.Fake{
 		Component:  component + " token",

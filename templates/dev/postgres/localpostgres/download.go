@@ -24,7 +24,7 @@ const (
 // cacheFolder is replaced in tests.
 var cacheFolder = readableCacheFolder
 
-// download returns the cached programs, and fetches them first if they aren't there.
+// download returns the cached folder of PostgreSQL's programs, and downloads them first if they aren't there.
 func download(repository string) (bin string, err error) {
 	cache, err := cacheFolder()
 	installed := filepath.Join(cache, "resgen-postgres", string(version))
@@ -37,7 +37,7 @@ func download(repository string) (bin string, err error) {
 	return bin, nil
 }
 
-// install makes the folder appear whole or not at all. Of the test binaries that start together, one downloads.
+// install downloads PostgreSQL, and creates folder atomically. If several test binaries start together, only one downloads.
 func install(folder, repository string) error {
 	if err := os.MkdirAll(filepath.Dir(folder), 0o755); err != nil {
 		return err
@@ -46,7 +46,7 @@ func install(folder, repository string) error {
 	if err := lock.Lock(); err != nil {
 		return err
 	}
-	defer func() { _ = lock.Unlock() }() // the process's end releases it too
+	defer func() { _ = lock.Unlock() }() // exiting releases the lock too
 	if hasServer(filepath.Join(folder, "bin")) {
 		return nil
 	}
@@ -54,10 +54,10 @@ func install(folder, repository string) error {
 	if err := errors.Join(os.RemoveAll(folder), os.RemoveAll(staging)); err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(staging) }() // or the next download does
+	defer func() { _ = os.RemoveAll(staging) }() // if this fails, the next download removes it
 
-	// The library can only download as a step of starting a server, which it can't do for root and wouldn't stop after
-	// a crash. An encoding that doesn't exist ends it at the next step, initdb.
+	// embeddedpostgres downloads only as part of starting a server. Its server can't be used: it doesn't run as root, and would
+	// keep running if this process crashed. So pass an invalid encoding, which makes the step after the download, initdb, fail.
 	config := embeddedpostgres.DefaultConfig().Version(version).Port(0).Encoding("none").Logger(io.Discard).
 		CachePath(staging).RuntimePath(filepath.Join(staging, "run")).BinariesPath(filepath.Join(staging, "files"))
 	if repository != "" {

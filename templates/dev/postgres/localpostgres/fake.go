@@ -11,8 +11,9 @@ import (
 	"github.com/resgen/resgen/templates/dev/sqlite/sqlitestandin"
 )
 
-// New is for a PostgreSQL store in `make run`, whose data outlives the run. If there is no PostgreSQL to run, it uses
-// SQLite and replaces *driver, so read that only afterwards. With a nil driver it fails instead.
+// New returns the fake for a PostgreSQL store under `make run`: a local server whose data is kept between runs. If PostgreSQL is
+// unavailable, it uses SQLite and replaces *driver, so read *driver only after the fake has started. If driver is nil, it fails
+// instead of using SQLite.
 func New(component, variable string, driver *sqlstore.Driver) dev.Fake {
 	return dev.Fake{Component: component, Variable: variable, Choose: func(environ map[string]string) (dev.Fake, error) {
 		bin, err := Find(func(name string) string { return environ[name] })

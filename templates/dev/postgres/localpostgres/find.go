@@ -21,7 +21,7 @@ const (
 	RepositoryVariable = "LOCAL_POSTGRES_REPOSITORY"
 )
 
-// ErrUnavailable means that there is no PostgreSQL to run. Any other error is a mistake to be corrected.
+// ErrUnavailable means that PostgreSQL is turned off or couldn't be downloaded. Any other error from Find is a wrong setting.
 var ErrUnavailable = errors.New("there is no PostgreSQL to run")
 
 // usualFolders are where packages put the server's programs, which they often leave off PATH.
@@ -31,8 +31,8 @@ var usualFolders = []string{
 	`C:\Program Files\PostgreSQL\*\bin`,
 }
 
-// Find returns the folder of PostgreSQL's programs: the first on PATH, or else the newest in a usual folder, or else
-// a download that is kept in the user's cache. It reads the two variables through getenv.
+// Find returns the folder of PostgreSQL's programs: the first on PATH, or else the newest in usualFolders, or else a download that
+// is kept in the user's cache. It reads ChoiceVariable and RepositoryVariable through getenv.
 func Find(getenv func(string) string) (bin string, err error) {
 	switch choice := strings.TrimSpace(getenv(ChoiceVariable)); strings.ToLower(choice) {
 	case "off":
@@ -53,7 +53,7 @@ func Find(getenv func(string) string) (bin string, err error) {
 	}
 }
 
-// hasServer asks for all three programs, since some packages of the client come with the first two.
+// hasServer reports whether folder has all three programs. Some client-only packages include initdb and pg_ctl, but not postgres.
 func hasServer(folder string) bool {
 	return filepath.IsAbs(folder) && !slices.ContainsFunc([]string{"initdb", "pg_ctl", "postgres"}, func(program string) bool {
 		_, err := exec.LookPath(filepath.Join(folder, program))

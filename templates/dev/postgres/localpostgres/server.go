@@ -19,15 +19,15 @@ const (
 	logFile      = "server.log"
 )
 
-// Server listens on a free loopback port, and asks for a random password.
+// Server is a running PostgreSQL server. It listens on a free loopback port, and requires a randomly generated password.
 type Server struct {
-	// URL is that of the database postgres, as the superuser.
+	// URL connects to the database "postgres" as the superuser.
 	URL string
-	// Stop returns once the server has ended. Except on Windows, the end of this process stops it too, even by SIGKILL.
+	// Stop stops the server and waits for it. Except on Windows, the server also stops when this process exits, even on SIGKILL.
 	Stop func()
 }
 
-// Start runs the programs in bin on the data in folder, which it creates if need be.
+// Start starts a server with the PostgreSQL programs in bin. It keeps its data in folder, which it creates if needed.
 func Start(bin, folder string) (*Server, error) {
 	if _, err := os.Stat(filepath.Join(folder, dataFolder, "PG_VERSION")); errors.Is(err, fs.ErrNotExist) {
 		if err := errors.Join(os.RemoveAll(folder), makeFolder(folder)); err != nil {
@@ -40,7 +40,7 @@ func Start(bin, folder string) (*Server, error) {
 	return start(bin, folder, false)
 }
 
-// StartTemporary is Start on new data, which is never synced to disk, and is deleted when the server stops.
+// StartTemporary is like Start, with a new data folder that is never synced to disk, and is deleted when the server stops.
 func StartTemporary(bin string) (*Server, error) {
 	folder, err := makeTemporaryFolder()
 	if err != nil {
@@ -53,7 +53,7 @@ func StartTemporary(bin string) (*Server, error) {
 }
 
 func initialize(bin, folder string) error {
-	// Only the folder's owner can reach the file, and that may be another user than this one.
+	// The file is world-readable because initdb may run as another user. Only the folder's owner can enter the folder.
 	if err := os.WriteFile(filepath.Join(folder, passwordFile), []byte(rand.Text()), 0o644); err != nil {
 		return err
 	}

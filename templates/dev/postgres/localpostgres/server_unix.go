@@ -12,8 +12,8 @@ import (
 	"syscall"
 )
 
-// PostgreSQL refuses to run as root, so root runs it as nobody. That user can't enter root's home or a project inside it,
-// so the programs and the data are kept where it can.
+// PostgreSQL refuses to run as root, so under root it runs as the user "nobody". That user can't enter root's home or a project
+// inside it, so the programs and the data are kept under /var.
 const (
 	nobody    = 65534
 	rootCache = "/var/cache"
@@ -22,7 +22,7 @@ const (
 
 func isRoot() bool { return os.Geteuid() == 0 }
 
-// processAttributes keeps Ctrl-C from the server, which must outlast the service's drain.
+// processAttributes stops Ctrl-C from reaching the server, which must keep running while the service shuts down.
 func processAttributes() *syscall.SysProcAttr {
 	attributes := &syscall.SysProcAttr{Setsid: true}
 	if isRoot() {
@@ -60,8 +60,9 @@ func makeFolder(folder string) error {
 	return os.Symlink(target, folder)
 }
 
-// supervisor stops the server once its own input closes, which happens however this process ends. A test binary has no
-// other way to clean up after its last test. The subshell takes the SIGPIPE if this process has ended already.
+// supervisor is a shell script that starts the server, and stops it when the script's standard input closes. That happens however
+// this process exits, and a test binary has no other way to clean up after its last test. echo runs in a subshell, so that if this
+// process has already exited, SIGPIPE kills only the subshell.
 const supervisor = `
 if "$1" start --wait --pgdata ` + dataFolder + ` --log ` + logFile + ` --options "$2" >/dev/null; then
 	(echo started)

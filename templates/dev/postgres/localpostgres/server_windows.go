@@ -7,7 +7,7 @@ import (
 	"syscall"
 )
 
-// processAttributes keeps Ctrl-C from the server, which must outlast the service's drain.
+// processAttributes stops Ctrl-C from reaching the server, which must keep running while the service shuts down.
 func processAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
 }

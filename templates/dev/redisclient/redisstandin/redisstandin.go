@@ -27,10 +27,10 @@ func New(component, variable string) dev.Fake {
 	}
 }
 
-// expiryUnit is that of the EXPIRE command.
+// expiryUnit is the resolution of Redis's EXPIRE command.
 const expiryUnit = time.Second
 
-// advanceClock lets keys expire, which in miniredis they do only when told that time has passed.
+// advanceClock makes keys expire. In miniredis, time passes only when FastForward is called.
 func advanceClock(server *miniredis.Miniredis) {
 	for ticks := time.Tick(expiryUnit); ; {
 		select {

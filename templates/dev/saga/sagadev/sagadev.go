@@ -1,4 +1,4 @@
-// Package sagadev lets `make run` start a saga before any code does.
+// Package sagadev lets you start a saga by hand under `make run`, before you have written code that starts one.
 package sagadev
 
 import (
@@ -10,7 +10,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/saga"
 )
 
-// Input starts a saga with the message's id as its own, and the body as its data.
+// Input starts a saga. The request's Message-Id header is the saga's id, and the body is its data.
 func Input(s *saga.Saga) dev.Input {
 	return dev.Input{
 		Name: s.Name(), Purpose: "a first " + s.Name() + " saga, with its id and data", Hint: "{}",

@@ -8,8 +8,8 @@ import (
 	"github.com/resgen/resgen/templates/dev/dev"
 )
 
-// InPlaceOfPostgres is for a PostgreSQL store. If it is started, it replaces *driver with SQLite's,
-// so read *driver only afterwards. SQL that only PostgreSQL understands fails on it.
+// InPlaceOfPostgres returns a fake that uses a SQLite file for a PostgreSQL store. Starting it replaces *driver with SQLite's, so
+// read *driver only afterwards. SQL that only PostgreSQL understands fails on it.
 func InPlaceOfPostgres(component, variable string, driver *sqlstore.Driver) dev.Fake {
 	return dev.Fake{
 		Component: component,

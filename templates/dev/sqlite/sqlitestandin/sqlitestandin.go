@@ -8,7 +8,7 @@ import (
 	"github.com/resgen/resgen/templates/dev/dev"
 )
 
-// New is for a SQLite store. The file outlives the run.
+// New returns the fake for a SQLite store: a local file that is kept between runs.
 func New(component, variable string) dev.Fake {
 	return dev.Fake{
 		Component: component, Variable: variable, Label: "a local SQLite file",

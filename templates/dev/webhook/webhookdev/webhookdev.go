@@ -1,4 +1,4 @@
-// Package webhookdev imitates a webhook's provider under `make run` and in tests.
+// Package webhookdev imitates a webhook's provider (the outside service that sends its events) under `make run` and in tests.
 package webhookdev
 
 import (
@@ -20,7 +20,7 @@ import (
 // NewSecret returns a random secret that suits every kind of signature.
 func NewSecret() string { return "whsec_" + base64.StdEncoding.EncodeToString([]byte(rand.Text())) }
 
-// Provider sets the variable to a secret that lasts for one run.
+// Provider returns a fake that sets the webhook's secret variable to a new random secret on each run.
 func Provider(component, variable string) dev.Fake {
 	return dev.Fake{
 		Component: component, Variable: variable, Label: "a provider that signs what you send it",
@@ -33,7 +33,7 @@ func Sample(spec webhook.Spec, id string) broker.Message {
 	return consumer.Spec{Key: spec.Key}.Sample(id)
 }
 
-// Request is the provider's request for an event. The event's ID goes in the header that holds ids, if one does.
+// Request builds the signed request that the provider would send for an event. If spec.Key names a header, that header gets event.ID.
 func Request(ctx context.Context, spec webhook.Spec, secret string, event broker.Message, at time.Time) (*http.Request, error) {
 	r := httptest.NewRequestWithContext(ctx, http.MethodPost, spec.Path, bytes.NewReader(event.Body))
 	r.Header.Set("Content-Type", "application/json")
@@ -47,8 +47,8 @@ func Request(ctx context.Context, spec webhook.Spec, secret string, event broker
 
 // Input signs an event, and gives it to the webhook.
 func Input(spec webhook.Spec, s webhook.Settings, h *webhook.Webhook) dev.Input {
-	// An id in the body is new on each run, or the sample would be skipped as a duplicate of the last run's.
-	// One in a header comes from Message-Id, which the sample's own header would override.
+	// If the event's id is in the body, the sample gets a random one, or it would be skipped as a duplicate of the last run's. If
+	// it is in a header, it comes from the request's Message-Id, so the sample's headers are left out: they would override it.
 	sample := Sample(spec, rand.Text())
 	return dev.Input{
 		Name: spec.Name, Purpose: "a first event for " + spec.Name + ", which is signed for you", Hint: string(sample.Body),

@@ -20,14 +20,14 @@ import (
 )
 
 const (
-	// KeyPrefix starts the key of every feature flag in a store.
+	// KeyPrefix is the prefix of every feature flag's key in an App Configuration store.
 	KeyPrefix = ".appconfig.featureflag/"
 	// noLabel is the filter for key-values without a label.
 	noLabel   = "\x00"
 	noRetries = -1 // in the Azure SDKs, zero means the default number of retries
 )
 
-// Settings are the source's variables.
+// Settings are read from the flag source's environment variables.
 type Settings struct {
 	flags.Limits
 	URL      string `env:"URL"`
@@ -39,11 +39,11 @@ type Settings struct {
 type backend struct {
 	store  *azappconfig.Client
 	pool   *http.Client
-	label  string // as a filter
-	prefix string // of the source's variables
+	label  string // escaped for use as a label filter
+	prefix string // the prefix of the source's environment variables
 }
 
-// Open returns the backend, which signs in with workload or managed identity.
+// Open returns the backend, which authenticates with Azure workload identity or managed identity.
 func Open(_ string, settings Settings) (flags.Backend, error) {
 	identity, err := azureidentity.NewFor(settings.EnvPrefix, settings.ClientID)
 	if err != nil {
@@ -84,13 +84,13 @@ func OpenAs(credential azcore.TokenCredential, settings Settings) (flags.Backend
 // storeTransport rejects a successful response with no Sync-Token, such as a proxy's page, because the SDK panics on it.
 type storeTransport struct {
 	pool   *http.Client
-	prefix string // of the source's variables
+	prefix string // the prefix of the source's environment variables
 }
 
 func (c storeTransport) Do(request *http.Request) (*http.Response, error) {
 	response, err := c.pool.Do(request)
 	if err == nil && response.StatusCode < http.StatusBadRequest && response.Header.Get("Sync-Token") == "" {
-		_ = response.Body.Close() // it is unread
+		_ = response.Body.Close() // the body isn't needed
 		return nil, fmt.Errorf("an answer of %d didn't come from App Configuration; check %sURL, and any proxy", response.StatusCode, c.prefix)
 	}
 	return response, err
@@ -98,7 +98,7 @@ func (c storeTransport) Do(request *http.Request) (*http.Response, error) {
 
 func (b *backend) Close() { b.pool.CloseIdleConnections() }
 
-// Load lists every flag under the label, which takes one request for each page however many are wanted.
+// Load lists every flag that has the label. That takes one request for each page of results, however few flags are wanted.
 func (b *backend) Load(ctx context.Context, wanted []flags.Declared) (flags.Definitions, error) {
 	stored := map[string]string{}
 	pages := b.store.NewListSettingsPager(azappconfig.SettingSelector{KeyFilter: new(KeyPrefix + "*"), LabelFilter: &b.label}, nil)
@@ -123,7 +123,7 @@ func (b *backend) Load(ctx context.Context, wanted []flags.Declared) (flags.Defi
 	return definitions, nil
 }
 
-// explain shortens the SDK's errors, which run to many lines, and says how to fix them.
+// explain shortens the SDK's multi-line errors, and adds how to fix them. prefix is that of the environment variables to name.
 func explain(err error, prefix string) error {
 	if azureidentity.Refused(err) {
 		return errors.New("the identity was refused; " + azureidentity.RemedyFor(prefix))

@@ -12,7 +12,7 @@ import (
 	"github.com/resgen/resgen/templates/service/flags"
 )
 
-// feature is a flag as Microsoft's feature management schema has it.
+// feature is a flag in the JSON format of Microsoft's feature management schema.
 type feature struct {
 	ID         string
 	Enabled    bool // false if absent, as the schema says
@@ -48,8 +48,8 @@ type allocation struct {
 	}
 }
 
-// compile checks a whole flag once, so that evaluating it can't fail. A bool flag's value is whether the feature is
-// on, and any other's is that of its variant.
+// compile validates the whole flag once, so that evaluating it can't fail. A bool flag's value is whether the feature is on. A flag
+// of any other type takes the value of the variant that is allocated.
 func compile(flag flags.Declared, text string) (func(flags.Target) flags.Answer, error) {
 	var f feature
 	if err := json.Unmarshal([]byte(text), &f); err != nil {
@@ -57,7 +57,7 @@ func compile(flag flags.Declared, text string) (func(flags.Target) flags.Answer,
 	}
 	f.ID = cmp.Or(f.ID, flag.Key)
 	passes, err := f.condition()
-	if err != nil && f.Enabled { // switching a flag off works whatever its filters are
+	if err != nil && f.Enabled { // a disabled flag works even if its filters are invalid
 		return nil, err
 	}
 	values, err := f.values(flag.Type)
@@ -72,7 +72,7 @@ func compile(flag flags.Declared, text string) (func(flags.Target) flags.Answer,
 			answer.Variant = f.Allocation.choose(f.ID, who)
 		}
 		answer.Value = values[answer.Variant]
-		// No variant can switch on a feature that is switched off.
+		// A variant's status_override can't enable a disabled feature.
 		if flag.Type == flags.Bool && (answer.Value == nil || !f.Enabled) {
 			answer.Value = on
 		}
@@ -116,7 +116,7 @@ func (f feature) condition() (filter, error) {
 
 var overrides = map[string]any{"enabled": true, "disabled": false}
 
-// values holds each variant's value by its name: nil where it has none.
+// values returns each variant's value by the variant's name. The value is nil if the variant has none.
 func (f feature) values(as flags.Type) (map[string]any, error) {
 	if as != flags.Bool && len(f.Variants) == 0 {
 		return nil, fmt.Errorf("it is only on or off; give it variants with values of type %s", as)

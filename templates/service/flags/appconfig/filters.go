@@ -16,12 +16,12 @@ import (
 	"github.com/resgen/resgen/templates/service/flags"
 )
 
-// GroupsAttribute is the attribute of a target that holds its groups, as a []string.
+// GroupsAttribute names the attribute, given to flags.WithTarget, that lists the user's groups as a []string.
 const GroupsAttribute = "groups"
 
 const maxPercent = 100
 
-// subject is the part of a target that Microsoft's filters use.
+// subject is the user and groups that a flag is evaluated for. Microsoft's filters use no other attribute.
 type subject struct {
 	user   string
 	groups []string
@@ -35,7 +35,7 @@ func subjectOf(target flags.Target) subject {
 		who.groups = []string{groups}
 	case []string:
 		who.groups = groups
-	case []any: // as a token's claims are decoded
+	case []any: // as decoded from the JSON claims of a token
 		for _, group := range groups {
 			who.groups = append(who.groups, fmt.Sprint(group))
 		}
@@ -49,8 +49,8 @@ func (s subject) isInAny(groups []string) bool {
 	return slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(s.groups, group) })
 }
 
-// fallsIn hashes a user to a percentile as Microsoft's libraries do, so that services in other languages agree.
-// With no user, only the range from 0 to 100 matches.
+// fallsIn reports whether the user's percentile is in the range. It hashes the user as Microsoft's libraries do, so that services
+// in other languages get the same result. With no user, only the range from 0 to 100 matches.
 func (s subject) fallsIn(seed string, from, to float64) bool {
 	if s.user == "" {
 		return from <= 0 && to >= maxPercent
@@ -105,7 +105,7 @@ func timeWindow(_ string, parameters []byte) (filter, error) {
 
 type timestamp time.Time
 
-// Go would take any other abbreviation of a zone for UTC, so only GMT is read.
+// GMT is the only zone abbreviation accepted, because Go would parse any other as if it were UTC.
 var timestampLayouts = []string{"Mon, 2 Jan 2006 15:04:05 GMT", "Mon, 2 Jan 2006 15:04:05 -0700", "2 Jan 2006 15:04:05 GMT", time.RFC3339}
 
 func (m *timestamp) UnmarshalText(text []byte) error {

@@ -1,5 +1,5 @@
-// Package flagfile reads flags from a file of KEY=VALUE lines, such as a mounted ConfigMap. A process's own
-// environment can't change while it runs, so a file is how the environment changes a flag without a restart.
+// Package flagfile reads flags from a file of KEY=VALUE lines, such as a mounted ConfigMap. Unlike an environment variable, the
+// file can be changed without restarting the process.
 package flagfile
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/resgen/resgen/templates/service/flags"
 )
 
-// Settings are the source's variables.
+// Settings are read from the flag source's environment variables.
 type Settings struct {
 	flags.Limits
 	File string `env:"FILE"` // empty leaves every flag at its default
@@ -86,7 +86,7 @@ func parse(text string) (map[string][]entry, error) {
 
 var separators = strings.NewReplacer("-", "", "_", "")
 
-// normalize makes new-checkout, NEW_CHECKOUT and newCheckout one key.
+// normalize maps new-checkout, NEW_CHECKOUT and newCheckout to the same key.
 func normalize(key string) string { return strings.ToLower(separators.Replace(strings.TrimSpace(key))) }
 
 // A comment starts at a # after a space, outside quotes.

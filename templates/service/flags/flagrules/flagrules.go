@@ -1,4 +1,4 @@
-// Package flagrules validates the settings of flag sources. It imports no SDK, so a generator can link it.
+// Package flagrules validates the settings of feature flag sources. It imports no SDK, so that resgen itself can import it.
 package flagrules
 
 import (
@@ -6,10 +6,10 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// Section is where a manifest has its flag sources.
+// Section is the key in resgen.yaml that lists the flag sources.
 const Section = "flag-sources"
 
-// Rules are for sources that a read can wait on.
+// Rules check a source's timeout against the request timeout, if reading a flag may have to wait for the source's server.
 var Rules = []budget.Rule{readsFitRequests}
 
 func readsFitRequests(s *budget.Sheet) {

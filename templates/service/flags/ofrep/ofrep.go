@@ -1,4 +1,4 @@
-// Package ofrep reads flags from a server of the OpenFeature Remote Evaluation Protocol, through its bulk evaluation.
+// Package ofrep reads flags from the bulk evaluation endpoint of an OpenFeature Remote Evaluation Protocol (OFREP) server.
 package ofrep
 
 import (
@@ -20,7 +20,7 @@ import (
 // BulkPath is the protocol's route that evaluates every flag for one context.
 const BulkPath = "/ofrep/v1/evaluate/flags"
 
-// Settings are the source's variables.
+// Settings are read from the flag source's environment variables.
 type Settings struct {
 	flags.Limits
 	tlsfiles.Files
@@ -33,10 +33,10 @@ type backend struct {
 	settings Settings
 	endpoint string
 	client   *http.Client
-	self     json.RawMessage // the target of a read that has none
+	self     json.RawMessage // the evaluation context for reads that name no user or tenant
 }
 
-// Open returns the backend. The service's name is the targeting key of reads with no target.
+// Open returns the backend. Reads that name no user or tenant use the service's name as their targeting key.
 func Open(service string, settings Settings) (flags.Backend, error) {
 	base, err := url.Parse(settings.URL)
 	switch {
@@ -49,7 +49,7 @@ func Open(service string, settings Settings) (flags.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Servers' documents give the address with and without the protocol's own part.
+	// Accept the URL with or without /ofrep/v1/, since servers' documentation gives both forms.
 	root, _, _ := strings.Cut(strings.TrimRight(base.Path, "/")+"/", "/ofrep/v1/")
 	base.Path, base.RawPath = strings.TrimRight(root, "/")+BulkPath, ""
 	self, err := json.Marshal(flags.Target{openfeature.TargetingKey: service})
@@ -86,7 +86,7 @@ func (b *backend) evaluate(ctx context.Context, target json.RawMessage) ([]evalu
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	request.Header["Idempotency-Key"] = nil // not sent; it lets net/http repeat this on an idle connection that had closed
+	request.Header["Idempotency-Key"] = nil // not sent; it lets net/http retry the POST if an idle connection had closed
 	if b.settings.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+b.settings.Token)
 	}
@@ -106,7 +106,7 @@ func (b *backend) evaluate(ctx context.Context, target json.RawMessage) ([]evalu
 		Flags json.RawMessage `json:"flags"`
 	}
 	var evaluations []evaluation
-	// An answer without the list is not an empty list, which would put every flag back to its default.
+	// A response with no flags field is an error. Treating it as an empty list would reset every flag to its default.
 	if err = json.NewDecoder(response.Body).Decode(&bulk); err == nil {
 		err = json.Unmarshal(bulk.Flags, &evaluations)
 	}
@@ -116,7 +116,7 @@ func (b *backend) evaluate(ctx context.Context, target json.RawMessage) ([]evalu
 	return evaluations, nil
 }
 
-// In remedies, %s stands for the prefix of the source's variables.
+// remedies holds the advice to add to the error for each status. %s stands for the prefix of the environment variables.
 var remedies = map[int]string{
 	http.StatusUnauthorized: "; check %sTOKEN or %sAPI_KEY",
 	http.StatusForbidden:    "; check what %sTOKEN or %sAPI_KEY may read",
@@ -137,7 +137,7 @@ func (e evaluation) define(as flags.Type) flags.Definition {
 		return flags.Definition{Err: fmt.Errorf("the server couldn't evaluate it: %s", e.ErrorCode)}
 	}
 	answer := flags.Answer{Variant: e.Variant, Reason: e.Reason}
-	if len(e.Value) > 0 && string(e.Value) != "null" { // with none, the server defers to the default
+	if len(e.Value) > 0 && string(e.Value) != "null" { // no value means that the flag's default applies
 		var err error
 		if answer.Value, err = as.FromJSON(e.Value); err != nil {
 			return flags.Definition{Err: err}

@@ -1,4 +1,4 @@
-// Package pgxidempotency gives keyed routes pgx's transactions, where their store has them.
+// Package pgxidempotency lets handlers behind the idempotency middleware use a pgx.Tx, if the store is configured for pgx.
 package pgxidempotency
 
 import (

@@ -11,15 +11,16 @@ import (
 	"github.com/resgen/resgen/templates/service/telemetry"
 )
 
-// Process reports its uptime. That shows that a replica is there, with pushed metrics too. It also tells the rules which
-// counters began within their range, since Prometheus sees no increase in a series whose first sample isn't zero.
+// Process adds a gauge of the process's uptime. The alert rules use it to see that a replica exists, even if metrics are pushed and
+// not scraped. It also tells them which counters were created during a query's time range, since Prometheus doesn't count a series'
+// first sample as an increase.
 func Process(t *telemetry.Telemetry) {
 	began := time.Now()
 	uptime := func(context.Context) (time.Duration, error) { return time.Since(began), nil }
 	t.Poll(inSeconds(uptime), metric.WithAttributes(), t.Gauge("resilience.uptime", "s", "Time since this process started."))
 }
 
-// Job reports whether a job keeps to its schedule.
+// Job adds gauges of how overdue a scheduled job is, and of whether it has never succeeded.
 func Job(t *telemetry.Telemetry, name string, lateness func(context.Context) (overdue time.Duration, neverSucceeded bool, err error)) {
 	read := func(ctx context.Context) ([]float64, error) {
 		overdue, never, err := lateness(ctx)
@@ -34,7 +35,7 @@ func Job(t *telemetry.Telemetry, name string, lateness func(context.Context) (ov
 		t.Gauge("resilience.job.never_succeeded", "{job}", "1 if a run has been due and none has ever succeeded."))
 }
 
-// Saga reports the age of a saga's oldest instance that is under way.
+// Saga adds a gauge of the age of a saga's oldest running instance.
 func Saga(t *telemetry.Telemetry, name string, oldest func(context.Context) (time.Duration, error)) {
 	t.Poll(inSeconds(oldest), metric.WithAttributes(attribute.String("saga", name)),
 		t.Gauge("resilience.sagas.age", "s", "Time since the start of the oldest saga that has neither ended nor been parked."))

@@ -14,7 +14,8 @@ type callCounter struct {
 	outcomes
 }
 
-// CountCalls is CountRequests for the gRPC server. Both count towards one error budget.
+// CountCalls wraps a gRPC observer so that it counts successful and failed calls. It uses the same counter as CountRequests does
+// for HTTP, so both count towards one error budget.
 func CountCalls(t *telemetry.Telemetry, observer grpcserver.Observer) grpcserver.Observer {
 	return &callCounter{observer, newOutcomes(t)}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/resgen/resgen/templates/service/telemetry"
 )
 
-// outcomes is the counter behind the error budget.
+// outcomes counts successful and failed API requests. The alert rules compute the SLO's error budget from it.
 type outcomes struct {
 	requests   metric.Int64Counter
 	ok, failed metric.AddOption

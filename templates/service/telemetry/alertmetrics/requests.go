@@ -15,8 +15,9 @@ type requestCounter struct {
 	outcomes
 }
 
-// CountRequests adds to an observer the counter behind the error budget. The histogram of requests can't serve for that:
-// it has no series for a route and status until the first such answer, so a rate misses the first failures.
+// CountRequests wraps an observer so that it counts successful and failed requests, for the SLO's error budget. The request
+// duration histogram can't be used for that: it has no series for a route and status until the first such response, so rate()
+// misses the first failures.
 func CountRequests(t *telemetry.Telemetry, observer httpserver.Observer) httpserver.Observer {
 	return &requestCounter{observer, newOutcomes(t)}
 }

@@ -1,4 +1,4 @@
-// Package observeapi gives each request to the API a span and a measurement.
+// Package observeapi records a span and metrics for each request to the HTTP API.
 package observeapi
 
 import (
@@ -43,21 +43,21 @@ func New(t *telemetry.Telemetry) httpserver.Observer {
 		active:    t.Level("http.server.active_requests", "{request}", "Number of active HTTP server requests."),
 		shed:      t.Counter("resilience.requests.shed", "{request}", "Requests refused for max-in-flight."),
 	}
-	o.shed.Add(context.Background(), 0) // so that the first one shows as an increase
+	o.shed.Add(context.Background(), 0) // start at zero, so that the first shed request shows as an increase
 	return o
 }
 
 type routeKey struct{}
 
-// SetRoute names a request's route, where the server can't see it: behind middleware that copies the request, or
-// with a router that doesn't set Request.Pattern. Pass a pattern, never the path.
+// SetRoute sets the route in a request's span and metrics. Use it if the server can't see Request.Pattern: behind middleware that
+// copies the request, or with a router that doesn't set it. Pass a pattern, never the path.
 func SetRoute(ctx context.Context, pattern string) {
 	if route, ok := ctx.Value(routeKey{}).(*atomic.Value); ok {
 		route.Store(pattern)
 	}
 }
 
-// Routed calls SetRoute for a mux. Put it between the mux and any middleware.
+// Routed wraps a mux, and calls SetRoute with the pattern that it matched. Put any middleware outside the result.
 func Routed(mux http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		defer func() { SetRoute(r.Context(), r.Pattern) }()

@@ -13,7 +13,7 @@ import (
 	"github.com/resgen/resgen/templates/service/telemetry"
 )
 
-// AdaptiveLimit observes the adaptive limit of a client, or of the API, under that name.
+// AdaptiveLimit adds metrics for the adaptive concurrency limit of a client or of the API. name becomes the "limiter" label.
 func AdaptiveLimit(t *telemetry.Telemetry, name string, limiter *overload.Limiter) error {
 	limit := t.Gauge("resilience.adaptive.limit", "{slot}", "The adaptive concurrency limit.")
 	inFlight := t.Gauge("resilience.adaptive.in_flight", "{slot}", "Slots of the adaptive limit that are in use.")

@@ -11,7 +11,8 @@ import (
 	"github.com/resgen/resgen/templates/service/telemetry"
 )
 
-// Hedges counts a client's hedges by outcome.
+// Hedges counts a client's hedged attempts by outcome: won, lost, or withheld (not sent, because of the retry budget,
+// the breaker or a limit).
 func Hedges(t *telemetry.Telemetry, g *guard.Guard) {
 	hedges := t.Counter("resilience.hedges", "{attempt}", "Second attempts that were due because the first was slow.")
 	dependency := dependencyKey.String(g.Name())

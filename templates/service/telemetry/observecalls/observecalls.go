@@ -1,4 +1,5 @@
-// Package observecalls measures what a guard does, and gives each attempt a span.
+// Package observecalls records metrics for outgoing calls, and a span for each attempt. It observes a dependency's guard.Guard,
+// which applies the timeouts, retries, circuit breaker and limits.
 package observecalls
 
 import (
@@ -32,7 +33,7 @@ const (
 
 const closed, open = "closed", "open"
 
-// Protocol says how the semantic conventions describe a call.
+// Protocol says how to describe a call in a span, following OpenTelemetry's semantic conventions.
 type Protocol struct {
 	Kind trace.SpanKind
 	// Describe gives the span's name and attributes.
@@ -41,10 +42,10 @@ type Protocol struct {
 	finish func(span trace.Span, status string)
 }
 
-// Client observes a client or a store, whose kind is spelled as in the manifest.
+// Client records metrics and spans for a client or a store. kind is its kind in resgen.yaml, such as "http" or "postgres".
 func Client(t *telemetry.Telemetry, g *guard.Guard, kind string) {
 	Observe(t, g, Protocol{Kind: trace.SpanKindClient, finish: recordStatus[kind], Describe: func(a guard.Attempt) (string, []attribute.KeyValue) {
-		operation := strings.TrimPrefix(a.Operation, "/") // gRPC's
+		operation := strings.TrimPrefix(a.Operation, "/") // a gRPC method starts with a slash
 		name := strings.TrimSpace(operation + " " + a.Dependency)
 		switch kind {
 		case "http":
@@ -88,7 +89,8 @@ func peerAttributes(peer guard.Peer) []attribute.KeyValue {
 		attributes = append(attributes, semconv.ServerPort(port))
 	}
 	if u.Scheme != "" {
-		// Only the path is searched for secrets. The query is masked already, and the whole URL variable counts as a secret.
+		// Mask secrets in the path only. The query is masked already, and masking the whole URL would hide the base
+		// URL, which is registered as a secret.
 		full := u.Scheme + "://" + u.Host + telemetry.Clean(u.EscapedPath()) + "?" + u.RawQuery
 		attributes = append(attributes, semconv.URLFull(strings.TrimSuffix(full, "?")))
 	}
@@ -104,7 +106,7 @@ type observer struct {
 	breaker                                            metric.Int64UpDownCounter
 
 	mu     sync.Mutex
-	states map[string]string // by dependency: a fallback endpoint has its own breaker
+	states map[string]string // breaker states by dependency name; a fallback endpoint has its own breaker
 }
 
 // Observe sets the guard's observer to one that records metrics and spans.
@@ -134,7 +136,7 @@ func (o *observer) Attempt(ctx context.Context, a guard.Attempt) (context.Contex
 	if a.Number > 1 {
 		o.retries.Add(ctx, 1, metric.WithAttributes(dependency))
 	}
-	// A call that belongs to no trace doesn't start one. Otherwise every poll of a table would.
+	// A call outside any trace doesn't start one. Otherwise every background poll of a database table would create a trace.
 	span := trace.SpanFromContext(context.Background())
 	if o.Records() && trace.SpanContextFromContext(ctx).IsSampled() {
 		name, attributes := o.protocol.Describe(a)
@@ -175,7 +177,8 @@ func outcomeOf(ended guard.Outcome) string {
 }
 
 func (o *observer) Inject(ctx context.Context, set func(name, value string)) {
-	// An id that was made up only for the log would tell the dependency not to record its own trace.
+	// With tracing off, a trace id may have been generated only for the log. Sending it, unsampled, would tell the
+	// dependency not to record its own trace.
 	if o.Records() || o.protocol.Kind == trace.SpanKindProducer || trace.SpanContextFromContext(ctx).IsSampled() {
 		telemetry.Inject(ctx, set)
 	}
@@ -188,7 +191,7 @@ var reasons = map[error]string{
 
 func (o *observer) Rejected(ctx context.Context, dependency string, reason error) {
 	label := cmp.Or(reasons[reason], "other")
-	if own, ok := reason.(interface{ Label() string }); ok { // naming an optional policy's error here would copy its file
+	if own, ok := reason.(interface{ Label() string }); ok { // naming the error would copy its optional file into every project
 		label = own.Label()
 	}
 	recordEvent(ctx, o.rejections, "rejected", dependencyKey.String(dependency), reasonKey.String(label))
@@ -198,7 +201,7 @@ func (o *observer) FellBack(ctx context.Context, d guard.Degradation) {
 	recordEvent(ctx, o.fallbacks, "fell back", dependencyKey.String(d.Failure.Dependency), fallbackKey.String(string(d.Fallback)))
 }
 
-// recordEvent counts something that has no span, and adds it as an event to the caller's.
+// recordEvent counts something that has no span of its own, and adds it as an event to the span in ctx.
 func recordEvent(ctx context.Context, counter metric.Int64Counter, event string, labels ...attribute.KeyValue) {
 	counter.Add(ctx, 1, metric.WithAttributes(labels...))
 	trace.SpanFromContext(ctx).AddEvent(event, trace.WithAttributes(labels...))

@@ -1,4 +1,4 @@
-// Package observegrpc gives each call to the gRPC server a span and a measurement.
+// Package observegrpc records a span and metrics for each call to the gRPC server.
 package observegrpc
 
 import (
@@ -32,7 +32,7 @@ func New(t *telemetry.Telemetry) grpcserver.Observer {
 		active:    t.Level("resilience.grpc.active_calls", "{call}", "Calls and streams that the gRPC server has open."),
 		shed:      t.Counter("resilience.requests.shed", "{request}", "Requests refused for max-in-flight."),
 	}
-	o.shed.Add(context.Background(), 0) // so that the first one shows as an increase
+	o.shed.Add(context.Background(), 0) // start at zero, so that the first shed call shows as an increase
 	return o
 }
 

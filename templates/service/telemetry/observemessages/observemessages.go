@@ -1,4 +1,4 @@
-// Package observemessages carries a trace from a publisher to a consumer in the message's headers, and measures both.
+// Package observemessages records spans and metrics for publishers and consumers, and propagates traces in message headers.
 package observemessages
 
 import (
@@ -24,7 +24,7 @@ const (
 	settlementKey = attribute.Key("settlement")
 )
 
-// systems holds the kinds of broker that the semantic conventions spell differently.
+// systems holds the brokers whose name in OpenTelemetry's semantic conventions differs from their kind in resgen.yaml.
 var systems = map[string]attribute.KeyValue{
 	"sqs": semconv.MessagingSystemNameAWSSQS, "servicebus": semconv.MessagingSystemNameAzureServiceBus,
 	"eventhubs": semconv.MessagingSystemNameAzureEventHubs,
@@ -32,7 +32,7 @@ var systems = map[string]attribute.KeyValue{
 
 // Queue identifies the queue that a component reads or writes.
 type Queue struct {
-	Broker string // its kind, as the manifest spells it
+	Broker string // the broker's kind in resgen.yaml, such as "sqs"
 	Name   string
 }
 
@@ -47,7 +47,7 @@ func (q Queue) attributes(operation string) []attribute.KeyValue {
 	}
 }
 
-// Publisher observes the guard of a publisher or an outbox.
+// Publisher records spans and metrics for what a publisher or an outbox sends. g is its guard, which runs each send attempt.
 func Publisher(t *telemetry.Telemetry, g *guard.Guard, q Queue) {
 	observecalls.Observe(t, g, observecalls.Protocol{
 		Kind:     trace.SpanKindProducer,
@@ -73,7 +73,7 @@ type observer struct {
 	consumed, duplicates, deadLetters metric.Int64Counter
 }
 
-// Consumer observes a consumer that hasn't run yet, and returns it.
+// Consumer records spans and metrics for a consumer, and returns it. Call it before the consumer runs.
 func Consumer(t *telemetry.Telemetry, name string, q Queue, c *consumer.Consumer) *consumer.Consumer {
 	o := &observer{
 		Telemetry: t, span: "process " + q.Name,

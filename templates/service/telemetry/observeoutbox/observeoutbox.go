@@ -1,4 +1,4 @@
-// Package observeoutbox carries a trace across an outbox's table, and measures its backlog.
+// Package observeoutbox measures an outbox's backlog, and continues the trace of each stored message when the relay sends it.
 package observeoutbox
 
 import (
@@ -12,8 +12,8 @@ import (
 	"github.com/resgen/resgen/templates/worker/outbox"
 )
 
-// Outbox observes an outbox whose relay hasn't run yet. The backlog is reported even where ROLE leaves the relay out,
-// since it matters most when no relay is running.
+// Outbox adds spans and metrics to an outbox. Call it before the relay runs. The backlog is reported even by a process whose ROLE
+// variable excludes the relay, since the backlog matters most when no relay is running.
 func Outbox(t *telemetry.Telemetry, o *outbox.Outbox, q observemessages.Queue) {
 	observemessages.Publisher(t, o.Guard(), q)
 	o.SetResume(observemessages.Resume)

@@ -1,4 +1,4 @@
-// Package observework gives each attempt at a job's run or a saga's step a trace, and measures it.
+// Package observework records a trace and a duration for each attempt to run a scheduled job or a saga's step.
 package observework
 
 import (
@@ -18,10 +18,10 @@ import (
 // Job returns the observer of a job. An error that matches paused counts as an interruption, not a failure.
 func Job(t *telemetry.Telemetry, name string, paused error) lease.Observer {
 	duration := t.Seconds("resilience.job.duration", "Duration of attempts at a job's run.")
-	return observe(t, duration, attribute.String("job_name", name), paused) // Prometheus keeps "job" for itself
+	return observe(t, duration, attribute.String("job_name", name), paused) // Prometheus reserves the label "job"
 }
 
-// Saga returns the observer of a saga, and adds a gauge of its parked instances.
+// Saga returns the observer of a saga, and adds a gauge of its parked instances: those that wait for an operator.
 func Saga(t *telemetry.Telemetry, name string, parked func(context.Context) (int64, error)) lease.Observer {
 	nameLabel := attribute.String("saga", name)
 	t.Poll(telemetry.Count(parked), metric.WithAttributes(nameLabel), t.Gauge("resilience.sagas.parked", "{saga}", "Sagas that wait for an operator."))

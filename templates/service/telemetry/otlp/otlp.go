@@ -1,7 +1,7 @@
 // Package otlp sends traces and metrics to a collector, as protobuf over HTTP.
 //
-// Each export is one attempt, in the background. Spans that find the SDK's queue full are dropped, and metrics are
-// cumulative, so the next export makes up for one that failed.
+// Exports run in the background, and aren't retried. Spans are dropped if the SDK's queue is full. Metrics are cumulative, so the
+// next export makes up for one that failed.
 package otlp
 
 import (
@@ -30,14 +30,14 @@ const (
 // grpcPort is the default port of OTLP over gRPC, from the OTLP specification.
 const grpcPort = "4317"
 
-// Traces is a telemetry.Exporter. A trace that a caller has begun keeps the caller's decision on sampling.
+// Traces is a telemetry.Exporter that sends spans. A trace that an upstream service began keeps that service's sampling decision.
 func Traces(svc *service.Service, pipeline *telemetry.Pipeline) error {
 	s := svc.Settings().Export
 	address, headers, err := collector(s, tracesPath)
 	if err != nil {
 		return err
 	}
-	if base, _ := url.Parse(s.URL); base.Port() == grpcPort { // collector has parsed it
+	if base, _ := url.Parse(s.URL); base.Port() == grpcPort { // the call to collector has validated the URL
 		svc.AddWarnings("OTLP_URL has port " + grpcPort + ", which is usually OTLP over gRPC, and this service sends OTLP over HTTP; " +
 			"use the port of the collector's HTTP receiver, usually 4318")
 	}
@@ -52,7 +52,7 @@ func Traces(svc *service.Service, pipeline *telemetry.Pipeline) error {
 	return nil
 }
 
-// Metrics is a telemetry.Exporter.
+// Metrics is a telemetry.Exporter that pushes metrics once per METRIC_INTERVAL.
 func Metrics(svc *service.Service, pipeline *telemetry.Pipeline) error {
 	s := svc.Settings().Export
 	address, headers, err := collector(s, metricsPath)
@@ -70,7 +70,8 @@ func Metrics(svc *service.Service, pipeline *telemetry.Pipeline) error {
 	return nil
 }
 
-// collector validates the address, because the SDK ignores an invalid one and sends to localhost. Its errors quote no value.
+// collector returns the URL and headers to export with. It validates the URL, because the SDK ignores an invalid one and sends to
+// localhost. Its errors quote no value, which could be a secret.
 func collector(s service.Export, path string) (address string, headers map[string]string, err error) {
 	base, err := url.Parse(s.URL)
 	switch {
@@ -79,7 +80,7 @@ func collector(s service.Export, path string) (address string, headers map[strin
 	case base.User != nil || base.RawQuery != "":
 		return "", nil, errors.New("OTLP_URL: has a user or a query, which wouldn't be sent; put credentials in OTLP_HEADERS")
 	}
-	// Vendors often give the address of one signal.
+	// Vendors often give a URL that already ends in /v1/traces or /v1/metrics.
 	base.Path = strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(base.Path, "/"), tracesPath), metricsPath) + path
 	headers, err = parseHeaders(s.Headers)
 	return base.String(), headers, err
@@ -87,7 +88,7 @@ func collector(s service.Export, path string) (address string, headers map[strin
 
 var headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$") // RFC 9110's token
 
-// parseHeaders reads the form of OTEL_EXPORTER_OTLP_HEADERS, in which vendors give their keys.
+// parseHeaders parses the format of OTEL_EXPORTER_OTLP_HEADERS, which vendors use for their API keys.
 func parseHeaders(text string) (map[string]string, error) {
 	headers := map[string]string{}
 	for pair := range strings.SplitSeq(text, ",") {

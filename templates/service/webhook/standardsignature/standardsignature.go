@@ -1,4 +1,4 @@
-// Package standardsignature verifies the symmetric signatures of Standard Webhooks (standardwebhooks.com) with its library.
+// Package standardsignature verifies symmetric Standard Webhooks signatures (standardwebhooks.com), using that project's library.
 package standardsignature
 
 import (
@@ -18,7 +18,7 @@ type V1 struct{}
 // HeaderName names the header that carries the signature.
 func (V1) HeaderName() string { return standardwebhooks.HeaderWebhookSignature }
 
-// CheckSecret wants base64, with or without whsec_ before it.
+// CheckSecret returns an error unless the secret is base64, with or without the prefix whsec_.
 func (V1) CheckSecret(secret string) error {
 	if _, err := standardwebhooks.NewWebhook(secret); err != nil {
 		return errors.New("is not a Standard Webhooks secret; give it as the provider shows it, which is whsec_ and then base64")
@@ -26,7 +26,8 @@ func (V1) CheckSecret(secret string) error {
 	return nil
 }
 
-// Verify leaves the time to its caller, since the library's tolerance is fixed.
+// Verify checks the signature and returns its timestamp. The caller checks the timestamp's age, since the library's
+// tolerance can't be configured.
 func (V1) Verify(secret string, header http.Header, body []byte) (timestamp string, err error) {
 	verifier, err := standardwebhooks.NewWebhook(secret)
 	if err != nil {
@@ -35,7 +36,7 @@ func (V1) Verify(secret string, header http.Header, body []byte) (timestamp stri
 	switch err := verifier.VerifyIgnoringTimestamp(body, header); {
 	case errors.Is(err, standardwebhooks.ErrNoMatchingSignature):
 		return "", webhook.ErrMismatch
-	case err != nil: // it may quote a header, which anyone can fill
+	case err != nil: // the library's error may quote a header, which is untrusted input
 		return "", errors.New("the request lacks webhook-id, webhook-signature, or a webhook-timestamp in seconds")
 	}
 	return header.Get(standardwebhooks.HeaderWebhookTimestamp), nil

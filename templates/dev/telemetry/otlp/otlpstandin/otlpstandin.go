@@ -1,4 +1,4 @@
-// Package otlpstandin lets `make run` work without a collector.
+// Package otlpstandin lets `make run` work without an OpenTelemetry collector.
 package otlpstandin
 
 import (
@@ -9,13 +9,13 @@ import (
 	"github.com/resgen/resgen/templates/dev/dev"
 )
 
-// StandIn accepts every export, and keeps none.
+// StandIn returns a fake collector that accepts every export and discards it.
 func StandIn(component, variable string) dev.Fake {
 	return dev.Fake{
 		Component: component, Variable: variable, Label: "a collector that discards everything",
 		Start: func(string) (address string, stop func(), err error) {
 			server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-				_, _ = io.Copy(io.Discard, r.Body) // an exporter that has gone needs no answer
+				_, _ = io.Copy(io.Discard, r.Body) // fails only if the exporter has disconnected
 			}))
 			return server.URL, server.Close, nil
 		},
