@@ -14,7 +14,7 @@ import (
 // Payment is the body of a message.
 type Payment struct {
 	ID      string  `json:"id"`
-	Account string  `json:"account"`           // the ordering key of its receipt
+	Account string  `json:"account"`           // the ordering key of the receipt message that it causes
 	Seconds float64 `json:"seconds"`           // how long its transaction stays open
 	Saga    bool    `json:"saga,omitempty"`    // starts a saga
 	Refused bool    `json:"refused,omitempty"` // the saga's second step refuses it
@@ -37,7 +37,7 @@ const (
 	RestartBroker     Fault = "broker restarted"
 )
 
-// The further faults for clusters. The leader is the broker's, and the primary is the store's.
+// The additional faults for clusters. "Leader" is the broker's leader node, and "primary" is the database's primary.
 const (
 	Freeze            Fault = "SIGSTOP"
 	KillLeader        Fault = "leader killed"
@@ -49,7 +49,7 @@ const (
 	LoseCommitReplies Fault = "replies to COMMIT lost"
 )
 
-// A cycle is shuffled and used up repeatedly, so that even the shortest run has every fault.
+// A plan uses every fault of one of these lists in random order before it repeats any entry, so even the shortest run has them all.
 var (
 	faultCycle   = []Fault{Kill, Kill, Kill, Terminate, CutStore, CutBroker, LoseStoreReplies, LoseBrokerReplies, RestartStore, RestartBroker}
 	clusterCycle = []Fault{
@@ -57,17 +57,17 @@ var (
 	}
 )
 
-// Round is a share of the messages, and the fault that is injected while they are handled.
+// Round is a batch of the messages, and the fault that is injected while they are handled.
 type Round struct {
 	Messages []Payment
 	Fault    Fault
-	// After is how many payments are booked before the fault. It is low enough to reach while some of the earlier
-	// rounds' are still held up, so that faults overlap with recoveries.
+	// After is how many payments must be committed before the fault is injected. It is low enough to be reached while some payments
+	// from earlier rounds are still delayed, so that faults overlap with recoveries.
 	After int
 	Lasts time.Duration
 }
 
-// Plan is all that a seed decides. What a fault then hits depends on the machine's timing.
+// Plan is everything that the random seed determines. Which work a fault interrupts depends on the machine's timing.
 type Plan struct {
 	Payments   []Payment
 	Duplicated []string // ids
@@ -87,7 +87,7 @@ func NewPlan(seed uint64, payments int, cycle []Fault, faults int) Plan {
 	for i, rank := range random.Perm(payments) {
 		p := Payment{
 			ID: fmt.Sprintf("payment-%05d", i), Seconds: random.Float64() * 0.04,
-			Account: fmt.Sprintf("account-%02d", i/3%40), // neighbours share one, so that their receipts race
+			Account: fmt.Sprintf("account-%02d", i/3%40), // consecutive payments share an account, so that their receipts race
 			Poison:  rank < payments/100, Flaky: rank%50 == 49, Saga: rank%10 == 3, Refused: rank%50 == 13,
 		}
 		if random.IntN(20) == 0 {
@@ -96,7 +96,7 @@ func NewPlan(seed uint64, payments int, cycle []Fault, faults int) Plan {
 		plan.Payments[i] = p
 		sends = append(sends, send{p, float64(i)})
 		if rank >= payments-payments/5 {
-			// Half of the copies race their originals, and half come at any time after.
+			// Half of the duplicates are sent right after their originals, and half at a random later time.
 			gap := float64(random.IntN(2)) * random.Float64() * float64(payments-i)
 			sends = append(sends, send{p, float64(i) + gap})
 			plan.Duplicated = append(plan.Duplicated, p.ID)

@@ -7,26 +7,26 @@ import (
 	"strings"
 )
 
-// Outcome is what a run left.
+// Outcome is what the database and the dead-letter queues hold after a chaos run.
 type Outcome struct {
 	Payments, Receipts         map[string]int // rows, by payment
 	DeadPayments, DeadReceipts map[string]int // dead letters, by payment
 
-	// Filed lists each account's receipt numbers in the order of their filing. It is nil unless order was asked for.
+	// Filed lists each account's receipt numbers in the order that they were stored. It is nil unless the run uses ordered delivery.
 	Filed map[string][]int
-	// Batches lists the batches that each run of the job committed, in that order. The keys sort as the runs' due times do.
+	// Batches lists the batches that each run of the scheduled job committed, in commit order. The keys sort by the runs' due times.
 	Batches map[string][]int
-	// Steps lists what each payment's saga committed, in that order and with spaces between.
+	// Steps lists the steps that each payment's saga committed, in commit order and separated by spaces.
 	Steps map[string]string
 }
 
-// batchesPerRun is the job's, in testdata.
+// batchesPerRun must match the constant in testdata/ledger/internal/jobs/audit.
 const batchesPerRun = 5
 
 // Violation is a way in which a guarantee was broken.
 type Violation string
 
-// The violations.
+// The violations. A payment is "booked", and a receipt is "filed", when its row is committed.
 const (
 	Lost          Violation = "lost"
 	Twice         Violation = "done twice"
@@ -47,8 +47,8 @@ const (
 // Violations lists the payments, receipts or runs that show each violation. It is empty if every guarantee held.
 type Violations map[Violation][]string
 
-// Check compares an outcome with the plan. A poison message may be among the dead letters more than once, since it is
-// stored there before it leaves the queue.
+// Check compares an outcome with the plan. A poison message may be dead-lettered more than once, since it is copied to the dead
+// letters before it is removed from its queue.
 func (p Plan) Check(o Outcome) Violations {
 	sent := map[string]Payment{}
 	ids := map[string]int{}
@@ -112,7 +112,7 @@ func (v Violations) checkOrder(filed map[string][]int) {
 	}
 }
 
-// checkJob lets only the last run be unfinished.
+// checkJob reports each run of the job whose batches are repeated, missing or out of order. Only the last run may be unfinished.
 func (v Violations) checkJob(batches map[string][]int) {
 	runs := slices.Sorted(maps.Keys(batches))
 	for i, run := range runs {

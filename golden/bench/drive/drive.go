@@ -1,4 +1,5 @@
-// Package drive serves an endpoint that makes HTTP calls with a given client. The generated service and its peers run this same file.
+// Package drive serves an endpoint that generates load: it makes HTTP calls with a given client. The generated service and the
+// programs that it is compared with both use it.
 package drive
 
 import (
@@ -11,7 +12,7 @@ import (
 	"time"
 )
 
-// Workload asks for GETs of the dependency.
+// Workload says how many GET requests to send to the dependency: Callers goroutines send CallsEach each.
 type Workload struct {
 	Callers   int
 	CallsEach int
@@ -27,10 +28,10 @@ type Result struct {
 	LastFailure time.Time
 }
 
-// Do is a client's way to make a call.
+// Do sends one request with the client under test.
 type Do func(*http.Request) (*http.Response, error)
 
-// Handler answers a Workload with its Result.
+// Handler runs the Workload in each request's body against url, and responds with the Result.
 func Handler(do Do, url string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var workload Workload

@@ -2,7 +2,7 @@
 
 // Meter runs a command, and prints its wall time and CPU time in nanoseconds and its peak memory in KiB.
 //
-// Linux starts a child's peak at its parent's size, so the parent has to be a program as small as this one.
+// On Linux, a child's peak memory starts at its parent's size, so a large test binary can't measure the command directly.
 package main
 
 import (

@@ -1,5 +1,5 @@
-// Package draw generates ("draws") random, valid specs for property tests. It reads the catalogue, so a new kind or option is
-// drawn with no change here.
+// Package draw generates ("draws") random, valid specs (parsed resgen.yaml files) for property tests. It reads package catalog, so
+// a new component kind or option is drawn with no change here.
 package draw
 
 import (
@@ -15,7 +15,7 @@ import (
 // Drawer generates a repeatable series of specs from one seed.
 type Drawer struct {
 	random *rand.Rand
-	// seen holds the examples' values by section and key: the catalogue has no sample queue names or images.
+	// seen holds the example specs' values by section and key, because the catalog has no sample queue names or container images.
 	seen map[[2]string][]string
 	// documents reads the OpenAPI documents that the examples name.
 	documents spec.Documents
@@ -46,7 +46,7 @@ func (d *Drawer) Spec(size int) *spec.Spec {
 			if err != nil || len(c.GivenKeys()) > 0 {
 				continue
 			}
-			if d.describe(c); repair(trial) {
+			if d.fillSettings(c); repair(trial) {
 				s = trial
 			}
 		}
@@ -58,8 +58,8 @@ func (d *Drawer) bareProject() *spec.Spec {
 	for {
 		s := spec.New()
 		s.Documents = d.documents
-		d.describe(s.Project)
-		d.describe(s.Process)
+		d.fillSettings(s.Project)
+		d.fillSettings(s.Process)
 		if repair(s) {
 			return s
 		}
@@ -73,8 +73,8 @@ func (d *Drawer) name(section *catalog.Section, i int) string {
 	return fmt.Sprintf(pick(d, []string{"%s-%c", "%s_%c", "my-%s-%c"}), section.Noun, 'a'+i)
 }
 
-// describe answers one setting at a time, since each answer can change which others apply.
-func (d *Drawer) describe(c *spec.Component) {
+// fillSettings gives a component random settings. It sets one at a time, since each value can change which others apply.
+func (d *Drawer) fillSettings(c *spec.Component) {
 	visited := map[string]bool{}
 	for {
 		settings := c.Settings()
@@ -84,12 +84,12 @@ func (d *Drawer) describe(c *spec.Component) {
 		}
 		visited[settings[i].Key] = true
 		if _, given := c.Given(settings[i].Key); !given {
-			d.answer(spec.Question{Component: c, Setting: settings[i]})
+			d.fillSetting(spec.Question{Component: c, Setting: settings[i]})
 		}
 	}
 }
 
-func (d *Drawer) answer(q spec.Question) {
+func (d *Drawer) fillSetting(q spec.Question) {
 	if q.Setting.Place == catalog.Environment || !q.Needed() && q.Setting.Default == "" && d.random.IntN(2) == 0 {
 		return
 	}
@@ -111,7 +111,7 @@ func (d *Drawer) values(q spec.Question) (values []string) {
 	default:
 		values = slices.Clone(d.seen[[2]string{q.Component.Section.Key, s.Key}])
 		values = slices.DeleteFunc(values, func(value string) bool { return value == catalog.Deferred })
-		// Rarely, since deployment files can't be generated from values that are left to deploy time.
+		// Leave a value to deploy time only rarely, since deployment files can't be generated from such values.
 		if s.Place == catalog.Variable && (len(values) == 0 || d.random.IntN(8) == 0) {
 			values = append(values, catalog.Deferred)
 		}
@@ -119,7 +119,8 @@ func (d *Drawer) values(q spec.Question) (values []string) {
 	return slices.DeleteFunc(values, func(value string) bool { return q.Component.Check(q.Setting.Key, value) != nil })
 }
 
-// OtherNumbers returns a copy with every variable's number drawn again. They need not fit together.
+// OtherNumbers returns a copy with new random values for the numeric settings that become environment variables, such as timeouts
+// and limits. The new values may break the validation rules between settings.
 func (d *Drawer) OtherNumbers(s *spec.Spec) *spec.Spec {
 	other := s.Clone()
 	for _, c := range other.All() {
@@ -129,8 +130,8 @@ func (d *Drawer) OtherNumbers(s *spec.Spec) *spec.Spec {
 			}
 			if q := (spec.Question{Component: c, Setting: s}); !s.TurnsOn {
 				c.Unset(s.Key)
-				d.answer(q)
-			} else if c.Named(s.Key) { // naming it is a choice
+				d.fillSetting(q)
+			} else if c.Named(s.Key) { // its presence turns a feature on, so don't add or remove it
 				c.Set(s.Key, spec.Value{Text: pick(d, d.values(q))})
 			}
 		}
@@ -138,7 +139,8 @@ func (d *Drawer) OtherNumbers(s *spec.Spec) *spec.Spec {
 	return other
 }
 
-// repair sets to "env" the numbers that break a rule, and reports whether the spec is then complete and valid.
+// repair sets each number that breaks a validation rule to "env", which leaves it to deploy time. It reports whether
+// the spec is then complete and valid.
 func repair(s *spec.Spec) bool {
 	for len(s.Missing())+len(s.Validate()) == 0 {
 		broken, _ := s.Budget()

@@ -12,7 +12,7 @@ import (
 // Pair is two options that occur together. An option paired with itself records that it occurred at all.
 type Pair [2]string
 
-// options lists the choices that shape a component's code, each as "clients.kind=http".
+// options lists the settings that affect a component's generated code, each as "clients.kind=http".
 func options(c *spec.Component) (chosen []string) {
 	for _, s := range c.Settings() {
 		value := c.Text(s.Key)
@@ -26,12 +26,13 @@ func options(c *spec.Component) (chosen []string) {
 	return chosen
 }
 
-// ShapesGo is false for the sections whose options affect only checks and deployment files.
+// ShapesGo reports whether a section of resgen.yaml affects the generated Go. The others affect only checks and deployment files.
 func ShapesGo(section *catalog.Section) bool {
 	return section != catalog.Project && section != catalog.Deploy
 }
 
-// pairsOf pairs every option of a component with every other, and with the kind of project that it is in.
+// pairsOf pairs every option of a component with every other. It also pairs the component's kind with the project's
+// kind and with its telemetry setting.
 func pairsOf(c *spec.Component) (found []Pair) {
 	if !ShapesGo(c.Section) {
 		return nil
@@ -74,11 +75,11 @@ func Pairwise(specs []*spec.Spec) (sample []*spec.Spec, covered map[Pair]bool) {
 	}
 }
 
-// reduce keeps the components that have a pair not yet covered, with what they link to, and marks their pairs.
+// reduce keeps the components that have a pair not yet covered, and the components that they refer to. It adds their pairs to covered.
 func reduce(s *spec.Spec, covered map[Pair]bool) *spec.Spec {
 	s = s.Clone()
 	linked := map[*spec.Component]bool{}
-	for _, c := range slices.Backward(s.All()) { // links lead to what was drawn earlier
+	for _, c := range slices.Backward(s.All()) { // a component refers only to earlier ones
 		pairs := pairsOf(c)
 		if !c.Section.Single && !linked[c] && !slices.ContainsFunc(pairs, func(p Pair) bool { return !covered[p] }) {
 			s.Remove(c)

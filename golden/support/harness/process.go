@@ -18,7 +18,7 @@ import (
 	"github.com/resgen/resgen/golden/support/servers"
 )
 
-// Patience is the timeout of every wait. It is long, since tests run on loaded machines.
+// Patience is the timeout of every wait in this package. It is long, since tests run on busy machines.
 const Patience = 2 * time.Minute
 
 const (
@@ -53,7 +53,7 @@ type Binary struct {
 	Project *Project
 	Path    string
 
-	settings Env // service.env
+	settings Env // the variables in the project's service.env
 }
 
 // Start is Launch and then AwaitReady.
@@ -64,8 +64,8 @@ func (b *Binary) Start(t testing.TB, overrides Env) *Process {
 	return p
 }
 
-// Launch starts the binary in the project's folder, with service.env, free loopback ports and overrides as its whole
-// environment. To start it again on the same ports, pass the earlier Process's Env.
+// Launch starts the binary in the project's folder. It inherits no environment variables: it gets those of service.env, free
+// loopback ports and overrides. To start it again on the same ports, pass the earlier Process's Env.
 func (b *Binary) Launch(t testing.TB, overrides Env, args ...string) *Process {
 	t.Helper()
 	cmd := exec.Command(b.Path, args...)
@@ -134,7 +134,7 @@ func (p *Process) AdminURL(path string) string {
 	return "http://127.0.0.1:" + p.Env["ADMIN_PORT"] + path
 }
 
-// Probe gets a path on the admin port. The status is 0 if there was no response.
+// Probe sends a GET for a path on the admin port. The status is 0 if there was no response.
 func (p *Process) Probe(path string) (status int, body string) {
 	return Request(context.Background(), http.MethodGet, p.AdminURL(path), "")
 }

@@ -9,7 +9,7 @@
 //		if code := p.Wait(); code != 0 { ... }
 //	}
 //
-// Every number is an environment variable, so one binary serves many tests.
+// Timeouts, retry counts and limits are read from environment variables, so one binary serves many tests.
 package harness
 
 import (
@@ -35,8 +35,8 @@ import (
 	"github.com/resgen/resgen/generator/project"
 )
 
-// SharedModule is the module path of every project, whatever its recipe says. Go compiles, vets and lints a copied
-// package once for all projects with the same path. Its capital letter and major version test resgen's handling of both.
+// SharedModule is the module path of every project, whatever its manifest says. With one path, Go compiles, vets and lints each
+// package that resgen copies once for all projects. The capital letter and the /v2 test that resgen handles both.
 const SharedModule = "example.com/Acme/golden/v2"
 
 // Recipe says how to make a project.
@@ -45,7 +45,7 @@ type Recipe struct {
 	Manifest, ManifestFile string
 	// Edits is a folder, laid out like the project, whose files are copied over it. It is optional.
 	Edits string
-	// Documents is the folder to which the paths of OpenAPI documents are relative, if that isn't Edits.
+	// Documents is the folder that the manifest's paths to OpenAPI documents are relative to. The default is Edits.
 	Documents string
 }
 
@@ -173,7 +173,7 @@ func (p *Project) write(want project.Want, edits, moduleOfEdits string) error {
 	if err != nil {
 		return err
 	}
-	// As `resgen sync` would, this adds the parts of the runtime that only the edits use.
+	// As `resgen sync` would, this copies in the resgen packages and files that only the edited files use.
 	want.Fresh = false
 	return p.apply(want)
 }
@@ -222,7 +222,7 @@ func (p *Project) Build(t testing.TB) *Binary {
 }
 
 func (p *Project) build() (*Binary, error) {
-	// The binary outlives the project, so that go can skip the link next time.
+	// The binary is kept outside the project's folder, which is recreated, so that go can skip linking next time.
 	path := filepath.Join(p.workDir, "bin", p.Name)
 	if _, err := output(p.Command("go", "build", StripSymbols, "-o", path, "./cmd/"+p.Name)); err != nil {
 		return nil, err

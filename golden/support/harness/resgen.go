@@ -61,12 +61,12 @@ func Command(dir, program string, args ...string) *exec.Cmd {
 	cmd.Dir = dir
 	// MAKEFLAGS would pass the options and variables of resgen's own `make test` on to a project's make.
 	cmd.Env = append(cmd.Environ(), "GOFLAGS="+GoFlags(), "GOWORK=", "MAKEFLAGS=", "MAKELEVEL=", noMetadata)
-	// A project's tests and `make run` would start a PostgreSQL, or download one. A test that wants that sets the variable.
+	// Keep a project's tests and `make run` from starting or downloading PostgreSQL. A test that needs it sets LOCAL_POSTGRES itself.
 	cmd.Env = append([]string{"LOCAL_POSTGRES=off"}, cmd.Env...)
 	return cmd
 }
 
-// GoFlags is the GOFLAGS of every Command. It adds to the Makefile's, which built the test itself.
+// GoFlags returns the GOFLAGS of every Command. It adds to the inherited GOFLAGS, with which the Makefile built the test itself.
 func GoFlags() string { return os.Getenv("GOFLAGS") + " -buildvcs=false -trimpath -vet=off" }
 
 // Run runs a program in dir and returns its output. The test fails unless the program succeeds.

@@ -13,7 +13,7 @@ import (
 	"testing"
 )
 
-// TypeCheck does the compiler's checks on the module in dir and its tests, in this process. `go vet` would start two
+// TypeCheck type-checks the module in dir and its tests inside this process, which is faster than `go vet`: that starts two
 // programs for each package. Only the dependencies are compiled, and those are cached.
 func TypeCheck(t testing.TB, dir string) {
 	t.Helper()

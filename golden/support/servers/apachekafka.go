@@ -22,8 +22,8 @@ type KafkaOptions struct {
 	Partitions int
 	// Config holds further lines of each node's server.properties.
 	Config []string
-	// Route is optional. It is called once for the clients of each node, and twice for each ordered pair of nodes: for
-	// replication, and for the controllers' quorum.
+	// Route, if set, lets a test put a proxy on each connection. It is called once for the clients of each node, and twice for each
+	// ordered pair of nodes: for replication, and for the controllers' quorum.
 	Route Route
 	// Listeners are added to each node.
 	Listeners []KafkaListener
@@ -71,8 +71,8 @@ func StartApacheKafka(t testing.TB, options KafkaOptions) *ApacheKafka {
 	return k
 }
 
-// A node advertises one address for each listener. So each node has listeners for each of its peers, and the
-// connection between any two can be cut alone.
+// Kafka advertises one address for each listener. So each node has separate listeners for each of its peers, which lets a test cut
+// the connection between two nodes without affecting the others.
 func replicationListener(from int) string { return fmt.Sprint("REPLICATION", from) }
 func quorumListener(from int) string      { return fmt.Sprint("QUORUM", from) }
 
@@ -101,7 +101,7 @@ func (k *ApacheKafka) config(node int, dir string) []string {
 	var voters, quorumListeners []string
 	for i := range k.options.Nodes {
 		voters = append(voters, fmt.Sprintf("%d@%s", i, k.advertised[i][quorumListener(node)]))
-		quorumListeners = append(quorumListeners, quorumListener((node+i)%k.options.Nodes)) // a node calls out on the first
+		quorumListeners = append(quorumListeners, quorumListener((node+i)%k.options.Nodes)) // a node dials out with the first
 	}
 	list := func(values map[string]string, separator string) string {
 		var pairs []string
@@ -125,7 +125,7 @@ func (k *ApacheKafka) config(node int, dir string) []string {
 	}, k.options.Config...)
 }
 
-// serves returns nil once the node lists itself as a broker, which it does after the controller has let it in.
+// serves returns nil once the node lists itself as a broker, which it does after the controller has unfenced it.
 func (k *ApacheKafka) serves(ctx context.Context, node int) error {
 	address := k.listening[node][kafkaDirect]
 	if err := Listening(address)(ctx); err != nil {
@@ -148,7 +148,7 @@ func (k *ApacheKafka) serves(ctx context.Context, node int) error {
 // URL lists the addresses that Route gave for clients, with commas between them.
 func (k *ApacheKafka) URL() string { return k.ListenerURL(kafkaRouted) }
 
-// DirectURL is like URL, for a client that must bypass the routes.
+// DirectURL is like URL, but bypasses any proxies that Route added.
 func (k *ApacheKafka) DirectURL() string { return k.ListenerURL(kafkaDirect) }
 
 // ListenerURL is like URL, for one of KafkaOptions.Listeners.

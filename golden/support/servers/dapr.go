@@ -11,7 +11,7 @@ import (
 // Dapr is a set of self-hosted sidecars that find each other through a SQLite file.
 type Dapr struct{ configuration string }
 
-// NewDapr starts nothing.
+// NewDapr writes the sidecars' shared configuration. Call StartSidecar to start each one.
 func NewDapr(t testing.TB) *Dapr {
 	t.Helper()
 	dir := t.TempDir()
@@ -40,7 +40,7 @@ func (d *Dapr) StartSidecar(t testing.TB, appID string, options ...string) *Side
 	httpPort, grpcPort := FreePort(t), FreePort(t)
 	s := &Sidecar{HTTPURL: "http://" + Address(httpPort), GRPCURL: "http://" + Address(grpcPort)}
 	s.Process = Start(t, Command{
-		Path: Find(t, "daprd", ".ci/tools/daprd"), Dir: t.TempDir(), Ready: answers(s.HTTPURL+"/v1.0/healthz", http.StatusNoContent),
+		Path: Find(t, "daprd", ".ci/tools/daprd"), Dir: t.TempDir(), Ready: respondsWith(s.HTTPURL+"/v1.0/healthz", http.StatusNoContent),
 		Env: []string{"DAPR_HOST_IP=127.0.0.1"}, // the address that it gives to other sidecars
 		Args: append([]string{
 			"--app-id", appID, "--config", d.configuration, "--enable-metrics=false", "--dapr-graceful-shutdown-seconds", "1",

@@ -17,7 +17,7 @@ import (
 // NATSCluster is three NATS servers with JetStream. Methods that wait fail the test with t.Fatal.
 type NATSCluster struct {
 	Nodes []*Process
-	// URLs go through the route, and DirectURLs don't.
+	// URLs are the addresses that the Route function gave, such as a proxy's. DirectURLs are the servers' own.
 	URLs, DirectURLs []string
 
 	t testing.TB
@@ -45,11 +45,12 @@ func StartNATSCluster(t testing.TB, route Route) *NATSCluster {
 		file, routed := filepath.Join(dir, "nats.conf"), route(Client, node, address)
 		writeLines(t, file, 0o600,
 			fmt.Sprintf(`server_name: "%d", listen: %q, client_advertise: %q, http: %q, jetstream {store_dir: %q}`, node, address, routed, monitor, dir),
-			// Servers also dial the addresses that their peers advertise. Nothing listens on this one, which leaves only the routes.
+			// Servers also dial the addresses that their peers advertise. Advertise an unused port, so that they connect only
+			// through the addresses that route gave.
 			fmt.Sprintf(`cluster {name: test, listen: %q, advertise: %q, routes: [%s]}`, peerAddress, Address(FreePort(t)), strings.Join(routes, ", ")))
 		c.URLs, c.DirectURLs = append(c.URLs, "nats://"+routed), append(c.DirectURLs, "nats://"+address)
 		// The health check passes once the server has caught up on every stream and consumer.
-		commands = append(commands, Command{Path: program, Args: []string{"-c", file}, Ready: answers("http://"+monitor+"/healthz", http.StatusOK)})
+		commands = append(commands, Command{Path: program, Args: []string{"-c", file}, Ready: respondsWith("http://"+monitor+"/healthz", http.StatusOK)})
 	}
 	c.Nodes = startTogether(t, commands)
 	return c

@@ -12,14 +12,14 @@ import (
 // ClusterSize is the least number of nodes of which a majority survives the loss of one.
 const ClusterSize = 3
 
-// Client stands for the clients of a cluster, where a Route takes a node.
+// Client is passed to a Route in place of a node's index, for connections from the cluster's clients.
 const Client = -1
 
-// Route returns the address at which from reaches the node to, which listens on address.
+// Route returns the address that node `from` should dial to reach node `to`, which listens on address. It may be a proxy's.
 type Route = func(from, to int, address string) string
 
-// Network carries a cluster's connections, through a loopback proxy for each pair of ends. Unlike a Link it can delay
-// data without losing any, as TCP does across a partition, and it can drop the reply to one chosen request.
+// Network carries a cluster's connections through loopback proxies, one for each source and destination. Unlike Link, which uses
+// toxiproxy, it can delay data without losing any, as TCP does across a partition, and it can drop the reply to a chosen request.
 type Network struct {
 	t       testing.TB
 	open    context.Context // ends with the test
@@ -67,8 +67,8 @@ func (n *Network) Partition(node int) {
 	n.replace(&networkFaults{separates: func(from, to int) bool { return from != Client && (from == node || to == node) }})
 }
 
-// LoseRepliesTo lets each client's request that contains text arrive, and closes its connection in place of the reply.
-// It ignores case. The empty text matches every request.
+// LoseRepliesTo delivers each client request that contains text, and then closes the connection instead of forwarding the reply. It
+// ignores case. The empty text matches every request.
 func (n *Network) LoseRepliesTo(text string) {
 	wanted := bytes.ToLower([]byte(text))
 	n.replace(&networkFaults{losesReply: func(request []byte) bool { return bytes.Contains(bytes.ToLower(request), wanted) }})
@@ -110,7 +110,7 @@ func (n *Network) forward(caller net.Conn, from, to int, address string) {
 		defer hangUp()
 		for buffer := make([]byte, 32<<10); ; {
 			size, err := source.Read(buffer)
-			n.awaitPath(from, to) // the news that an end has closed is held back too
+			n.awaitPath(from, to) // a partition also delays the close of a connection
 			if err != nil || !admit(buffer[:size]) {
 				return
 			}

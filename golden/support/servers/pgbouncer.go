@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-// PgBouncer is a pooler in transaction mode. It has few server connections and uses them in turn, so a client that
-// keeps state on one soon fails.
+// PgBouncer is a connection pooler in transaction mode. It has few server connections and rotates through them, so a client that
+// relies on session state soon fails.
 type PgBouncer struct {
 	*Process
 	server *Postgres

@@ -21,8 +21,8 @@ type Postgres struct {
 	admin url.URL
 }
 
-// StartPostgres starts a server of the test's own, which asks for a password. It doesn't sync its files, so it keeps
-// what was committed through a Kill but not through a crash of the machine.
+// StartPostgres starts a server for this test alone, which requires a password. fsync is off, so committed data survives a Kill but
+// not a crash of the machine.
 func StartPostgres(t testing.TB) *Postgres {
 	t.Helper()
 	p := preparePostgres(t, rand.Text())
@@ -50,7 +50,7 @@ func preparePostgres(t testing.TB, password string, settings ...string) *Postgre
 	return p
 }
 
-// postgresData is the data folder, within the server's own.
+// postgresData is the name of the data folder, inside the server's working folder.
 const postgresData = "data"
 
 func (p *Postgres) initialize() {
@@ -61,7 +61,7 @@ func (p *Postgres) initialize() {
 	p.mustStart()
 }
 
-// runTool runs a program that fills the data folder. Such programs refuse root.
+// runTool runs a program that fills the data folder, such as initdb. It runs unprivileged, since those programs refuse root.
 func (p *Postgres) runTool(name string, args ...string) {
 	p.t.Helper()
 	Run(p.t, Command{
@@ -70,8 +70,8 @@ func (p *Postgres) runTool(name string, args ...string) {
 	})
 }
 
-// AnyPostgres is the server that RESGEN_TEST_POSTGRES_URL names, whose user must be allowed to create databases.
-// If that is unset it is StartPostgres.
+// AnyPostgres returns the server that RESGEN_TEST_POSTGRES_URL names, whose user must be allowed to create databases. If that
+// variable is unset, it calls StartPostgres.
 func AnyPostgres(t testing.TB) *Postgres {
 	t.Helper()
 	address := os.Getenv("RESGEN_TEST_POSTGRES_URL")

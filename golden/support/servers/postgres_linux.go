@@ -22,7 +22,7 @@ func (p *Postgres) Resume() {
 
 // Crash sends SIGKILL to the server and its backends, so that no client gets a notice.
 func (p *Postgres) Crash() {
-	p.Process.Pause() // so that it starts no more of them
+	p.Process.Pause() // so that it starts no more backends
 	p.signalBackends(syscall.SIGKILL)
 	p.Process.Kill()
 }

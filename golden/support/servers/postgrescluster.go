@@ -19,8 +19,8 @@ type PostgresCluster struct {
 	Primary int
 
 	t       testing.TB
-	clients []string                         // the route to each node
-	peers   [ClusterSize][ClusterSize]string // the routes between them
+	clients []string                         // the address that clients dial for each node
+	peers   [ClusterSize][ClusterSize]string // the address that each node dials for each other node
 }
 
 // StartPostgresCluster starts the servers, with node 0 as the primary.
@@ -45,7 +45,8 @@ func StartPostgresCluster(t testing.TB, route Route) *PostgresCluster {
 	return c
 }
 
-// Database creates an empty database. It returns a URL that lists the route to every node, and each node's direct URL.
+// Database creates an empty database. It returns one URL that lists every node's address as the Route function gave
+// it, and each node's direct URL.
 func (c *PostgresCluster) Database(t testing.TB) (routed string, direct []string) {
 	t.Helper()
 	address, err := url.Parse(c.Nodes[c.Primary].Database(t))
@@ -58,8 +59,8 @@ func (c *PostgresCluster) Database(t testing.TB) (routed string, direct []string
 	return address.String(), direct
 }
 
-// Failover detaches both standbys, promotes the one that has more of the log, and has the other follow it. It leaves the
-// old primary as it is: if that still runs it takes writes, but can get no commit confirmed.
+// Failover stops both standbys from replicating, promotes the one that has more of the WAL, and makes the other replicate from it.
+// It doesn't touch the old primary: if that is still running it accepts writes, but its commits wait for a standby for ever.
 func (c *PostgresCluster) Failover() {
 	c.t.Helper()
 	ahead, behind := (c.Primary+1)%ClusterSize, (c.Primary+2)%ClusterSize
@@ -98,7 +99,7 @@ func (c *PostgresCluster) follow(standby int, connectionInfo string) {
 	c.query(standby, "SELECT pg_reload_conf()")
 }
 
-// finalPosition is how many bytes of the log a standby has, once it has stopped receiving.
+// finalPosition waits until a standby has stopped receiving the WAL, and returns how many bytes of it the standby has.
 func (c *PostgresCluster) finalPosition(standby int) int64 {
 	c.t.Helper()
 	c.awaitTrue(standby, "SELECT count(*) = 0 FROM pg_stat_wal_receiver")

@@ -22,7 +22,7 @@ type Command struct {
 	Ready func(context.Context) error
 	// StopSignal asks it to shut down. The default is SIGTERM.
 	StopSignal os.Signal
-	// Unprivileged runs it as nobody if the test runs as root. Give it a folder from UnprivilegedDir.
+	// Unprivileged runs the server as the user "nobody" if the test runs as root. Give it a folder from UnprivilegedDir.
 	Unprivileged bool
 }
 
@@ -76,8 +76,8 @@ func (p *Process) mustStart() {
 	}
 }
 
-// startTogether starts nodes that aren't ready before a majority runs. They are killed when the test ends, since a
-// graceful stop may wait for that majority too.
+// startTogether starts a cluster's nodes concurrently, since none is ready until a majority runs. They are killed when the test
+// ends, since a graceful stop may wait for a majority too.
 func startTogether(t testing.TB, commands []Command) (nodes []*Process) {
 	var starting sync.WaitGroup
 	ready := make([]bool, len(commands))
@@ -183,5 +183,5 @@ func UnprivilegedDir(t testing.TB) string {
 	return dir
 }
 
-// nobody is Linux's overflow user and group.
+// nobody is the id of Linux's unprivileged user "nobody", and of its group.
 const nobody = 65534

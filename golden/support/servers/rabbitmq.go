@@ -20,8 +20,8 @@ type RabbitMQ struct {
 	epmdAddress, peerAddress string
 }
 
-// StartRabbitMQ starts a node of the test's own, which asks for a password. Each of config is a further line of its
-// rabbitmq.conf. A start takes several seconds, so share one.
+// StartRabbitMQ starts a node for this test alone, which requires a password. Each config string is an extra line of its
+// rabbitmq.conf. Starting takes several seconds, so share one node between subtests.
 func StartRabbitMQ(t testing.TB, config ...string) *RabbitMQ {
 	t.Helper()
 	r, command := prepareRabbitMQ(t, "rabbit", rand.Text(), config...)
@@ -29,7 +29,8 @@ func StartRabbitMQ(t testing.TB, config ...string) *RabbitMQ {
 	return r
 }
 
-// prepareRabbitMQ starts a port mapper for a node, and returns the node's command. The password is its Erlang cookie too.
+// prepareRabbitMQ starts epmd, Erlang's port mapper, for a node, and returns the node's command. The password is also
+// its Erlang cookie.
 func prepareRabbitMQ(t testing.TB, name, password string, config ...string) (*RabbitMQ, Command) {
 	t.Helper()
 	epmd := Find(t, "epmd", ".ci/tools/install rabbitmq")
@@ -41,7 +42,7 @@ func prepareRabbitMQ(t testing.TB, name, password string, config ...string) (*Ra
 	writeLines(t, filepath.Join(dir, "rabbitmq.conf"), 0o600, config...)
 	writeLines(t, filepath.Join(dir, "plugins"), 0o600, "[].")
 	writeLines(t, filepath.Join(dir, ".erlang.cookie"), 0o400, password)
-	// Left to itself, Erlang starts a port mapper that outlives the node.
+	// Start epmd here, because one that Erlang starts itself keeps running after the node stops.
 	Start(t, Command{Path: epmd, Args: []string{"-address", "127.0.0.1", "-port", epmdPort}, Ready: Listening("127.0.0.1:" + epmdPort)})
 
 	r := &RabbitMQ{
@@ -74,5 +75,5 @@ func prepareRabbitMQ(t testing.TB, name, password string, config ...string) (*Ra
 // Address is the node's host and port.
 func (r *RabbitMQ) Address() string { return r.address.Host }
 
-// URL signs in as an administrator.
+// URL returns the node's AMQP URL, with an administrator's credentials.
 func (r *RabbitMQ) URL() string { return r.address.String() }

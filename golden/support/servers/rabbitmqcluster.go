@@ -19,7 +19,7 @@ import (
 // RabbitMQCluster is three RabbitMQ nodes. Methods that wait fail the test with t.Fatal.
 type RabbitMQCluster struct {
 	Nodes []*Process
-	// URLs go through the route, and DirectURLs don't.
+	// URLs are the addresses that the Route function gave, such as a proxy's. DirectURLs are the nodes' own.
 	URLs, DirectURLs []string
 
 	t               testing.TB
@@ -45,7 +45,7 @@ func StartRabbitMQCluster(t testing.TB, route Route, config ...string) *RabbitMQ
 		c.members, commands = append(c.members, member), append(commands, command)
 		c.URLs, c.DirectURLs = append(c.URLs, routed.String()), append(c.DirectURLs, member.URL())
 	}
-	// Each node has a port mapper of its own, which gives it the route to each peer.
+	// Each node has its own epmd (Erlang's port mapper). Register each peer there under the address that route gives.
 	for node, member := range c.members {
 		for peer, other := range c.members {
 			if peer != node {

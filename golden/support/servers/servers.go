@@ -49,8 +49,7 @@ func Find(t testing.TB, program, install string) string {
 	return ""
 }
 
-// Ports come from below the range that systems give to outgoing connections, so that none of those can take a
-// server's port while it restarts.
+// Ports come from below the ephemeral range, so that an outgoing connection can't take a server's port while it restarts.
 const firstPort, portCount = 10000, 20000
 
 var portsGiven sync.Map
@@ -71,7 +70,8 @@ func FreePort(t testing.TB) int {
 	return 0
 }
 
-// reserve holds the UDP port of the same number until the test ends, which keeps other packages' tests off the TCP one.
+// reserve reports whether a TCP port is free. It binds the UDP port of the same number until the test ends, as a lock that keeps
+// FreePort in other test binaries from choosing it.
 func reserve(t testing.TB, address string) bool {
 	claim, err := net.ListenPacket("udp", address)
 	if err != nil {
@@ -102,8 +102,8 @@ func Listening(address string) func(context.Context) error {
 	}
 }
 
-// answers returns a Command's Ready function for a server that is ready once a GET of the URL has the status.
-func answers(url string, status int) func(context.Context) error {
+// respondsWith returns a Command's Ready function for a server that is ready once a GET of the URL returns the status.
+func respondsWith(url string, status int) func(context.Context) error {
 	return func(ctx context.Context) error {
 		_, err := get(ctx, url, status)
 		return err

@@ -14,8 +14,8 @@ import (
 
 const sqsAccount = "123456789012"
 
-// SQS is an emulator of Amazon SQS: moto or ElasticMQ. Its messages are in memory, so a test cuts its connections and
-// doesn't restart it.
+// SQS is an emulator of Amazon SQS: moto or ElasticMQ. A restart would lose its messages, which are in memory, so tests simulate an
+// outage by cutting its connections.
 type SQS struct {
 	// ReportsRetention says that a queue's attributes include its MessageRetentionPeriod, as on SQS.
 	ReportsRetention bool
@@ -59,10 +59,10 @@ func StartElasticMQ(t testing.TB) *SQS {
 // Address is the host and port. Clients ignore the addresses in responses, so a test can put a proxy in front.
 func (s *SQS) Address() string { return s.address }
 
-// URL is the value for a broker's variable, such as EVENTS_URL.
+// URL is the value for a broker's environment variable, such as EVENTS_URL.
 func (s *SQS) URL() string { return "http://" + s.address + "/" + sqsAccount }
 
-// FakeAWS gives a process a fake key, and keeps the AWS SDK from looking for a real one.
+// FakeAWS returns environment variables that give a process fake credentials, and keep the AWS SDK from looking for real ones.
 func FakeAWS() map[string]string {
 	return map[string]string{
 		"AWS_ACCESS_KEY_ID": "fake", "AWS_SECRET_ACCESS_KEY": "fake", "AWS_SESSION_TOKEN": "", "AWS_REGION": "us-east-1",
@@ -70,7 +70,7 @@ func FakeAWS() map[string]string {
 	}
 }
 
-// CreateQueue makes one queue, which is FIFO if its name says so. A consumer also needs one for its dead letters.
+// CreateQueue makes one queue, which is FIFO if its name ends in .fifo. A consumer also needs a second queue for its dead letters.
 func (s *SQS) CreateQueue(name string, attributes map[string]string) {
 	s.t.Helper()
 	all := map[string]string{}
@@ -81,7 +81,7 @@ func (s *SQS) CreateQueue(name string, attributes map[string]string) {
 	s.call("CreateQueue", map[string]any{"QueueName": name, "Attributes": all}, new(any))
 }
 
-// RedrivePolicy is the attributes of a queue whose messages SQS itself moves after that many receives.
+// RedrivePolicy returns queue attributes that make SQS itself move a message to the deadLetters queue after maxReceives receives.
 func (s *SQS) RedrivePolicy(deadLetters string, maxReceives int) map[string]string {
 	return map[string]string{"RedrivePolicy": fmt.Sprintf(
 		`{"deadLetterTargetArn":"arn:aws:sqs:us-east-1:%s:%s","maxReceiveCount":%d}`, sqsAccount, deadLetters, maxReceives)}

@@ -28,7 +28,7 @@ func StartLink(t testing.TB, upstream string) *Link {
 // Address is the host and port to connect to.
 func (l *Link) Address() string { return l.proxy.Listen }
 
-// URL is a server's URL with the link's address in it.
+// URL returns a server's URL with its host and port replaced by the proxy's.
 func (l *Link) URL(direct string) string {
 	parsed, err := url.Parse(direct)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// ValkeyPassword is that of every server in a ValkeyGroup.
+// ValkeyPassword is the password of every server in a ValkeyGroup.
 const ValkeyPassword = "group-password"
 
 // failureTimeout is how long, in milliseconds, a server is silent before the others replace it.
@@ -23,13 +23,13 @@ type ValkeyGroup struct {
 	URL    string
 }
 
-var replicating = []string{"--requirepass", ValkeyPassword, "--primaryauth", ValkeyPassword, "--repl-diskless-sync-delay", "0"}
+var replicationArgs = []string{"--requirepass", ValkeyPassword, "--primaryauth", ValkeyPassword, "--repl-diskless-sync-delay", "0"}
 
 // StartValkeySentinel starts three Sentinels, which monitor the primary under the name main.
 func StartValkeySentinel(t testing.TB) ValkeyGroup {
 	t.Helper()
-	g := ValkeyGroup{Primary: StartValkey(t, replicating...)}
-	g.Replica = StartValkey(t, append([]string{"--replicaof", "127.0.0.1", strconv.Itoa(g.Primary.port)}, replicating...)...)
+	g := ValkeyGroup{Primary: StartValkey(t, replicationArgs...)}
+	g.Replica = StartValkey(t, append([]string{"--replicaof", "127.0.0.1", strconv.Itoa(g.Primary.port)}, replicationArgs...)...)
 	g.Replica.await(t, "master_link_status:up", "info", "replication")
 	for range 3 {
 		v, dir := &Valkey{port: FreePort(t)}, t.TempDir()
@@ -46,15 +46,15 @@ func StartValkeySentinel(t testing.TB) ValkeyGroup {
 	return g
 }
 
-// StartValkeyCluster starts three primaries. Primary has every slot but the first two, which the Voters have, so a test needn't
-// choose its keys.
+// StartValkeyCluster starts three primaries and one replica. Primary has every hash slot but the first two, which the Voters have,
+// so a test's keys almost always land on Primary.
 func StartValkeyCluster(t testing.TB) ValkeyGroup {
 	t.Helper()
 	var nodes []*Valkey
 	for i, slots := range [][]string{{"2", "16383"}, {"0", "0"}, {"1", "1"}, nil} {
 		bus := strconv.Itoa(FreePort(t))
 		v := StartValkey(t, append([]string{"--cluster-enabled", "yes", "--cluster-port", bus, "--cluster-node-timeout", failureTimeout,
-			"--cluster-allow-replica-migration", "no"}, replicating...)...)
+			"--cluster-allow-replica-migration", "no"}, replicationArgs...)...)
 		if slots != nil {
 			v.await(t, "OK", "cluster", "addslotsrange", slots[0], slots[1])
 			v.await(t, "OK", "cluster", "set-config-epoch", strconv.Itoa(i+1))

@@ -1,4 +1,4 @@
-// Barehttp serves a new project's one route with net/http alone.
+// Barehttp is a benchmark baseline. It serves the same single route as a newly generated project, with only net/http.
 package main
 
 import (

@@ -1,4 +1,5 @@
-// Breakers is the generated caller with no retries, behind the breaker that CLIENT names, on that library's defaults.
+// Breakers is a benchmark baseline for the service generated from testdata/caller.yaml. It makes the same HTTP calls with no
+// retries, through the circuit breaker library that the CLIENT variable names, with that library's defaults.
 package main
 
 import (
@@ -17,7 +18,7 @@ import (
 	"github.com/resgen/resgen/golden/bench/drive"
 )
 
-// protection runs a call, or refuses to.
+// protection runs a call through a circuit breaker, which may reject it.
 type protection func(call func() error) error
 
 var protections = map[string]func() protection{

@@ -1,4 +1,5 @@
-// Caller is the generated caller with another HTTP client, which CLIENT names. It reads the same variables.
+// Caller is a benchmark baseline for the service generated from testdata/caller.yaml. It reads the same environment variables, and
+// makes the same calls with the HTTP client that the CLIENT variable names.
 package main
 
 import (

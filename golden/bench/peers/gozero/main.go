@@ -1,5 +1,5 @@
-// Gozero serves a new project's one route with go-zero, given only a name, a host and a port.
-// QUIET turns off its log line for each request, which a generated service doesn't write.
+// Gozero is a benchmark baseline. It serves the same single route as a newly generated project, with go-zero given only a name, a
+// host and a port. Setting QUIET turns off go-zero's request log, since a generated service doesn't write one.
 package main
 
 import (

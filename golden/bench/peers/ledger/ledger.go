@@ -1,4 +1,5 @@
-// Package ledger is what the peers of the inbox consumer share: its variables, and its transaction written by hand.
+// Package ledger holds the settings and the database transaction that the baseline consumers share. They are compared with a
+// generated inbox consumer, which records each message's key in the same transaction as the message's effect.
 package ledger
 
 import (
@@ -21,13 +22,13 @@ type Ledger struct {
 	Concurrency int           `env:"PLACED_CONCURRENCY"`
 	Timeout     time.Duration `env:"PLACED_HANDLER_TIMEOUT"`
 	Lease       time.Duration `env:"PLACED_LEASE"`
-	// Prefetch lets the client library hold as many messages as it does by default, and not one for each worker.
+	// Prefetch lets the client library buffer its default number of messages, instead of one for each worker.
 	Prefetch bool `env:"PREFETCH"`
 
 	db *sql.DB
 }
 
-// Open reads the variables.
+// Open reads the settings from environment variables, and opens the database.
 func Open() *Ledger {
 	l := Must(env.ParseAs[Ledger]())
 	l.db = Must(sql.Open("pgx", l.DatabaseURL))
@@ -36,7 +37,7 @@ func Open() *Ledger {
 	return &l
 }
 
-// Record commits the key and the effect together, unless the key is known.
+// Record inserts the message's key and its row in the effects table in one transaction, unless the key is already recorded.
 func (l *Ledger) Record(key string, body []byte) error {
 	ctx, cancel := context.WithTimeout(context.Background(), l.Timeout)
 	defer cancel()
@@ -60,7 +61,7 @@ func (l *Ledger) Record(key string, body []byte) error {
 	return tx.Commit()
 }
 
-// Check ends the process on an error, which a benchmark has no reason to meet.
+// Check exits the process on an error. None is expected during a benchmark.
 func Check(err error) {
 	if err != nil {
 		log.Fatal(err)

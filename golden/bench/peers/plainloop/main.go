@@ -1,4 +1,5 @@
-// Plainloop is an inbox consumer with nothing but the work: each worker takes a message, commits, and waits for its ack.
+// Plainloop is a benchmark baseline: a minimal deduplicating consumer. Each worker takes a message, commits it to the database,
+// acknowledges it, and waits for the broker to confirm.
 package main
 
 import (

@@ -1,4 +1,5 @@
-// Stdhttp is barehttp with what the standard library offers a service: timeouts, a JSON log and a handler for SIGTERM.
+// Stdhttp is a benchmark baseline. It serves one route with net/http, plus what the standard library offers a service: timeouts, a
+// JSON log and a handler for SIGTERM.
 package main
 
 import (

@@ -1,4 +1,5 @@
-// Watermill is an inbox consumer on Watermill's router and NATS subscriber, with no middleware. It waits for each ack.
+// Watermill is a benchmark baseline: a deduplicating consumer on Watermill's router and NATS subscriber, with no
+// middleware. It waits for each ack.
 package main
 
 import (

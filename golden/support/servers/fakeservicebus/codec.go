@@ -6,8 +6,8 @@ import (
 	"io"
 )
 
-// This file has as much of AMQP 1.0's type system (part 1) and framing (part 2) as performatives need.
-// Messages are encoded by go-amqp.
+// This file implements enough of AMQP 1.0's type system (part 1 of the standard) and framing (part 2) for performatives, the
+// protocol's control frames. Messages are encoded by go-amqp.
 
 // composite is a described list, such as a performative.
 type composite struct {
@@ -17,9 +17,9 @@ type composite struct {
 
 type (
 	symbol string
-	// opaque is a value that nothing here looks into.
+	// opaque is a value that the fake doesn't need to decode.
 	opaque []byte
-	// symbolMap and described are only written.
+	// symbolMap and described are only encoded, never decoded.
 	symbolMap map[symbol]any
 	described struct {
 		code  uint64
@@ -101,7 +101,8 @@ func appendValue(to []byte, value any) []byte {
 	}
 }
 
-// readValue panics on data that ends too soon. Strings and symbols come back as strings, and maps keep those keys only.
+// readValue decodes one value, and panics if data is truncated. Strings and symbols are both returned as strings. Map entries with
+// any other type of key are dropped.
 func readValue(data []byte) (value any, rest []byte) {
 	constructor := data[0]
 	if constructor == 0x00 {

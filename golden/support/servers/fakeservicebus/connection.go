@@ -21,12 +21,12 @@ type connection struct {
 	socket   net.Conn
 	sessions map[uint16]*session
 
-	// Frames wait here, so that a client that doesn't read holds up no other.
+	// outgoing queues frames for this connection's writer, so that a client that doesn't read can't block other clients.
 	outgoing net.Buffers
 	wake     chan struct{}
 }
 
-// session and link use the client's channel and handle numbers as their own.
+// session is an AMQP session. The server reuses the client's channel number for it, and the client's handles for its links.
 type session struct {
 	*connection
 	channel      uint16
@@ -75,7 +75,7 @@ func (s *Server) serve(socket net.Conn, config *tls.Config) {
 	}
 }
 
-// handshake accepts any SASL login (part 5.3). Service Bus's clients are anonymous there, and present tokens later.
+// handshake accepts any SASL login (AMQP 1.0, section 5.3). Service Bus clients log in anonymously, and present tokens later.
 func handshake(incoming io.Reader, stream io.Writer) error {
 	echoHeader := func() error {
 		_, err := io.CopyN(stream, incoming, frameHeaderSize)
@@ -182,7 +182,7 @@ func (s *session) handle(f frame) {
 	}
 }
 
-// dispose settles one delivery, since go-amqp sends no ranges.
+// dispose handles a disposition frame. It settles only one delivery, since go-amqp never sends a range of them.
 func (s *session) dispose(id uint32, state composite) {
 	delivery, known := s.unsettled[id]
 	if !known {

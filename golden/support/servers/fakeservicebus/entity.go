@@ -11,12 +11,12 @@ import (
 	"github.com/Azure/go-amqp"
 )
 
-// entity is a queue, a subscription, the dead letters of one, or a topic.
+// entity is a queue, a topic, a subscription, or the dead-letter sub-queue of a queue or subscription.
 type entity struct {
 	Queue
 	server        *Server
-	dead          *entity   // nil for a topic, and for dead letters themselves
-	subscriptions []*entity // a topic's
+	dead          *entity   // the dead-letter sub-queue; nil for a topic, and for such a sub-queue itself
+	subscriptions []*entity // set only for a topic
 	seen          map[any]bool
 
 	lastSequence int64
@@ -24,7 +24,7 @@ type entity struct {
 	locks        map[amqp.UUID]*lock
 	receivers    []*link
 	sessionLocks map[string]*sessionLock
-	accepting    []*link // those that wait for a session
+	accepting    []*link // receivers that are waiting for a message session
 }
 
 type stored struct {
@@ -37,7 +37,7 @@ type stored struct {
 type lock struct {
 	*stored
 	until  time.Time
-	expiry *time.Timer // nil under a session's lock
+	expiry *time.Timer // nil if the message is covered by its session's lock
 }
 
 func (e *entity) depth() int { return len(e.ready) + len(e.locks) }
@@ -52,14 +52,14 @@ func (e *entity) enqueue(m amqp.Message) {
 	if e.DetectDuplicates && m.Properties != nil {
 		if id, ok := m.Properties.MessageID.(string); ok {
 			if e.seen[id] {
-				return // and the sender is told of no error
+				return // a duplicate is dropped, and the send still succeeds
 			}
 			e.seen[id] = true
 		}
 	}
 	e.lastSequence++
 	added := &stored{message: m, sequence: e.lastSequence, enqueued: time.Now()}
-	if e.Sessions && sessionID(m) == "" { // only a subscription is sent such a message
+	if e.Sessions && sessionID(m) == "" { // only for a subscription: a queue rejects such a message when it is sent
 		added.set(map[string]any{"DeadLetterReason": "Session id is null."})
 		e.dead.offer(added)
 		return
@@ -121,14 +121,14 @@ func (e *entity) renew(token amqp.UUID) (until time.Time, held bool) {
 	return l.until, true
 }
 
-// outcome has the names that the management node uses.
+// outcome is how a message was settled. The values are those of disposition-status in a $management request.
 type outcome string
 
 const (
 	completed    outcome = "completed"
 	abandoned    outcome = "abandoned"
 	deadLettered outcome = "suspended"
-	released     outcome = "released" // by the SDK, which was sent more than it wanted
+	released     outcome = "released" // the SDK returns messages that it received but didn't need
 )
 
 func propertiesFit(properties map[string]any) bool {
@@ -142,7 +142,7 @@ func propertiesFit(properties map[string]any) bool {
 	return total <= maxPropertiesSize
 }
 
-// hasRoom reports whether a settlement may add the properties to a locked message.
+// hasRoom reports whether a locked message's properties stay within the size limits if these are added when it is settled.
 func (e *entity) hasRoom(token amqp.UUID, added map[string]any) bool {
 	l := e.locks[token]
 	if l == nil || len(added) == 0 {
@@ -153,7 +153,7 @@ func (e *entity) hasRoom(token amqp.UUID, added map[string]any) bool {
 	return propertiesFit(changed.message.ApplicationProperties)
 }
 
-// settle reports whether the lock was still held.
+// settle applies an outcome to a locked message, and reports whether the lock was still held.
 func (e *entity) settle(token amqp.UUID, how outcome, properties map[string]any) bool {
 	l := e.locks[token]
 	if l == nil {
@@ -181,7 +181,7 @@ func (e *entity) settle(token amqp.UUID, how outcome, properties map[string]any)
 	return true
 }
 
-// peek shows locked messages too.
+// peek returns up to count messages, locked or not, starting at a sequence number.
 func (e *entity) peek(from int64, count int) []*stored {
 	start, _ := slices.BinarySearchFunc(e.ready, &stored{sequence: from}, bySequence)
 	found := slices.Clone(e.ready[start:min(start+count, len(e.ready))])

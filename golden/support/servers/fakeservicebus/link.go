@@ -18,13 +18,13 @@ type link struct {
 	request composite // the client's attach
 	locked  *sessionLock
 	handle  uint32
-	sends   bool    // from the server's side
-	entity  *entity // nil on a link to or from a node
-	managed *entity // for a management node
-	replyTo string  // the client's address, if it receives a node's answers
+	sends   bool    // true if the server is the sender on this link
+	entity  *entity // nil on a link to or from the $cbs or $management node
+	managed *entity // on a $management link, the entity that it manages
+	replyTo string  // the client's address, if it receives $cbs or $management responses
 
 	delivered, credit uint32
-	answers           [][]byte // waiting for credit
+	answers           [][]byte // responses that are waiting for link credit
 
 	partial   []byte // a message that is still arriving
 	partialID uint32
@@ -95,7 +95,7 @@ func (l *link) detach(condition symbol, description string) {
 	l.reply(list(codeDetach, l.handle, true, list(codeError, condition, description)))
 }
 
-// remove takes the link from its session and entity. Its locks stay until they expire.
+// remove removes the link from its session and entity. The locks that it held stay until they expire.
 func (l *link) remove() {
 	delete(l.links, l.handle)
 	if l.entity != nil {
@@ -107,7 +107,8 @@ func (l *link) remove() {
 	}
 }
 
-// grant takes credit that was counted from the deliveries that the client had seen (section 2.6.7).
+// grant updates the link's credit from a flow frame. The client counts credit from the deliveries that it has seen, so those still
+// in transit are subtracted (AMQP 1.0, section 2.6.7).
 func (l *link) grant(seen, credit uint32) {
 	if !l.sends {
 		return

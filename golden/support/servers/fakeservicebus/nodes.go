@@ -11,7 +11,7 @@ import (
 
 const maxPeek = 250
 
-// answer serves a request to the token node or to an entity's management node.
+// answer serves a request to the AMQP node that takes tokens ($cbs), or to a queue's or subscription's $management node.
 func (l *link) answer(request *amqp.Message) {
 	status, value := l.operate(request)
 	response := mustEncode(&amqp.Message{
@@ -30,7 +30,7 @@ func (l *link) answer(request *amqp.Message) {
 func (l *link) operate(request *amqp.Message) (status int, value any) {
 	arguments, _ := request.Value.(map[string]any)
 	tokens, _ := arguments["lock-tokens"].([]amqp.UUID)
-	// Azure doesn't document what it does when it is allowed no time, so the fake assumes the worst.
+	// Azure doesn't document what a server-timeout of zero does, so the fake assumes that the request times out.
 	if fmt.Sprint(request.ApplicationProperties["server-timeout"]) == "0" {
 		return http.StatusRequestTimeout, nil
 	}

@@ -1,8 +1,8 @@
 // Package fakeservicebus is a fake for Azure Service Bus that the unmodified SDK talks to, over AMQP 1.0.
 //
-// It has queues and topics in memory, with locks that expire, renewal, abandon, delivery counts, duplicate detection,
-// sessions, a dead-letter sub-queue and peek. It has no batches, scheduling, deferral, expiry, session state or partitions. It
-// follows Azure's documentation, so it shows that the SDK is called as intended, and not that Azure behaves so.
+// It has queues and topics in memory, with locks that expire, renewal, abandon, delivery counts, duplicate detection, sessions, a
+// dead-letter sub-queue and peek. It has no batches, scheduling, deferral, expiry, session state or partitions. It follows Azure's
+// documentation, so tests on it show that the SDK is called as intended, but not how Azure really behaves.
 package fakeservicebus
 
 import (
@@ -43,7 +43,7 @@ type Queue struct {
 	Lock             time.Duration
 	MaxDeliveryCount int // zero for no limit
 	DetectDuplicates bool
-	Sessions         bool // it then refuses ordinary receivers, and messages with no session id
+	Sessions         bool // if set, receivers must ask for a session, and messages must have a session id
 }
 
 // Start serves on a free loopback port until the test ends.
@@ -81,10 +81,10 @@ func (s *Server) locked(change func()) {
 	change()
 }
 
-// Address is the host and port. The server never names it to a client, so a proxy can stand in front.
+// Address is the host and port. The server never sends it to a client, so a test can put a proxy in front.
 func (s *Server) Address() string { return s.listener.Addr().String() }
 
-// ConnectionString is a broker's URL for a fake at a host and port.
+// ConnectionString returns the value of a broker's URL setting, for a fake at a host and port.
 func ConnectionString(address string) string {
 	return "Endpoint=sb://" + address + ";SharedAccessKeyName=fake;SharedAccessKey=not-a-real-key;UseDevelopmentEmulator=true"
 }
@@ -118,7 +118,7 @@ func (s *Server) Depth(name string) (active, dead int) {
 	return active, dead
 }
 
-// Drop closes every connection, as a failover does. Messages stay, and their locks run on.
+// Drop closes every connection, as a failover does. Messages stay, and their locks last until they expire.
 func (s *Server) Drop() {
 	s.locked(func() {
 		for c := range s.connections {
@@ -140,21 +140,21 @@ func (s *Server) DetachLinks() {
 	})
 }
 
-// Refuse makes new links to a path fail as unauthorized, or work again.
+// Refuse sets whether new links to a path fail as unauthorized.
 func (s *Server) Refuse(path string, refused bool) {
 	s.locked(func() { s.refused[strings.ToLower(path)] = refused })
 }
 
-// Throttle makes sends and settlements fail with server-busy, or work again.
+// Throttle sets whether sends and settlements fail with server-busy.
 func (s *Server) Throttle(busy bool) { s.locked(func() { s.busy = busy }) }
 
-// Connections counts those that are open, and all that there have been.
+// Connections returns how many connections are open, and how many have been accepted in total.
 func (s *Server) Connections() (open, ever int) {
 	s.locked(func() { open, ever = len(s.connections), s.accepted })
 	return open, ever
 }
 
-// Tokens lists those that clients have signed in with. None is checked.
+// Tokens lists the access tokens that clients have presented. The fake accepts any token.
 func (s *Server) Tokens() (tokens []string) {
 	s.locked(func() { tokens = append(tokens, s.tokens...) })
 	return tokens

@@ -20,7 +20,7 @@ const (
 // sessionLock is one receiver's hold on every message with a session id.
 type sessionLock struct {
 	id     string
-	holder *link // nil once its connection is lost, which leaves the lock to run out
+	holder *link // nil once its connection is lost; the lock then lasts until it expires
 	until  time.Time
 	expiry *time.Timer
 	tokens []amqp.UUID // of the messages that it has been sent
@@ -33,13 +33,13 @@ func sessionID(m amqp.Message) string {
 	return *m.Properties.GroupID
 }
 
-// requestedSession returns an empty id for a request for the next session that has a message.
+// requestedSession reports whether an attach frame asks for a session. An empty id asks for the next session that has a message.
 func requestedSession(attach composite) (id string, requested bool) {
 	filter, requested := field[map[string]any](field[composite](attach, 5), 7)[sessionFilter].(composite)
 	return field[string](filter, 0), requested
 }
 
-// acceptSession answers the link's attach once it has a session, or has waited as long as it asked to.
+// acceptSession replies to the link's attach frame once the link has a session, or once the client's timeout has passed.
 func (e *entity) acceptSession(l *link, id string) {
 	switch {
 	case id != "" && e.sessionLocks[id] != nil:
@@ -49,7 +49,7 @@ func (e *entity) acceptSession(l *link, id string) {
 	default:
 		wait := defaultAcceptWait
 		if milliseconds, given := field[map[string]any](l.request, 13)["com.microsoft:timeout"].(uint32); given {
-			// The SDK's margin is at most a hundredth, and a real answer may well come after it.
+			// The SDK waits at most 1% longer than the timeout that it sends. Azure may reply later than that, so the fake does.
 			wait = time.Duration(milliseconds) * time.Millisecond * 102 / 100
 		}
 		e.accepting = append(e.accepting, l)
@@ -82,7 +82,8 @@ func (e *entity) lockSession(l *link, id string) {
 		symbolMap{"com.microsoft:locked-until-utc": held.until.UnixMicro()*10 + epochTicks})
 }
 
-// unlockSession returns the unsettled messages. Azure counts their deliveries if the lock expired, and not if it was closed.
+// unlockSession makes the session's unsettled messages available again. Azure increments their delivery counts if the lock expired,
+// but not if the client closed the session.
 func (e *entity) unlockSession(held *sessionLock, how outcome) {
 	held.expiry.Stop()
 	held.holder = nil
@@ -93,7 +94,7 @@ func (e *entity) unlockSession(held *sessionLock, how outcome) {
 	e.dispatch()
 }
 
-// close is remove for a link that the client ends, which also ends its session's lock.
+// close removes a link that the client has closed. Unlike remove, it also releases the link's session lock.
 func (l *link) close() {
 	held := l.locked
 	if l.remove(); held != nil {

@@ -1,7 +1,7 @@
 // Package fakesqs is a fake for SQS's standard queues, for tests that need only Go.
 //
-// It speaks the JSON protocol, with long polls, visibility timeouts, delays and receive counts. It has no FIFO queues
-// or redrive policies, and checks no signature. The tests on ElasticMQ and moto check that SQS is called correctly.
+// It speaks the JSON protocol, with long polls, visibility timeouts, delays and receive counts. It has no FIFO queues or redrive
+// policies, and checks no signature. Other tests check that SQS is called correctly, on the emulators ElasticMQ and moto.
 package fakesqs
 
 import (
@@ -41,7 +41,7 @@ func Start(t testing.TB) *Server {
 // Address is the host and port. No response contains it, so a test can put a proxy in front of the server.
 func (s *Server) Address() string { return s.http.Listener.Addr().String() }
 
-// URL is the value for a broker's variable, such as EVENTS_URL.
+// URL is the value for a broker's environment variable, such as EVENTS_URL.
 func (s *Server) URL() string { return s.http.URL + "/123456789012" }
 
 // CreateQueue makes one queue. A consumer also needs one for its dead letters.

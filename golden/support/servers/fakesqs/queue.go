@@ -58,7 +58,7 @@ func (q *queue) visible() (messages []*message) {
 	return messages
 }
 
-// receive releases the lock while it waits.
+// receive is a long poll: it waits until a message is visible or wait ends, and releases the server's lock meanwhile.
 func (q *queue) receive(wait context.Context, limit int, hide time.Duration) (batch []map[string]any) {
 	defer context.AfterFunc(wait, q.wake)()
 	for len(q.visible()) == 0 && wait.Err() == nil {
@@ -78,7 +78,7 @@ func (q *queue) receive(wait context.Context, limit int, hide time.Duration) (ba
 	return batch
 }
 
-// latest returns nil unless the receipt is from the message's latest receive.
+// latest returns the message that a receipt handle is for, or nil unless the handle is from its latest receive.
 func (q *queue) latest(receipt string) *message {
 	id, _, _ := strings.Cut(receipt, " ")
 	if m := q.all[id]; m != nil && m.receipt() == receipt {

@@ -12,11 +12,12 @@ import (
 )
 
 const (
-	callers      = 8
-	afterRefusal = 10 * time.Millisecond
+	callers         = 8
+	pauseAfterError = 10 * time.Millisecond
 )
 
-// New calls a client as often as it allows, until the request is cancelled. With ?handler the calls are a handler's.
+// New serves GET /NAME, which calls that client as fast as its rate limit allows, until the request is cancelled. With ?handler,
+// the calls are made as if from a message handler.
 func New(d *deps.Deps) (http.Handler, error) {
 	mux := http.NewServeMux()
 	for name, client := range map[string]*httpclient.Client{
@@ -41,7 +42,7 @@ func callUntilDone(ctx context.Context, client *httpclient.Client) {
 	for ctx.Err() == nil {
 		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, client.BaseURL(), nil) // the client has checked the URL
 		if response, err := client.Do(request); err != nil {
-			time.Sleep(afterRefusal)
+			time.Sleep(pauseAfterError)
 		} else {
 			_ = response.Body.Close()
 		}

@@ -11,7 +11,7 @@ import (
 	"example.com/bench/hedger/internal/platform/httpclient"
 )
 
-// New answers with the duration of each call that succeeded.
+// New serves an endpoint that makes concurrent calls with the named client, and responds with the duration of each successful call.
 func New(d *deps.Deps) (http.Handler, error) {
 	clients := map[string]*httpclient.Client{"plain": d.Plain.Client, "hedged": d.Hedged.Client}
 	mux := http.NewServeMux()

@@ -16,7 +16,7 @@ import (
 	"example.com/ledger/internal/sagas/settlement"
 )
 
-// Handler books a payment and sends its receipt.
+// Handler records a payment in the database, and sends a receipt message through the outbox.
 type Handler struct {
 	d *deps.Deps
 }
@@ -62,7 +62,7 @@ func (h *Handler) Handle(ctx context.Context, tx *sql.Tx, m consumer.Message) er
 	if err := h.d.Rates.JSON(ctx, http.MethodGet, "/", nil, nil); err != nil {
 		return err
 	}
-	// The time is spent at the server, where the test can see which replica is busy.
+	// Sleep inside PostgreSQL, where the test can see which replica is busy.
 	if _, err := tx.ExecContext(ctx, `SELECT pg_sleep($1)`, payment.Seconds); err != nil {
 		return err
 	}

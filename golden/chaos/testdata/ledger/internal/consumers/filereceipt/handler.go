@@ -10,7 +10,7 @@ import (
 	"example.com/ledger/internal/platform/consumer"
 )
 
-// Handler files what the outbox sent.
+// Handler stores the receipts that the payment consumer sent through its outbox.
 type Handler struct{}
 
 // New runs once, at startup.
@@ -18,7 +18,7 @@ func New(*deps.Deps) (*Handler, error) {
 	return &Handler{}, nil
 }
 
-// Handle records the payment that the receipt is for. One in 20 fails at first, which gives later ones a chance to overtake it.
+// Handle inserts the receipt. One in 20 fails on its first delivery, which gives later receipts a chance to overtake it.
 func (*Handler) Handle(ctx context.Context, tx *sql.Tx, m consumer.Message) error {
 	var id, account string
 	var number int

@@ -18,7 +18,7 @@ type Handler struct{}
 // New runs once, at startup.
 func New(*deps.Deps) (*Handler, error) { return &Handler{}, nil }
 
-// Run ignores its context, so that only the store can stop a holder that has been replaced.
+// Run ignores cancellation, so that only the database can stop a replica that has lost the job's lease to another.
 func (*Handler) Run(ctx context.Context, run *job.Run) error {
 	ctx = context.WithoutCancel(ctx)
 	for batch, _ := strconv.Atoi(run.Progress); batch < batchesPerRun; batch++ {
