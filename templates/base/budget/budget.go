@@ -1,6 +1,5 @@
-// Package budget validates a service's settings against each other: for example, that all retries fit in a deadline.
-// The same rules run when the project is generated and when the process starts. A rule is skipped while a number that
-// it needs is unknown.
+// Package budget validates a service's settings against each other: for example, that all retries fit in a deadline. The same
+// rules run when the project is generated and when the process starts. A rule is skipped if a setting that it needs has no value.
 package budget
 
 import (
@@ -15,7 +14,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// The sections of a manifest that rules look at.
+// The sections of the manifest, resgen.yaml, that validation rules read.
 const (
 	Process    = "process"
 	Clients    = "clients"
@@ -28,19 +27,19 @@ const (
 // Component holds the settings of the process, or of one client, broker or consumer.
 type Component struct {
 	Section, Name, Kind string
-	Numbers             map[string]float64 // the known numbers by setting key, in the units of setting.Value
-	Choices             map[string]string  // the other settings, such as a consumer's "store"
+	Numbers             map[string]float64 // the numeric settings that have a value, by key, in the units of setting.Value
+	Choices             map[string]string  // the non-numeric settings by key, such as a consumer's "store"
 }
 
 // Ref names one setting of one component.
 type Ref struct{ Section, Name, Key string }
 
-// Finding is a broken rule.
+// Finding describes one violation of a validation rule.
 type Finding struct {
 	Rule     string // a stable id
 	Warning  bool   // the service can run, though the settings are probably a mistake
 	Settings []Ref  // the settings involved, the likeliest to change first
-	Problem  string // the arithmetic, and why it matters
+	Problem  string // what is wrong and why it matters, with the calculation
 	Remedy   string // values that would pass
 }
 
@@ -49,8 +48,8 @@ func (f Finding) String() string { return f.Problem + "; " + f.Remedy }
 // Rule checks the settings, and calls Report for each problem.
 type Rule func(*Sheet)
 
-// Check runs the shared rules and any extra ones, such as a broker's own limits. The function name gives a
-// setting's name in messages: its manifest path in the CLI, and its variable in the process.
+// Check runs the rules that apply to every service, and any extra ones, such as a broker's own limits. The argument name returns
+// what messages call a setting: its path in resgen.yaml in the CLI, and its environment variable in the running service.
 func Check(components []Component, name func(Ref) string, extra ...Rule) []Finding {
 	sheet := &Sheet{name: name, sections: map[string][]*Component{}, named: map[string]*Component{}}
 	for i := range components {
@@ -74,7 +73,7 @@ type Sheet struct {
 	all       []*Component
 	sections  map[string][]*Component
 	named     map[string]*Component
-	consumers []*Component // and webhooks, whose events are handled as messages are
+	consumers []*Component // includes webhooks, whose events are handled like messages
 	findings  []Finding
 }
 
@@ -84,12 +83,12 @@ func (s *Sheet) All() []*Component { return s.all }
 // Section lists the components of one section.
 func (s *Sheet) Section(section string) []*Component { return s.sections[section] }
 
-// Process returns the process's own settings.
+// Process returns the settings of the process as a whole, such as its ports and shutdown timeouts.
 func (s *Sheet) Process() *Component {
 	return cmp.Or(cmp.Or(s.sections[Process]...), &Component{Section: Process})
 }
 
-// Linked returns the component that a choice such as "store" names, or an empty one.
+// Linked returns the component whose name is the value of from's setting key, such as "store". If there is none, it is empty.
 func (s *Sheet) Linked(from *Component, key string) *Component {
 	return cmp.Or(s.named[from.Choices[key]], &Component{})
 }
@@ -111,7 +110,7 @@ func (t Term) String() string { return fmt.Sprintf("%s (%s)", t.Name, t.Amount()
 // Amount is the value alone, as it would be typed.
 func (t Term) Amount() string { return t.Type.Format(t.Value) }
 
-// Term looks up a number.
+// Term looks up a numeric setting. If it has no value, the result's Known is false.
 func (s *Sheet) Term(c *Component, key string, as setting.Type) Term {
 	ref := Ref{Section: c.Section, Name: c.Name, Key: key}
 	value, known := c.Numbers[key]
@@ -122,10 +121,10 @@ func (s *Sheet) Term(c *Component, key string, as setting.Type) Term {
 	return term
 }
 
-// Duration looks up a duration.
+// Duration is Term for a duration setting.
 func (s *Sheet) Duration(c *Component, key string) Term { return s.Term(c, key, setting.Duration) }
 
-// Count looks up a count.
+// Count is Term for a whole-number setting.
 func (s *Sheet) Count(c *Component, key string) Term { return s.Term(c, key, setting.Count) }
 
 // Known reports whether every term has a value.
@@ -133,7 +132,7 @@ func Known(terms ...Term) bool {
 	return !slices.ContainsFunc(terms, func(term Term) bool { return !term.Known })
 }
 
-// Refs lists the settings behind the terms that have a value.
+// Refs returns the Ref of each term that has a value.
 func Refs(terms ...Term) (refs []Ref) {
 	for _, term := range terms {
 		if term.Known {
@@ -143,7 +142,7 @@ func Refs(terms ...Term) (refs []Ref) {
 	return refs
 }
 
-// sum adds up the terms that have a value, and writes out the addition.
+// sum adds up the terms that have a value, and also returns the addition as text, such as "a (1s) + b (2s)".
 func sum(terms ...Term) (total float64, written string) {
 	for _, term := range terms {
 		if term.Known {
@@ -153,7 +152,7 @@ func sum(terms ...Term) (total float64, written string) {
 	return total, strings.TrimPrefix(written, " + ")
 }
 
-// longest returns the longest of a duration among components, which is unknown if none has it.
+// longest returns the largest value of a duration setting among the components. Its Known is false if none has the setting.
 func (s *Sheet) longest(components []*Component, key string) (longest Term) {
 	for _, c := range components {
 		if term := s.Duration(c, key); term.Value > longest.Value {
@@ -163,16 +162,16 @@ func (s *Sheet) longest(components []*Component, key string) (longest Term) {
 	return longest
 }
 
-// Order is the commonest kind of rule: one number must be below another.
+// Order is the most common kind of rule: Low must be below High, or at most High if MayEqual is set.
 type Order struct {
 	Rule      string
 	Low, High Term
 	MayEqual  bool
 	Warning   bool
-	Otherwise string // completes "otherwise ..."
+	Otherwise string // what goes wrong if the rule is violated; it follows "otherwise" in the message
 }
 
-// Require reports the order if it is broken.
+// Require reports a finding if both settings have values and they violate o.
 func (s *Sheet) Require(o Order) {
 	if !Known(o.Low, o.High) || o.Low.Value < o.High.Value || o.MayEqual && o.Low.Value == o.High.Value {
 		return
@@ -208,7 +207,7 @@ func (s *Sheet) Limit(term Term, least, most float64, source string) {
 }
 
 // Backoff is exponential backoff with jitter, by failsafe-go's formula: double from Base, cap at Max, then add jitter.
-// Use it where a failsafe-go policy can't do the waiting, because a broker, a store or an SDK does.
+// Use it where a broker, a database or an SDK does the waiting, so that a failsafe-go retry policy can't be used.
 type Backoff struct {
 	Base, Max time.Duration // a Max below Base is treated as Base
 	Jitter    float64       // the fraction by which a delay may be shorter or longer
@@ -236,8 +235,8 @@ func (b Backoff) longestSum(n float64) float64 {
 // WorstCase is the longest time that a series of tries can take: a client's attempts, or a message's deliveries.
 type WorstCase struct {
 	Tries   float64
-	EachTry float64 // nanoseconds, with any wait for a permit
-	Backoff float64 // nanoseconds in all, with the most jitter
+	EachTry float64 // nanoseconds, including any wait at the rate limiter and the bulkhead
+	Backoff float64 // nanoseconds for all delays together, with the maximum jitter
 }
 
 // Total is in nanoseconds.
@@ -252,11 +251,11 @@ func (w WorstCase) String() string {
 	return text + " = " + setting.FormatDuration(w.Total())
 }
 
-// Call is the worst case of one call to a client. It reports false while a number that it needs is unknown.
+// Call returns the longest that one call to a client can take, with retries. It reports false if a needed setting has no value.
 func (c *Component) Call() (WorstCase, bool) {
 	attempt, hasAttempt := c.Numbers[setting.KeyAttemptTimeout]
 	retries, hasRetries := c.Numbers[setting.KeyMaxRetries]
-	// An SDK retries within the one attempt, and an outbox at its next poll.
+	// These need no max-retries: an SDK retries inside a single attempt, and an outbox retries at its next poll.
 	hasRetries = hasRetries || c.Choices[setting.KeyRetriedBy] == "sdk" || c.Choices[setting.KeyOutbox] != ""
 	backoff, hasBackoff := c.longestBackoff(retries)
 	wait := c.Numbers[setting.KeyMaxWait]
@@ -278,7 +277,6 @@ func (c *Component) worstCase(triesKey, timeoutKey string) (WorstCase, bool) {
 	return WorstCase{Tries: tries, EachTry: timeout, Backoff: backoff}, hasTries && hasTimeout && hasBackoff
 }
 
-// longestBackoff returns the most that the first n delays can add up to.
 func (c *Component) longestBackoff(n float64) (_ float64, known bool) {
 	base, hasBase := c.Numbers[setting.KeyBackoffBase]
 	most, hasMost := c.Numbers[setting.KeyBackoffMax]

@@ -28,7 +28,8 @@ func checkFailureRates(s *Sheet) {
 	}
 }
 
-// deliveriesOutlastWindow takes the quickest way to the dead letters: a handler that fails at once, and the shortest delays.
+// deliveriesOutlastWindow warns if a message can be dead-lettered before breaker-window has passed. It assumes the
+// fastest case: a handler that fails at once, and the shortest backoff delays.
 func deliveriesOutlastWindow(s *Sheet, consumer *Component, window Term) {
 	worst, known := consumer.Redeliveries()
 	jitter := consumer.Numbers[setting.KeyJitter]

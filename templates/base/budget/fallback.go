@@ -28,7 +28,8 @@ func fallbackFitsRequest(s *Sheet, c *Component) {
 	total, fallback := s.Duration(c, setting.KeyTotalTimeout), s.Duration(c, setting.KeyFallbackTimeout)
 	request := s.Duration(s.Process(), setting.KeyRequestTimeout)
 	both := total.Value + fallback.Value
-	if !Known(total, fallback, request) || both < request.Value || total.Value >= request.Value { // total-within-request reports the last
+	// If total-timeout alone is too long, the rule total-within-request reports it.
+	if !Known(total, fallback, request) || both < request.Value || total.Value >= request.Value {
 		return
 	}
 	s.Report(Finding{

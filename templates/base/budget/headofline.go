@@ -4,8 +4,9 @@ package budget
 
 import "github.com/resgen/resgen/templates/base/setting"
 
-// RequireBreakersOpenInTime is for a consumer whose failing message holds up those behind it. If no other can fail
-// meanwhile, that one has to open the breaker by itself, or an outage looks the same as a poison message.
+// RequireBreakersOpenInTime warns if a client's breaker-failures exceeds the consumer's max-deliveries. Use it for a
+// consumer in which a failing message blocks the messages behind it. That message's failures alone must open the
+// breaker, or an outage dead-letters it as if it were a poison message.
 func (s *Sheet) RequireBreakersOpenInTime(consumer *Component) {
 	var slowest Term
 	for _, c := range s.All() {

@@ -10,7 +10,8 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// RenewalsPerLease lets one renewal of a job's or saga's lease fail, and the next still be in time.
+// RenewalsPerLease is how many times a job's or saga's lease is renewed within its duration. With three, one renewal
+// can fail and the next is still in time.
 const RenewalsPerLease = 3
 
 // LeaseRules apply to a service that has a job or a saga.
@@ -25,7 +26,8 @@ func checkLeases(s *Sheet) {
 		}
 		stores = append(stores, store)
 		leaseOutlastsRenewals(s, s.Duration(c, setting.KeyLease), s.Duration(store, setting.KeyTotalTimeout))
-		// A job's run may be longer than the grace, since it is told of a shutdown and can save its progress.
+		// Only saga steps are checked. A job's run may exceed shutdown-grace, since it is told of a shutdown and can save its
+		// progress.
 		s.Require(Order{
 			Rule: "step-within-grace", Warning: true, MayEqual: true, Otherwise: "a rollout cuts steps short",
 			Low: s.Duration(c, setting.KeyStepTimeout), High: s.Duration(s.Process(), setting.KeyShutdownGrace),
@@ -35,7 +37,7 @@ func checkLeases(s *Sheet) {
 				Rule: "attempt-within-handler", Warning: true, Low: s.Duration(client, setting.KeyAttemptTimeout), High: timeout,
 				Otherwise: "a hang inside that work never opens the breaker",
 			})
-			providerOutlastsAttempts(s, c, s.Duration(client, setting.KeyKeyLifetime), timeout)
+			keyLifetimeCoversAttempts(s, c, s.Duration(client, setting.KeyKeyLifetime), timeout)
 		}
 	}
 	if grace, release := s.Duration(s.Process(), setting.KeyShutdownGrace), s.longest(stores, setting.KeyTotalTimeout); Known(grace, release) {
@@ -59,7 +61,8 @@ func leaseOutlastsRenewals(s *Sheet, lease, renewal Term) {
 	})
 }
 
-func providerOutlastsAttempts(s *Sheet, c *Component, lifetime, timeout Term) {
+// keyLifetimeCoversAttempts warns if a job or saga can still be retrying after a dependency has forgotten its idempotency key.
+func keyLifetimeCoversAttempts(s *Sheet, c *Component, lifetime, timeout Term) {
 	if worst, known := c.Attempts(); known && lifetime.Known && lifetime.Value <= worst.Total() {
 		s.Report(Finding{
 			Rule: "key-covers-attempts", Warning: true, Settings: Refs(lifetime, s.Count(c, setting.KeyMaxAttempts), timeout),
@@ -69,7 +72,8 @@ func providerOutlastsAttempts(s *Sheet, c *Component, lifetime, timeout Term) {
 	}
 }
 
-// poolsOutnumberLeases keeps a connection free for renewals while every handler, step and job has one.
+// poolsOutnumberLeases requires that a database has a connection left for renewing leases while every message
+// handler, saga step and job is using one.
 func poolsOutnumberLeases(s *Sheet) {
 	for _, store := range s.Section(Clients) {
 		workers, jobs, hasLeases := s.handlersOn(store), 0.0, false

@@ -30,7 +30,8 @@ func checkOrderedQueues(s *Sheet) {
 	}
 }
 
-// checkOrderedPairs can see only the publishers and consumers of one service.
+// checkOrderedPairs checks that a publisher and the consumers of its queue agree on the setting ordered. It can't
+// check those of other services.
 func checkOrderedPairs(s *Sheet) {
 	for _, p := range s.Section(Publishers) {
 		readers := slices.DeleteFunc(slices.Clone(s.Section(Consumers)), func(c *Component) bool {
@@ -64,9 +65,11 @@ func checkOrderedConsumers(s *Sheet) {
 			Low: s.Count(c, setting.KeyConcurrency), High: s.Count(c, setting.KeyPartitions),
 			Otherwise: "some workers never get a message, since a partition has one at a time",
 		})
-		if kind := s.Linked(c, setting.KeyBroker).Kind; kind != "kafka" && kind != "eventhubs" { // those check every consumer
+		// The rules of Kafka and Event Hubs run this check on every consumer.
+		if kind := s.Linked(c, setting.KeyBroker).Kind; kind != "kafka" && kind != "eventhubs" {
 			s.RequireBreakersOpenInTime(c)
 		}
+		// In the idempotency mode natural, the handler itself is idempotent, so no message keys are recorded.
 		if c.Kind == "natural" {
 			s.Report(Finding{
 				Rule: "order-needs-deduplication", Warning: true, Settings: []Ref{orderedRef(c)},

@@ -11,7 +11,7 @@ func checkAdaptiveLimits(s *Sheet) {
 	checkAdaptiveLimit(s, s.Process(), setting.KeyMinInFlight, setting.KeyMaxInFlight, setting.KeyRequestTimeout)
 	for _, c := range s.Section(Clients) {
 		timeout := setting.KeyAttemptTimeout
-		if !s.Duration(c, timeout).Known { // as behind a mesh
+		if !s.Duration(c, timeout).Known { // a client behind a service mesh, for example, has no attempt-timeout
 			timeout = setting.KeyTotalTimeout
 		}
 		checkAdaptiveLimit(s, c, setting.KeyMinConcurrent, setting.KeyMaxConcurrent, timeout)

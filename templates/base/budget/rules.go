@@ -9,8 +9,8 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// sharedRules apply to every service. A feature's own rules are in its file, and are passed to Check as extra ones.
-var sharedRules = []Rule{checkProcess, checkClients, checkConsumers, poolsOutnumberHandlers, providersRememberKeys}
+// sharedRules apply to every service. The rules of an optional feature are in that feature's file, and are passed to Check as extra.
+var sharedRules = []Rule{checkProcess, checkClients, checkConsumers, poolsOutnumberHandlers, keyLifetimesCoverRedelivery}
 
 func (s *Sheet) requireDistinctPorts(key, otherKey string) {
 	if a, b := s.Term(s.Process(), key, setting.Port), s.Term(s.Process(), otherKey, setting.Port); Known(a, b) && a.Value == b.Value {
@@ -38,14 +38,14 @@ func checkProcess(s *Sheet) {
 	}
 }
 
-// Shutdown lists the known phases that must end before the kill deadline, and their sum.
+// Shutdown returns the durations of the shutdown phases that must end before kill-deadline, if they have values, and their sum.
 func (s *Sheet) Shutdown() (phases []Term, total float64) {
 	phases = []Term{s.Duration(s.Process(), setting.KeyDrainDelay), s.Duration(s.Process(), setting.KeyShutdownGrace), s.longest(s.Section(Brokers), setting.KeyTimeout)}
 	total, _ = sum(phases...)
 	return slices.DeleteFunc(phases, func(phase Term) bool { return !phase.Known }), total
 }
 
-// requireBeforeKill reports f if the phases reach the kill deadline. f.Problem formats them, their sum and the deadline.
+// requireBeforeKill reports f unless the phases end before kill-deadline. f.Problem is a format for phases, sum and deadline.
 func (s *Sheet) requireBeforeKill(f Finding, phases ...Term) {
 	kill := s.Duration(s.Process(), setting.KeyKillDeadline)
 	if total, written := sum(phases...); kill.Known && total >= kill.Value {
@@ -71,7 +71,7 @@ func checkClients(s *Sheet) {
 		waitCoversRateLimit(s, c)
 		//resgen:with outbox
 		if c.Choices[setting.KeyOutbox] != "" {
-			continue // only the relay calls it
+			continue // no handler or request waits for it: the outbox relay calls it in the background
 		}
 		if c.Choices[setting.KeyBackground] != "true" {
 			s.Require(Order{
@@ -104,7 +104,8 @@ func waitCoversRateLimit(s *Sheet, c *Component) {
 func retriesFitTotal(s *Sheet, c *Component) {
 	total, retries, attempt := s.Duration(c, setting.KeyTotalTimeout), s.Count(c, setting.KeyMaxRetries), s.Duration(c, setting.KeyAttemptTimeout)
 	worst, known := c.Call()
-	if !known || !total.Known || worst.Total() <= total.Value || worst.Total() == attempt.Value { // attempt-within-total reports the last
+	// If a single attempt is too long, the rule attempt-within-total reports it.
+	if !known || !total.Known || worst.Total() <= total.Value || worst.Total() == attempt.Value {
 		return
 	}
 	remedy := fmt.Sprintf("make %s at least %s", total.Name, setting.FormatDuration(worst.Total()))
@@ -140,7 +141,7 @@ func checkConsumers(s *Sheet) {
 			Rule: "delivery-limit-is-backstop", Low: s.Count(c, setting.KeyMaxDeliveries), High: s.Count(c, setting.KeyDeliveryLimit),
 			Otherwise: "the broker dead-letters a message that was only returned, and gives no reason",
 		})
-		outlastsDuplicates(s, c, s.Duration(c, setting.KeyDedupRetention), Finding{Rule: "retention-covers-redrive"}, "a late duplicate is handled again")
+		retentionCoversRedelivery(s, c, s.Duration(c, setting.KeyDedupRetention), Finding{Rule: "retention-covers-redrive"}, "a late duplicate is handled again")
 		if concurrency := s.Count(c, setting.KeyConcurrency); holdsTransaction(c) && s.Linked(c, setting.KeyStore).Kind == "sqlite" && concurrency.Value > 1 {
 			s.Report(Finding{
 				Rule: "sqlite-one-writer", Warning: true, Settings: Refs(concurrency),
@@ -151,8 +152,8 @@ func checkConsumers(s *Sheet) {
 	}
 }
 
-// outlastsDuplicates requires that keys are kept for longer than a message can be redelivered.
-func outlastsDuplicates(s *Sheet, consumer *Component, retention Term, f Finding, otherwise string) {
+// retentionCoversRedelivery requires that deduplication or idempotency keys are kept for longer than a message can be redelivered.
+func retentionCoversRedelivery(s *Sheet, consumer *Component, retention Term, f Finding, otherwise string) {
 	redrive := s.Duration(consumer, setting.KeyRedriveWindow)
 	worst, known := consumer.Redeliveries()
 	span := worst.Total() + redrive.Value
@@ -196,8 +197,8 @@ func poolsOutnumberHandlers(s *Sheet) {
 	}
 }
 
-// providersRememberKeys checks each client's key lifetime against the consumer with the longest redelivery.
-func providersRememberKeys(s *Sheet) {
+// keyLifetimesCoverRedelivery checks that each dependency remembers idempotency keys for as long as any message can be redelivered.
+func keyLifetimesCoverRedelivery(s *Sheet) {
 	slowest, longest := &Component{}, 0.0
 	for _, c := range s.consumers {
 		worst, known := c.Redeliveries()
@@ -206,7 +207,7 @@ func providersRememberKeys(s *Sheet) {
 		}
 	}
 	for _, client := range s.Section(Clients) {
-		outlastsDuplicates(s, slowest, s.Duration(client, setting.KeyKeyLifetime), Finding{Rule: "key-covers-redrive", Warning: true},
+		retentionCoversRedelivery(s, slowest, s.Duration(client, setting.KeyKeyLifetime), Finding{Rule: "key-covers-redrive", Warning: true},
 			"the provider may have forgotten the key")
 	}
 }

@@ -2,7 +2,7 @@
 
 package budget
 
-// The sections that only their own features' rules look at.
+// The sections of the manifest, resgen.yaml, that only the rules of optional features read.
 const (
 	Idempotency = "idempotency"
 	Jobs        = "jobs"

@@ -8,14 +8,14 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// WebhookRules apply to a service that has a webhook. So do the shared rules about consumers.
+// WebhookRules apply to a service that has a webhook. The rules for consumers in rules.go apply to webhooks too.
 var WebhookRules = []Rule{checkWebhooks}
 
 func checkWebhooks(s *Sheet) {
 	var stores []*Component
 	for _, c := range s.Section(Webhooks) {
 		stores = append(stores, s.Linked(c, setting.KeyStore))
-		// A signature is accepted from one tolerance before its time until one after.
+		// A signature is accepted from tolerance before its timestamp until tolerance after it.
 		retention, tolerance := s.Duration(c, setting.KeyDedupRetention), s.Duration(c, setting.KeyTolerance)
 		if accepted := 2 * tolerance.Value; Known(retention, tolerance) && retention.Value <= accepted {
 			s.Report(Finding{

@@ -27,8 +27,8 @@ type Variable struct {
 	Key      string // attempt-timeout
 	Type     setting.Type
 	Optional bool
-	// NeededWhen is the Key of another variable of the component. This one is required only if that one is set and,
-	// for a number, greater than Above.
+	// NeededWhen is the Key of another variable of the same component. If it isn't empty, this variable is required only
+	// when the other variable is set and, if the other is numeric, is greater than Above.
 	NeededWhen string
 	Above      float64
 	Help       string
@@ -45,20 +45,20 @@ func (v Variable) Describe() string {
 // Component is the process, or one client, broker or consumer, with its variables.
 type Component struct {
 	Section, Name, Kind string
-	Prefix              string // precedes the env tags of Into in the variables' names, as in PAYMENTS_
+	Prefix              string // starts the name of each variable, as in PAYMENTS_; the env tags of Into give the rest
 	Choices             map[string]string
 	Variables           []Variable
-	Rules               []budget.Rule // checked along with the shared rules
-	Into                any           // points to the struct to fill; its field EnvPrefix gets Prefix, and those that Variables doesn't list are unchanged
+	Rules               []budget.Rule // checked in addition to the rules that apply to every service
+	Into                any           // a pointer to the struct to fill; only the fields in Variables are set, and EnvPrefix, to Prefix
 }
 
 // Error lists everything that is wrong with a configuration.
 type Error struct{ Problems []Problem }
 
-// Problem is one invalid variable or one broken rule.
+// Problem is one invalid variable, or one violation of a validation rule between variables.
 type Problem struct {
 	Variables []string // the variables involved
-	Rule      string   // the rule that they break, if each is valid by itself
+	Rule      string   // the id of the violated rule; empty if a variable is invalid by itself
 	Text      string   // the cause and the fix
 }
 
@@ -70,7 +70,6 @@ func (e *Error) Error() string {
 	return text
 }
 
-// loader collects the results of one call of Load.
 type loader struct {
 	environ  map[string]string
 	problems []Problem
@@ -81,10 +80,10 @@ func (l *loader) reject(variable, format string, args ...any) {
 	l.problems = append(l.problems, Problem{Variables: []string{variable}, Text: variable + ": " + fmt.Sprintf(format, args...)})
 }
 
-// Load fills each component's struct, and then custom. That is nil, or a pointer to a struct with the tags of
-// github.com/caarlos0/env, the tag secret:"true" on each secret, and optionally a method Validate() error.
+// Load fills each component's struct, and then custom, the user's own settings. custom is nil, or a pointer to a struct
+// with the tags of github.com/caarlos0/env, the tag secret:"true" on each secret, and optionally a method Validate() error.
 //
-// The error is an *Error. Warnings are problems that the service can run with. Secrets are registered with redact.
+// The error is an *Error. Warnings are problems that the service can run with. Secrets are registered with package redact.
 func Load(environ map[string]string, components []Component, custom any) (warnings []string, err error) {
 	l := loader{environ: environ}
 	var values []budget.Component
@@ -100,7 +99,7 @@ func Load(environ map[string]string, components []Component, custom any) (warnin
 		l.loadCustom(custom)
 	}
 
-	reported := map[string]bool{} // components of one kind all list the same rules
+	reported := map[string]bool{} // avoids duplicates, since components of the same kind list the same rules
 	for _, finding := range budget.Check(values, func(ref budget.Ref) string { return names[ref] }, rules...) {
 		problem := Problem{Text: finding.String(), Rule: finding.Rule}
 		for _, ref := range finding.Settings {
@@ -154,7 +153,7 @@ func (c Component) requires(v Variable, environ map[string]string) (required boo
 	return v.NeededWhen == "" && !v.Optional, ""
 }
 
-// quoted matches text in quotes, which a shell needs in an env file but Docker passes on to the process.
+// quoted matches a value in quotes. A shell needs them in an env file, but Docker passes them on as part of the value.
 var quoted = regexp.MustCompile(`^"(.*)"$|^'(.*)'$`)
 
 // loadComponent fills the component's struct, and returns its valid values for the rules to check.
@@ -192,7 +191,7 @@ func (l *loader) loadComponent(c Component) budget.Component {
 			l.reject(v.Name, "%v", redact.Error(err))
 		case v.Type.IsNumber():
 			values.Numbers[v.Key] = value.Number
-		case v.Type == setting.Name || v.Type == setting.Bool: // for rules such as a broker's on queue names
+		case v.Type == setting.Name || v.Type == setting.Bool: // some rules need these, such as a broker's rule for queue names
 			values.Choices[v.Key] = value.Text
 		}
 	}
@@ -202,7 +201,7 @@ func (l *loader) loadComponent(c Component) budget.Component {
 // field is a struct field that has an env tag.
 type field struct {
 	variable string
-	secret   string // the secret tag, its own or that of a struct around it
+	secret   string // the secret tag of the field, or else of an enclosing struct
 	value    reflect.Value
 }
 
@@ -235,7 +234,6 @@ func withUnderscore(prefix string) string {
 	return strings.TrimSuffix(prefix, "_") + "_"
 }
 
-// set stores a parsed value in the field.
 func (f field) set(as setting.Type, value setting.Value) error {
 	switch unmarshaler, ok := f.value.Addr().Interface().(encoding.TextUnmarshaler); {
 	case ok:
@@ -254,7 +252,7 @@ func (f field) set(as setting.Type, value setting.Value) error {
 	return nil
 }
 
-// loadCustom fills the user's own struct. Any of its values may be a secret, so no problem quotes one.
+// loadCustom fills the user's own settings struct. Any of its values may be a secret, so the problems that it reports quote none.
 func (l *loader) loadCustom(custom any) {
 	environ, read := map[string]string{}, map[string]string{} // environ is never nil, which would mean the real environment
 	for name, value := range l.environ {
@@ -273,7 +271,7 @@ func (l *loader) loadCustom(custom any) {
 		l.rejectEnvError(err)
 	}
 
-	// A parse error names the field and not the variable. To find that, blank each in turn and see which error goes away.
+	// A parse error names the field, not the variable. To find the variable, blank each in turn and see which error goes away.
 	for i := 0; i < len(names) && len(unparsed) > 0; i++ {
 		environ[names[i]] = ""
 		remaining, _ := parse(custom, env.Options{Environment: environ})
@@ -323,16 +321,16 @@ func (l *loader) rejectEnvError(err error) {
 	}
 }
 
-// These patterns decide for a field that has no secret tag.
+// These patterns guess whether a field that has no secret tag holds a secret.
 var (
 	secretName = regexp.MustCompile(`(^|_)(PASSWORD|PASS|SECRET|TOKEN|KEY|CREDENTIALS?|URL|URI|DSN|CONNECTION_STRING)(_FILE)?$`)
-	// A KEY may name a column or a topic. It is taken for one if its value is one or two ordinary words, and its name
-	// doesn't suggest a credential.
+	// A variable ending in _KEY may hold a column or topic name. It is treated as not secret if its value is one or two
+	// ordinary words, and its name doesn't suggest a credential.
 	ordinaryWords  = regexp.MustCompile(`^[a-z]{1,10}(([._-][a-z]|[A-Z])[a-z]{1,9})?$`)
 	credentialName = regexp.MustCompile(`API|APP|ACCESS|ACCOUNT|ADMIN|AUTH|CRYPT|HMAC|JWT|LICEN|MASTER|PASS|PRIVATE|SECRET|SESSION|SIGN|TOKEN`)
 )
 
-// registerSecret passes a secret's value to redact. It warns whenever it has to guess.
+// registerSecret has package redact mask the value if the field is a secret. It adds a warning if it has to guess from the name.
 func (l *loader) registerSecret(f field, value string) {
 	const declare = `; add the tag secret:"true" or secret:"false" to its field`
 	switch {

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Forget stops masking a value that Add registered. It is for a secret that is replaced while the process runs,
-// since every log line is searched for every secret.
+// Forget stops masking a value that Add registered. Call it for a secret that is replaced while the process runs:
+// every log line is searched for every secret, so old ones would slow logging down.
 func Forget(value string) {
 	var forms []string
 	for _, part := range sensitiveParts(strings.TrimSpace(value)) {

@@ -147,14 +147,14 @@ func Attr(_ []string, attr slog.Attr) slog.Attr {
 	return attr
 }
 
-// Addresses are split by pattern and not by url.Parse, because errors mostly quote the malformed ones.
+// Addresses are split with regular expressions instead of url.Parse, because the addresses that errors quote are mostly malformed.
 var (
 	// nextAddress separates the servers of a list such as "nats://a,nats://b".
 	nextAddress = regexp.MustCompile(`,\s*[A-Za-z][A-Za-z0-9+.-]*://`)
-	// pair is a setting in a query, a libpq DSN or an Azure connection string.
+	// pair matches a key=value setting in a URL's query, a libpq DSN or an Azure connection string.
 	pair          = regexp.MustCompile(`([\w.-]+)\s*=\s*('(?:[^'\\]|\\.)*'|"[^"]*"|[^&;\s]+)`)
 	credentialKey = regexp.MustCompile(`(?i)pass|pwd|secret|token|key|sig|auth|cred|code`)
-	// plainUser is a login name rather than a token. It is often the service's own name, which the log needs.
+	// plainUser matches a login name, as opposed to a token. It isn't masked, since it is often the service's name, which logs need.
 	plainUser = regexp.MustCompile(`^[a-z_-]*$`)
 )
 
@@ -187,10 +187,10 @@ func userinfoParts(address string) []string {
 		}
 		user, password, _ := strings.Cut(address[:end], ":")
 		if password == "" && !plainUser.MatchString(user) {
-			password = user // a token
+			password = user // the username is a token
 		}
 		parts = append(parts, password)
-		// A parser stops at an unescaped delimiter, and quotes what it has as a bad port or host.
+		// A URL parser stops at an unescaped delimiter in a password, and its error quotes that piece as a bad port or host.
 		parts = append(parts, strings.FieldsFunc(password, func(r rune) bool { return strings.ContainsRune("/?#@ ", r) })...)
 	}
 	return parts

@@ -2,7 +2,8 @@
 
 package setting
 
-// The keys of the settings that only the generator names. A key that a rule in a project uses belongs in another file.
+// The keys of the settings that only the generator refers to. Generated projects don't get this file, so a key that a
+// validation rule uses at run time belongs in another one.
 const (
 	KeyAdaptiveLimit          = "adaptive-limit"
 	KeyAlertAge               = "alert-age"

@@ -2,5 +2,5 @@
 
 package setting
 
-// KeyTokenTimeout is the key of an OAuth2 client's timeout for a token.
+// KeyTokenTimeout is the key of an OAuth2 client's timeout for fetching an access token.
 const KeyTokenTimeout = "token-timeout"

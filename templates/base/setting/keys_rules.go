@@ -2,7 +2,7 @@
 
 package setting
 
-// The keys of the settings that only some components' rules use.
+// The keys of the settings that only the validation rules of optional components use.
 const (
 	KeyDeclare           = "declare"
 	KeyFallbackTimeout   = "fallback-timeout"

@@ -2,5 +2,5 @@
 
 package setting
 
-// KeyTolerance is the key of how far a webhook's timestamp may be from the present.
+// KeyTolerance is the key of the setting that limits how far a webhook's timestamp may be from the current time.
 const KeyTolerance = "tolerance"

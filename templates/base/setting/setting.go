@@ -35,7 +35,7 @@ const (
 	Bool   Type = "bool"
 	Name   Type = "name"   // a queue, stream or the like, in characters that no env file or shell reinterprets
 	Text   Type = "text"   // one line of anything
-	Secret Type = "secret" // as Text, and never shown; addresses are secrets, since they can hold passwords
+	Secret Type = "secret" // like Text, but never printed; addresses are secrets, since they can hold passwords
 )
 
 // IsNumber reports whether the type is numeric.
@@ -90,7 +90,7 @@ func (t Type) Describe() string {
 	return cmp.Or(numberTypes[t].description, "a line of text")
 }
 
-// The keys of the settings that every project's rules use. Code names a setting by its constant, so that a typo doesn't compile.
+// The keys of the settings that every project's validation rules use. Code uses these constants, so that a typo doesn't compile.
 const (
 	KeyAdminPort       = "admin-port"
 	KeyAttemptTimeout  = "attempt-timeout"
@@ -156,7 +156,7 @@ type numberType struct {
 	description string
 }
 
-// numberTypes has every numeric type. Files that only some projects need add theirs.
+// numberTypes holds every numeric type. Files that only some projects have, such as cores.go, add their types in init.
 var numberTypes = map[Type]numberType{
 	Duration:       {positive(parseDuration), "a duration above zero, with a unit (ms, s, m, h)"},
 	DurationOrZero: {unsigned(parseDuration), "a duration with a unit (ms, s, m, h), or 0s"},

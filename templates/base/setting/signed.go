@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// The types of a feature flag's numbers, which unlike a limit may be zero or negative.
+// The types of numeric feature flags. Unlike timeouts and limits, these may be zero or negative.
 const (
 	Integer Type = "integer" // a whole number
 	Decimal Type = "decimal" // a number with or without a fraction

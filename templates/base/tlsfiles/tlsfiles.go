@@ -8,7 +8,7 @@ import (
 	"os"
 )
 
-// Files are the optional TLS variables of a dependency.
+// Files are the paths of a dependency's optional TLS files, read from environment variables.
 type Files struct {
 	CAFile   string `env:"TLS_CA_FILE"`   // PEM; trusted instead of the system's roots
 	CertFile string `env:"TLS_CERT_FILE"` // PEM; the client's certificate, for mutual TLS

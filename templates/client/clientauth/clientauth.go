@@ -4,7 +4,7 @@ package clientauth
 // Scheme is a way to present credentials. The zero value presents none.
 type Scheme string
 
-// Credentials belong to one address, and are sent to no other.
+// Credentials are for one URL of a dependency, and are never sent to another URL, such as its fallback endpoint.
 type Credentials struct {
 	Token    string `env:"TOKEN"`
 	Username string `env:"USERNAME"`

@@ -15,13 +15,14 @@ import (
 const (
 	Bearer Scheme = "bearer" // RFC 6750
 	Basic  Scheme = "basic"  // RFC 7617
-	Named  Scheme = "header" // the token alone, in a header that the dependency names
+	Named  Scheme = "header" // the bare token, in a header whose name the dependency chooses
 )
 
 // Header is an HTTP header. Its Name is empty if there is nothing to send.
 type Header struct{ Name, Value string }
 
-// Header returns the header for a scheme; only Named uses name. Its errors start with the end of a variable's name.
+// Header returns the header that carries the credentials in the given scheme. name is the header's name, and only Named uses
+// it. An error about a value starts with its variable's name, such as TOKEN, so that the caller can put the prefix before it.
 func (c Credentials) Header(scheme Scheme, name string) (Header, error) {
 	switch scheme {
 	case Bearer:

@@ -13,10 +13,10 @@ import (
 // OAuth2 are the settings of the client credentials grant: RFC 6749, section 4.4.
 type OAuth2 struct {
 	OAuth2Client
-	Scopes       string        `env:"SCOPES"`        // with spaces or commas between
+	Scopes       string        `env:"SCOPES"`        // separated by spaces or commas
 	TokenParams  string        `env:"TOKEN_PARAMS"`  // more parameters of the token request, as in a URL's query
 	TokenTimeout time.Duration `env:"TOKEN_TIMEOUT"` // zero: the dependency's attempt-timeout
-	// Fallback is for a fallback endpoint, which is never sent the first address's token.
+	// Fallback is the registration for the dependency's fallback endpoint, which is never sent the primary address's token.
 	Fallback OAuth2Client `envPrefix:"FALLBACK_"`
 }
 
@@ -27,27 +27,27 @@ type OAuth2Client struct {
 	ClientSecret string `env:"CLIENT_SECRET"`
 }
 
-// ForFallback returns the settings of the fallback endpoint's tokens.
+// ForFallback returns the settings for fetching the fallback endpoint's tokens.
 func (s OAuth2) ForFallback() OAuth2 {
 	s.OAuth2Client = s.Fallback
 	return s
 }
 
-// Tokens supplies one address's access tokens. Package oauth2client implements it.
+// Tokens supplies the access tokens for one address of a dependency. Package oauth2client implements it.
 type Tokens interface {
 	// Authorization returns the value of the Authorization header. It waits for a token for at most total-timeout.
 	Authorization(ctx context.Context) (string, error)
-	// Refused reports a 401 to a call that can't be sent again, so that the next call gets a new token.
+	// Refused discards a token that got a 401, so that the next call fetches a new one. It is for a call that can't be resent.
 	Refused(authorization string)
-	// Do calls send with the header's value and, if the dependency refuses that, once more with a new token.
-	// The claim is the call's idempotency key, and may be nil.
+	// Do calls send with the value of the Authorization header. If send reports that the dependency refused the token, Do
+	// calls it once more with a new token. claim holds the call's idempotency key, and may be nil.
 	Do(ctx context.Context, claim *guard.Claim, send func(authorization string) (refused bool, err error)) error
 
-	// Guard returns the guard of the calls to the token endpoint.
+	// Guard returns the guard that applies timeouts, retries and a breaker to calls to the token endpoint.
 	Guard() *guard.Guard
 	// Check fails if there is no token and none can be fetched.
 	Check(ctx context.Context) error
-	// Close ends a fetch that is in flight.
+	// Close cancels any token request that is in flight.
 	Close(ctx context.Context) error
 }
 

@@ -1,8 +1,9 @@
-// Package fleetlimit holds a rate limit across all replicas of a service, with a leaky bucket in Redis or PostgreSQL.
+// Package fleetlimit enforces one rate limit across all replicas of a service, with a leaky bucket in Redis or PostgreSQL.
 //
-// A process reserves permits in the store, and sleeps until they are due. It has one round trip in flight for requests
-// and one for background work, and the callers that arrive meanwhile share the next. While the store is down no permit
-// is granted, unless rate-limit-fallback gives the process a rate of its own.
+// A process reserves permits in that store, and each caller sleeps until the time at which its permit may be used. A
+// process has at most one round trip to the store in flight for API requests, and one for background work. Callers
+// that arrive meanwhile are batched into the next round trip. While the store is down no permit is granted, unless
+// the setting rate-limit-fallback gives each process a local rate.
 package fleetlimit
 
 import (
@@ -23,30 +24,31 @@ type Options struct {
 	Service string
 	Store   Store
 	Log     *slog.Logger
-	// Observe may be nil. It is called once for each limit, and its result once for each permit that is asked for.
+	// Observe is a hook for metrics, and may be nil. It is called once for each limit. The function that it returns is
+	// called once for each permit that is asked for.
 	Observe func(component, store string) func(ctx context.Context, outcome Outcome, waited time.Duration)
 }
 
-// Outcome is how asking for a permit ended.
+// Outcome is the result of asking for a permit.
 type Outcome string
 
 // The outcomes.
 const (
 	Granted   Outcome = "granted"
-	Refused   Outcome = "refused"    // none was due in time
-	Fallback  Outcome = "fallback"   // granted under rate-limit-fallback
+	Refused   Outcome = "refused"    // no permit was available before the caller's wait ran out
+	Fallback  Outcome = "fallback"   // granted locally, at rate-limit-fallback, while the store was down
 	StoreDown Outcome = "store_down" // refused while the store was down
 )
 
-// Settings are one limit's numbers.
+// Settings are the rates of one limit.
 type Settings struct {
 	Rate     setting.Rate
 	Fallback setting.Rate // this process's rate while the store is down; zero: no permits
-	// Smooth spaces requests evenly. Otherwise they never wait, and may take a period's permits at once.
+	// Smooth spaces requests evenly. If it is false, requests never wait, and may use all of a period's permits in one burst.
 	Smooth bool
 }
 
-// Share makes the rate limit of a client or a publisher hold across all replicas. Call it before the first call.
+// Share makes the rate limit of g, the guard of a client or publisher, apply across all replicas. Call it before g's first call.
 func Share(g *guard.Guard, o Options) {
 	g.ShareRateLimit(func(g *guard.Guard) guard.SharedLimit {
 		s := g.Settings()
@@ -61,14 +63,14 @@ type Limit struct {
 	options   Options
 	log       *slog.Logger
 	observe   func(context.Context, Outcome, time.Duration)
-	store     *guard.Guard // times each round trip, and stops making them while the store is down
+	store     *guard.Guard // gives each round trip to the store a timeout and a breaker
 	down      atomic.Bool
-	fallback  Store // in memory
+	fallback  Store // an in-memory bucket for rate-limit-fallback
 
 	requests, background queue
 }
 
-// New returns a limit, and doesn't reach the store yet.
+// New returns a limit, without contacting the store.
 func New(component string, s Settings, o Options) *Limit {
 	name, timeouts := o.Store.Guard().Name(), o.Store.Guard().Settings()
 	l := &Limit{
@@ -87,13 +89,13 @@ func New(component string, s Settings, o Options) *Limit {
 	return l
 }
 
-// Acquire implements guard.SharedLimit. The zero deadline is none.
+// Acquire implements guard.SharedLimit. A zero deadline means no deadline.
 func (l *Limit) Acquire(ctx context.Context, maxWait time.Duration, deadline time.Time) error {
 	return l.acquire(ctx, &l.requests, maxWait, deadline)
 }
 
-// AcquireInBackground implements guard.SharedLimit. Callers are served in order, and the process reserves only the
-// next permit for them, so that a backlog of work doesn't use up the max-wait of requests.
+// AcquireInBackground implements guard.SharedLimit. Callers are served in order of arrival. The process reserves only
+// their next permit, so that a backlog of background work doesn't make API requests wait longer than max-wait.
 func (l *Limit) AcquireInBackground(ctx context.Context, deadline time.Time) error {
 	return l.acquire(ctx, &l.background, math.MaxInt64, deadline)
 }
@@ -122,11 +124,11 @@ func (l *Limit) acquire(ctx context.Context, q *queue, maxWait time.Duration, de
 	return a.err
 }
 
-// serve answers a queue's waiters until it is empty.
+// serve grants or refuses a permit to each waiter, until the queue is empty.
 func (l *Limit) serve(q *queue) {
 	for {
 		most := math.MaxInt
-		if q.inBackground { // one, or as many as fall due during a round trip
+		if q.inBackground { // reserve one permit, plus as many as the rate allows during a round trip
 			most = 1 + int(q.roundTrip.Seconds()*perSecond(l.settings.Rate))
 		}
 		batch := q.take(most)
@@ -140,7 +142,7 @@ func (l *Limit) serve(q *queue) {
 	}
 }
 
-// reserve answers every waiter of a batch. It returns how many got a permit, and when the last of those is due.
+// reserve grants or refuses a permit to every waiter in a batch. It returns how many were granted, and when the last may be used.
 func (l *Limit) reserve(q *queue, batch []*waiter) (granted int, last time.Time) {
 	rate, outcome := l.settings.Rate, Granted
 	request := l.request(q, rate, batch)
@@ -161,7 +163,8 @@ func (l *Limit) reserve(q *queue, batch []*waiter) (granted int, last time.Time)
 	for i, w := range batch {
 		if i >= reserved.Granted {
 			excess := reserved.Level + float64(reserved.Granted) - request.MaxLevel
-			if q.inBackground { // at the earliest time, its permit would be due just as its wait ends, and could be wasted
+			// A caller that came back at the earliest possible time would get a permit just as its wait ended, and could waste it.
+			if q.inBackground {
 				excess += request.MaxLevel / 2
 			}
 			w.answer <- answer{outcome: Refused, err: guard.RateLimited(timeToDrain(excess, rate))}
@@ -176,7 +179,8 @@ func (l *Limit) reserve(q *queue, batch []*waiter) (granted int, last time.Time)
 	return reserved.Granted, last
 }
 
-// spacesOut is false for calls that may not wait, since the second of two that coincide would always be refused.
+// spacesOut reports whether the queue's permits are spaced evenly in time. They aren't for calls that may not wait,
+// since the second of two simultaneous calls would always be refused.
 func (l *Limit) spacesOut(q *queue) bool { return q.inBackground || l.settings.Smooth }
 
 func (l *Limit) request(q *queue, rate setting.Rate, batch []*waiter) Request {
@@ -196,14 +200,14 @@ func (l *Limit) request(q *queue, rate setting.Rate, batch []*waiter) Request {
 	return r
 }
 
-// fromStore skips the round trip if it is certain to grant nothing: other replicas can only have raised the level
-// that the last one saw. So callers far above the limit don't pass their load on to the store.
+// fromStore reserves permits in the store. It skips the round trip if the bucket must still be too full, going by the level that
+// the last round trip returned: other replicas can only have raised it. So traffic far above the limit doesn't overload the store.
 func (l *Limit) fromStore(q *queue, r Request) (reserved Reservation, err error) {
 	began := time.Now()
 	if least := q.seen.levelAt(began, r.PerSecond); least > r.MaxLevel {
 		return Reservation{Level: least}, nil
 	}
-	// No caller's context: the round trip serves several, and must not join the transaction of any.
+	// Don't use a caller's context: the round trip serves several callers, and must not join a database transaction of any of them.
 	err = l.store.Do(context.Background(), guard.Call{}, func(ctx context.Context) error {
 		reserved, err = l.options.Store.Reserve(ctx, r)
 		return guard.Broken(err)
@@ -214,7 +218,7 @@ func (l *Limit) fromStore(q *queue, r Request) (reserved Reservation, err error)
 		if s := l.store.Settings(); nextProbe == 0 {
 			nextProbe = min(s.AttemptTimeout, s.BreakerOpen)
 		}
-		// Only the text is kept, or the store's failure would pass for that of the dependency.
+		// Keep only the error's text, or the store's failure would be mistaken for a failure of the rate-limited dependency.
 		return Reservation{}, guard.Unavailable(fmt.Errorf("its rate-limit-store is down: %s", err.Error()), nextProbe)
 	}
 	q.seen, q.roundTrip = bucket{level: reserved.Level + float64(reserved.Granted), updated: began}, time.Since(began)

@@ -8,11 +8,12 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// queue holds callers in the order of their arrival. One goroutine at a time serves it.
+// queue holds the callers that are waiting for a permit, in order of arrival. One goroutine at a time serves it.
 type queue struct {
 	inBackground bool
 
-	// Only the goroutine that serves the queue uses these. They come from its last round trip.
+	// These are the bucket's state at the last round trip to the store, and how long that took. Only the serving
+	// goroutine uses them.
 	seen      bucket
 	roundTrip time.Duration
 
@@ -21,7 +22,7 @@ type queue struct {
 	served  bool
 }
 
-// add reports whether the queue needs a goroutine.
+// add appends a waiter, and reports whether the caller must start a goroutine to serve the queue.
 func (q *queue) add(w *waiter) (start bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -30,7 +31,7 @@ func (q *queue) add(w *waiter) (start bool) {
 	return start
 }
 
-// take removes the first callers who are still waiting. If it returns none, the goroutine must end.
+// take removes and returns up to most callers that are still waiting. If it returns none, the serving goroutine must end.
 func (q *queue) take(most int) (batch []*waiter) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -44,7 +45,7 @@ func (q *queue) take(most int) (batch []*waiter) {
 	return batch
 }
 
-// waitUntilDue waits until the last permit of a batch is due, or until its holders have all left.
+// waitUntilDue waits until the last permit of a batch may be used, or until all the callers in the batch have stopped waiting.
 func waitUntilDue(due time.Time, holders []*waiter) {
 	timer := time.NewTimer(time.Until(due))
 	defer timer.Stop()
@@ -65,20 +66,20 @@ type waiter struct {
 	answer  chan answer
 }
 
-// answer is a permit and the time when it is due, or else an error.
+// answer is the reply to a waiter: the time from which its permit may be used, or else an error.
 type answer struct {
 	outcome Outcome
 	due     time.Time
 	err     error
 }
 
-// wait returns once the caller's permit is due, or it has been refused.
+// wait returns once the caller may use its permit, or has been refused one.
 func (w *waiter) wait() answer {
 	select {
 	case a := <-w.answer:
 		wait := time.Until(a.due)
 		if deadline, ok := w.ctx.Deadline(); ok && a.due.After(deadline) || wait > w.maxWait {
-			break // it shared a round trip with callers who can wait for longer
+			break // the permit is too late for this caller; others in its batch could wait longer
 		}
 		if wait > 0 {
 			select {

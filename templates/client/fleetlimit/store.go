@@ -11,9 +11,11 @@ import (
 
 // Store keeps leaky buckets, each of which drains on the store's own clock.
 type Store interface {
-	// Guard is that of the store's client. Its name and timeouts are used, but permits don't pass through it.
+	// Guard returns the guard of the store's client. The limit copies its name, timeouts and breaker settings, but
+	// doesn't send reservations through it.
 	Guard() *guard.Guard
-	// Reserve atomically drains a bucket and adds to it. It must not join a transaction in ctx, or wait for one.
+	// Reserve atomically lowers a bucket's level for the time that has passed, and then adds the granted permits. It must
+	// not join a database transaction in ctx, or wait for one.
 	Reserve(ctx context.Context, r Request) (Reservation, error)
 }
 
@@ -25,13 +27,13 @@ type Request struct {
 	Permits            int
 }
 
-// Reservation answers a Request.
+// Reservation is the result of a Request.
 type Reservation struct {
 	Level   float64 // before these permits were added
 	Granted int     // from zero to Request.Permits
 }
 
-// InMemory returns a store for this process alone, in place of the client that has the guard.
+// InMemory returns a Store that only this process uses. g is the guard of the database or Redis client that it replaces.
 func InMemory(g *guard.Guard) Store { return &memory{guard: g, buckets: map[[2]string]bucket{}} }
 
 type memory struct {
@@ -43,7 +45,7 @@ type memory struct {
 
 func (m *memory) Guard() *guard.Guard { return m.guard }
 
-// Reserve has the arithmetic that the other stores repeat in Lua and in SQL.
+// Reserve is the reference calculation. The Redis and PostgreSQL stores repeat it in Lua and in SQL.
 func (m *memory) Reserve(_ context.Context, r Request) (Reservation, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -55,13 +57,13 @@ func (m *memory) Reserve(_ context.Context, r Request) (Reservation, error) {
 	return Reservation{Level: level, Granted: int(granted)}, nil
 }
 
-// bucket counts permits and not time, so a new rate applies at once to what is already reserved.
+// bucket measures its level in permits instead of time, so a changed rate applies at once to the permits already reserved.
 type bucket struct {
 	level   float64
 	updated time.Time
 }
 
-// levelAt is negative once the bucket has drained.
+// levelAt returns the level at the given time. It is negative once the bucket has drained.
 func (b bucket) levelAt(now time.Time, perSecond float64) float64 {
 	return b.level - perSecond*now.Sub(b.updated).Seconds()
 }

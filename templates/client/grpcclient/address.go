@@ -14,7 +14,7 @@ import (
 
 const addressForms = "write HOST:PORT for TLS, or http://HOST:PORT for none"
 
-// parseAddress reads the URL variable, and quotes none of it in errors.
+// parseAddress turns the client's URL setting into a gRPC target and its credentials. Its errors don't quote the address.
 func parseAddress(text string, files tlsfiles.Files) (target string, _ credentials.TransportCredentials, err error) {
 	text = strings.TrimSpace(text)
 	scheme, rest, hasScheme := strings.Cut(text, "://")
@@ -54,7 +54,7 @@ func hostTarget(hostPort string, needsPort bool) (string, error) {
 	if err != nil || u.Hostname() == "" || u.User != nil || u.Path != "" || strings.ContainsAny(hostPort, "?#") {
 		return "", errors.New("must be a host and a port alone; " + addressForms)
 	}
-	if u.Port() == "" && needsPort { // gRPC would take 443
+	if u.Port() == "" && needsPort { // gRPC would default to 443
 		return "", errors.New("has no port; " + addressForms)
 	}
 	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {

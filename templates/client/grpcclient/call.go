@@ -16,7 +16,7 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// call is one unary call as the stub made it.
+// call is one unary call, with the arguments that the generated gRPC stub passed.
 type call struct {
 	method         string
 	request, reply any
@@ -35,7 +35,7 @@ func (c *Client) unary(ctx context.Context, method string, request, reply any, c
 	if err != nil {
 		return &keyError{fmt.Errorf("%s: %s: %w", c.spec.Name, method, err)}
 	}
-	send := func(ctx context.Context) error { return c.guarded(ctx, call, claim) }
+	send := func(ctx context.Context) error { return c.doGuarded(ctx, call, claim) }
 	//resgen:with oauth2.go
 	send = c.withToken(claim, send)
 	if err = send(ctx); err != nil {
@@ -52,15 +52,15 @@ func is[T grpc.CallOption](option grpc.CallOption) bool {
 	return ok
 }
 
-func (c *Client) guarded(ctx context.Context, call call, claim *guard.Claim) error {
+func (c *Client) doGuarded(ctx context.Context, call call, claim *guard.Claim) error {
 	//resgen:with hedge.go
 	if c.mayHedge(call) {
 		return c.hedged(ctx, call)
 	}
 	server := &peer{target: c.conn.Target()}
-	how := guard.Call{Operation: call.method, Repeatable: call.safety >= idempotent, Write: call.safety != read, Claim: claim, Peer: server}
-	err := c.guard.Do(ctx, how, func(ctx context.Context) error { return c.attempt(ctx, call, claim, server) })
-	c.closeSilentAfter(err)
+	callInfo := guard.Call{Operation: call.method, Repeatable: call.safety >= idempotent, Write: call.safety != read, Claim: claim, Peer: server}
+	err := c.guard.Do(ctx, callInfo, func(ctx context.Context) error { return c.attempt(ctx, call, claim, server) })
+	c.closeSilentOnTimeout(err)
 	return err
 }
 
@@ -71,13 +71,14 @@ func (c *Client) attempt(ctx context.Context, call call, claim *guard.Claim, ser
 	return classify(server.err, trailer, claim)
 }
 
-func (c *Client) closeSilentAfter(err error) {
+// closeSilentOnTimeout closes the connections that receive nothing, if err is a timeout that left the breaker open.
+func (c *Client) closeSilentOnTimeout(err error) {
 	if _, outage := guard.Outage(err); outage && errors.Is(err, guard.ErrTimeout) {
 		c.sockets.closeSilent(c.settings.AttemptTimeout)
 	}
 }
 
-// stream guards the opening, which sends no message and so may always be tried again.
+// stream opens a stream through the guard's retries, limits and breaker. Opening sends no message, so it may always be retried.
 func (c *Client) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string,
 	open grpc.Streamer, options ...grpc.CallOption,
 ) (opened grpc.ClientStream, err error) {
@@ -123,7 +124,7 @@ func withPairs(ctx context.Context, pairs []string) context.Context {
 	return metadata.NewOutgoingContext(ctx, merged)
 }
 
-// peer implements guard.Peer.
+// peer describes the server for metrics and traces. It implements guard.Peer.
 type peer struct {
 	target string
 	err    error // of the latest attempt

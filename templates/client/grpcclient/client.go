@@ -1,4 +1,5 @@
-// Package grpcclient gives generated gRPC stubs a connection whose calls pass one dependency's guard.
+// Package grpcclient provides a connection for generated gRPC stubs. Its calls go through a guard.Guard, which
+// applies one dependency's timeouts, retries, limits and circuit breaker.
 package grpcclient
 
 import (
@@ -22,11 +23,12 @@ import (
 	"github.com/resgen/resgen/templates/client/stale"
 )
 
-// Spec holds the choices made in resgen.yaml that aren't read from the environment.
+// Spec holds the client's settings that are fixed in resgen.yaml, as opposed to read from the environment.
 type Spec struct {
 	Name string
-	// ReadMethods have no effect, and IdempotentMethods have one however often they arrive. Each is a comma-separated
-	// list of package.Service/Method or package.Service/*. A method's idempotency_level option says the same.
+	// ReadMethods are the methods without side effects. IdempotentMethods are those that have the same effect however
+	// often they are called. Each is a comma-separated list of package.Service/Method or package.Service/*. The
+	// idempotency_level option in a .proto file can declare the same.
 	ReadMethods, IdempotentMethods string
 
 	Auth       clientauth.Scheme
@@ -37,7 +39,8 @@ type Spec struct {
 	DaprAppID  string
 
 	Fallback guard.Fallback
-	// StaleStore, if set, keeps stale answers instead of memory. Service keeps them apart from other services'.
+	// StaleStore, if set, holds the cached replies of the stale fallback, which are otherwise in memory. Service is part
+	// of their keys, so that services can share a store.
 	StaleStore stale.Store
 	Service    string
 }
@@ -69,7 +72,7 @@ type Client struct {
 	//resgen:with oauth2.go
 	tokens clientauth.Tokens // nil without OAuth2
 
-	// At most one of these is set.
+	// These implement the three kinds of fallback. At most one is set.
 	stale    *stale.Cache
 	endpoint *Client
 	custom   FallbackFunc
@@ -116,7 +119,7 @@ func newClient(spec Spec, s Settings, g *guard.Guard) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%sURL %w", s.EnvPrefix, err)
 	}
-	var auth clientauth.Header // naming the type has resgen copy the file that declares it
+	var auth clientauth.Header // the explicit type makes resgen copy the optional file that declares it
 	auth, err = s.Credentials.Header(spec.Auth, spec.AuthHeader)
 	if err != nil {
 		return nil, fmt.Errorf("%s%w", s.EnvPrefix, err)
@@ -142,8 +145,8 @@ func newClient(spec Spec, s Settings, g *guard.Guard) (*Client, error) {
 	return c, nil
 }
 
-// connectParams keeps gRPC's pauses between connects shorter than the guard's. While it pauses, calls fail unsent.
-// By default the pause grows to two minutes, so every probe would fail long after the server was back.
+// connectParams keeps gRPC's reconnect backoff shorter than the guard's retry backoff and breaker-open. During gRPC's backoff,
+// calls fail without being sent. By default it grows to two minutes, so breaker probes would fail long after the server was back.
 func connectParams(s guard.Settings) grpc.ConnectParams {
 	pauses := backoff.DefaultConfig
 	pauses.MaxDelay = min(s.AttemptTimeout, s.BreakerOpen) / 2
@@ -154,17 +157,18 @@ func connectParams(s guard.Settings) grpc.ConnectParams {
 // Conn returns the connection to give a generated stub. The client closes it.
 func (c *Client) Conn() *grpc.ClientConn { return c.conn }
 
-// Spec returns the choices that the client was built with.
+// Spec returns the Spec that was passed to New.
 func (c *Client) Spec() Spec { return c.spec }
 
 // Guard returns the client's guard, on which to set a kill switch or an observer.
 func (c *Client) Guard() *guard.Guard { return c.guard }
 
-// unguarded marks the health check, which takes no permit.
+// unguarded is a call option that makes the interceptor skip the guard. Health checks use it, and so does each
+// attempt that is already inside the guard.
 type unguarded struct{ grpc.EmptyCallOption }
 
-// Check fails while the breaker is open, and otherwise asks gRPC's health service. A server without one has at least
-// answered, so it passes, as in gRPC's own health checking.
+// Check fails while the breaker is open, and otherwise calls gRPC's health service. A server that doesn't implement
+// that service passes, since it responded. gRPC's own health checking does the same.
 func (c *Client) Check(ctx context.Context) error {
 	return c.guard.Check(ctx, func(ctx context.Context) error {
 		request := &grpc_health_v1.HealthCheckRequest{Service: c.settings.HealthService}

@@ -17,8 +17,8 @@ import (
 // pushbackKey is the trailer of gRFC A6: milliseconds to wait, or anything else for "don't retry".
 const pushbackKey = "grpc-retry-pushback-ms"
 
-// classify tells the guard how to treat an attempt's error. gRPC's own errors share their codes with the server's,
-// so only their text tells them apart.
+// classify wraps an attempt's error to tell the guard whether to retry it, and whether it counts against the breaker.
+// Errors from the gRPC library have the same codes as errors from the server, so only their text tells them apart.
 func classify(err error, trailer metadata.MD, claim *guard.Claim) error {
 	if err == nil {
 		return nil
@@ -27,14 +27,16 @@ func classify(err error, trailer metadata.MD, claim *guard.Claim) error {
 	contains := func(text string) bool { return strings.Contains(s.Message(), text) }
 	wait, mayRetry := pushback(trailer)
 	switch code := s.Code(); {
-	case code == codes.Aborted && mayRetry: // gRPC's 409
+	case code == codes.Aborted && mayRetry: // the equivalent of HTTP 409
 		return claim.Conflict(err, wait)
 	case code == codes.ResourceExhausted && contains("larger than max"):
+		// Not retried, and not counted against the breaker.
 		return guard.Unusable(err)
 	case code == codes.Internal && (contains("grpc: error while marshaling") || strings.HasPrefix(s.Message(), "header key ")):
 		return guard.Neutral(err)
 	case code == codes.Unknown, code == codes.Internal, code == codes.DataLoss,
 		code == codes.Unavailable && (contains("x509: ") || contains("tls: first record") || contains("remote error: tls: ")):
+		// Not retried, but counted against the breaker.
 		return guard.Broken(err)
 	case code != codes.Unavailable && code != codes.ResourceExhausted && code != codes.DeadlineExceeded && code != codes.Canceled:
 		return err
@@ -61,7 +63,7 @@ func pushback(trailer metadata.MD) (wait time.Duration, mayRetry bool) {
 	return time.Duration(milliseconds) * time.Millisecond, true
 }
 
-// statusError is a guard's failure in which status.Code and status.FromError find a code, as in any gRPC error.
+// statusError wraps a *guard.Error so that status.Code and status.FromError find a code in it, as in any gRPC error.
 type statusError struct {
 	error
 	failure *guard.Error
@@ -76,7 +78,7 @@ func withStatus(err error) error {
 
 func (e *statusError) Unwrap() error { return e.error }
 
-// GRPCStatus is the server's status, details included, unless the guard ended the call.
+// GRPCStatus returns the server's status, with its details. If the guard timed out or rejected the call, the code says which.
 func (e *statusError) GRPCStatus() *status.Status {
 	code := codes.Unavailable
 	switch reason := e.failure.Reason; {

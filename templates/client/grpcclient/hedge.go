@@ -16,18 +16,19 @@ import (
 
 func (c *Client) mayHedge(call call) bool {
 	_, isProto := call.reply.(proto.Message)
-	// An OnFinish function would run on two goroutines at once, and be told of the loser's cancellation.
+	// An OnFinish callback would run on two goroutines at once, and would see the cancellation of the slower attempt.
 	return c.settings.HedgeDelay > 0 && call.safety == read && isProto && !slices.ContainsFunc(call.options, is[grpc.OnFinishCallOption])
 }
 
-// hedged is guarded, with a hedge for a slow read. The first attempt writes to the caller's reply and options. The hedge
-// has its own, which are copied to the caller's once both attempts have ended.
+// hedged is like doGuarded, but sends a second attempt, the hedge, if a read is slow. The first attempt writes to the
+// caller's reply and call options. The hedge writes to its own, which are copied to the caller's if its result is
+// used, once both attempts have ended.
 func (c *Client) hedged(ctx context.Context, first call) error {
 	reply := first.reply.(proto.Message)
 	replyType := reply.ProtoReflect().Type() // read now, before an attempt writes to the reply
 	var received *hedgeResponse
-	how := guard.Call{Operation: first.method, Repeatable: true}
-	fromHedge, err := c.guard.DoHedged(ctx, how, c.sender(first), func() guard.Sender {
+	callInfo := guard.Call{Operation: first.method, Repeatable: true}
+	fromHedge, err := c.guard.DoHedged(ctx, callInfo, c.sender(first), func() guard.Sender {
 		received = &hedgeResponse{reply: replyType.New().Interface()}
 		hedge := first
 		hedge.reply, hedge.options = received.reply, received.redirect(first.options)
@@ -36,7 +37,7 @@ func (c *Client) hedged(ctx context.Context, first call) error {
 	if fromHedge {
 		received.copyTo(reply, first.options)
 	}
-	c.closeSilentAfter(err)
+	c.closeSilentOnTimeout(err)
 	return err
 }
 
@@ -69,7 +70,7 @@ func (r *hedgeResponse) redirect(options []grpc.CallOption) []grpc.CallOption {
 }
 
 func (r *hedgeResponse) copyTo(reply proto.Message, options []grpc.CallOption) {
-	proto.Reset(reply) // the first attempt may have received its own answer meanwhile
+	proto.Reset(reply) // the first attempt may have received its own reply meanwhile
 	proto.Merge(reply, r.reply)
 	for _, option := range options {
 		switch option := option.(type) {

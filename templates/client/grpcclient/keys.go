@@ -13,8 +13,8 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// claimKey checks that no other call has used the idempotency key that the caller put in this one.
-// gRPC has no standard place for a key, so the client adds none. It returns nil for a call without one.
+// claimKey reserves the idempotency key that the caller put in this call, and fails if another call has used it. It
+// returns nil for a call without a key. gRPC has no standard place for one, so the client never adds a key itself.
 func (c *Client) claimKey(ctx context.Context, call call) (*guard.Claim, error) {
 	if call.safety == read {
 		return nil, nil
@@ -22,7 +22,7 @@ func (c *Client) claimKey(ctx context.Context, call call) (*guard.Claim, error) 
 	effect := guard.Effect{Key: keyInMetadata(ctx), Target: call.method, Opaque: true}
 	request, isProto := call.request.(proto.Message)
 	if effect.Key == "" && isProto {
-		// Per method, since another method may take the same field to look the first call up.
+		// The key is scoped to the method, since another method may take the same field in order to look up the first call's result.
 		effect.Key, effect.Scope = keyInRequest(ctx, request.ProtoReflect()), call.method
 	}
 	if effect.Key == "" {
@@ -54,7 +54,8 @@ func keyInRequest(ctx context.Context, request protoreflect.Message) string {
 	if key := text("idempotency_key"); key != "" {
 		return key
 	}
-	// request_id is the key in Google's API style, but elsewhere it is a trace id that many calls share.
+	// In Google's API guidelines request_id is the idempotency key, but elsewhere it is a trace id that many calls share.
+	// So it counts as a key only if it came from package guard.
 	if id := text("request_id"); id != "" {
 		if own, _ := guard.Key(ctx); id == own || guard.IsDerivedKey(id) {
 			return id

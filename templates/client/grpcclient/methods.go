@@ -8,16 +8,16 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 )
 
-// safety is how a method has been declared. Each level allows what those before it do.
+// safety says whether a method has been declared safe to repeat. Each level also allows what the lower levels allow.
 type safety int
 
 const (
 	undeclared safety = iota
 	idempotent        // may be retried
-	read              // may be answered from the stale cache too
+	read              // may be retried, hedged and served from the stale cache
 )
 
-// methods holds the manifest's declarations, by package.Service/Method and package.Service/*.
+// methods holds the safety levels declared in resgen.yaml, keyed by package.Service/Method or package.Service/*.
 type methods map[string]safety
 
 func declaredMethods(spec Spec) methods {
@@ -32,7 +32,7 @@ func declaredMethods(spec Spec) methods {
 	return m
 }
 
-// of takes a method as gRPC names it, /package.Service/Method.
+// of returns the safety of a method, which is named as gRPC names it: /package.Service/Method.
 func (m methods) of(method string) safety {
 	method = strings.TrimPrefix(method, "/")
 	service, name, _ := strings.Cut(method, "/")

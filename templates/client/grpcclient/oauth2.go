@@ -41,10 +41,10 @@ func NewOAuth2(spec Spec, s OAuth2Settings, log *slog.Logger, newTokens clientau
 	return c, nil
 }
 
-// OAuth2Tokens returns the client's tokens, or nil if it wasn't built by NewOAuth2.
+// OAuth2Tokens returns the client's source of access tokens, or nil if the client wasn't built by NewOAuth2.
 func (c *Client) OAuth2Tokens() clientauth.Tokens { return c.tokens }
 
-// tokensFor returns nil if the caller has given its own authorization.
+// tokensFor returns the source of access tokens, or nil if there is none or the caller has set its own authorization metadata.
 func (c *Client) tokensFor(ctx context.Context) clientauth.Tokens {
 	if c.tokens == nil {
 		return nil
@@ -55,7 +55,7 @@ func (c *Client) tokensFor(ctx context.Context) clientauth.Tokens {
 	return c.tokens
 }
 
-// withToken wraps send, which makes the guarded call, so that its context has a token if it needs one.
+// withToken wraps send, which makes the call, so that the outgoing metadata has an access token if the call needs one.
 func (c *Client) withToken(claim *guard.Claim, send func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error { return c.sendWithToken(ctx, claim, send) }
 }
@@ -65,7 +65,8 @@ func (c *Client) sendWithToken(ctx context.Context, claim *guard.Claim, send fun
 	if tokens == nil {
 		return send(ctx)
 	}
-	// Waiting for a token spends the call's time, except where the guard needs the handler's own deadline.
+	// Waiting for a token counts against total-timeout. In a message handler, job or saga step the context is left
+	// unchanged, because the guard needs to see that work's own deadline.
 	if !guard.InWork(ctx) {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, c.settings.TotalTimeout)
@@ -77,7 +78,8 @@ func (c *Client) sendWithToken(ctx context.Context, claim *guard.Claim, send fun
 	})
 }
 
-// streamWithToken can't open the stream again, since a refusal comes only once the caller reads from it.
+// streamWithToken adds an access token to a stream's context. If the server refuses the token, the stream isn't
+// reopened, since the refusal arrives only when the caller reads from it. The next call gets a new token.
 func (c *Client) streamWithToken(ctx context.Context, options *[]grpc.CallOption) (context.Context, error) {
 	tokens := c.tokensFor(ctx)
 	if tokens == nil {

@@ -10,9 +10,9 @@ import (
 	"google.golang.org/grpc/credentials"
 )
 
-// sockets tracks when each connection last received data. A timeout ends only its own stream, so a connection
-// that has gone silent would serve every later call. gRPC's remedy is keepalive pings, but servers by default hang up
-// on a client that sends them more often than every five minutes.
+// sockets tracks when each connection last received data. A timeout ends only its own stream, so every later call
+// would use a connection that has stopped responding. gRPC's solution is keepalive pings, but by default servers
+// disconnect a client that sends them more often than every five minutes.
 type sockets struct {
 	credentials.TransportCredentials
 	open sync.Map // of *socket
@@ -44,7 +44,7 @@ type socket struct {
 	raw      net.Conn
 	owner    *sockets
 	opened   time.Time
-	lastRead atomic.Int64 // the time since opened
+	lastRead atomic.Int64 // when the last read returned, as a duration since opened
 }
 
 func (s *socket) Read(p []byte) (int, error) {

@@ -13,15 +13,15 @@ import (
 	"github.com/failsafe-go/failsafe-go/retrypolicy"
 )
 
-// run is the state of one call after its latest attempt.
-type run struct {
+// callState is the state of one call, as of its latest attempt.
+type callState struct {
 	guard    *Guard
 	call     Call
-	deadline time.Time // the earlier of the caller's and the total; zero if a held call has neither
+	deadline time.Time // the earlier of the caller's deadline and total-timeout; zero for a Held call with no deadline
 
 	attempts  int
-	hedges    int   // those of the attempts that were hedges
-	reason    error // nil if the dependency answered
+	hedges    int   // how many of the attempts were hedges
+	reason    error // becomes Error.Reason; nil for a success or an application error, such as "no rows"
 	cause     error // what the last attempt returned; a later rejection leaves it in place
 	retryable bool
 	unknown   bool      // some attempt of this write may have taken effect
@@ -32,14 +32,14 @@ type run struct {
 	answered bool // the last attempt found the dependency healthy
 
 	//resgen:with hedge.go adaptive.go observer.go
-	isHedge bool // it never queues, and its rejection fails no call
+	isHedge bool // a hedge never waits for a permit, and its rejection doesn't fail the call
 
 	//resgen:with adaptive.go
 	adaptiveSlot adaptiveSlot // of the attempt in progress
 }
 
 // try makes one attempt, if the limiter, the bulkhead and the breaker admit it.
-func (r *run) try(ctx context.Context, attempt func(context.Context) error) {
+func (r *callState) try(ctx context.Context, attempt func(context.Context) error) {
 	g := r.guard
 	r.retryable, r.nextProbe = false, time.Time{}
 	//resgen:with adaptive.go
@@ -52,7 +52,7 @@ func (r *run) try(ctx context.Context, attempt func(context.Context) error) {
 		return
 	}
 
-	// The breaker comes last, so that a probe's permit is never held while waiting for a slot.
+	// The breaker is asked last, so that a half-open breaker's probe permit is never held while waiting for a bulkhead slot.
 	permit, admitted := g.breaker.acquire()
 	if !admitted {
 		g.bulkhead.ReleasePermit()
@@ -90,12 +90,12 @@ func mayHaveTakenEffect(err error) bool {
 }
 
 // admit takes a rate permit and a bulkhead slot, or returns the reason for rejecting the attempt.
-func (r *run) admit(ctx context.Context) error {
+func (r *callState) admit(ctx context.Context) error {
 	g := r.guard
 	if reason := r.endReason(ctx); reason != nil {
 		return reason
 	}
-	if reason := r.switchedOff(ctx); reason != nil {
+	if reason := r.checkKillSwitch(ctx); reason != nil {
 		return reason
 	}
 	if g.breaker.isOpen() {
@@ -124,16 +124,16 @@ func (r *run) admit(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) switchedOff(ctx context.Context) error {
+func (r *callState) checkKillSwitch(ctx context.Context) error {
 	if off := r.guard.killSwitch.Load(); off != nil && *off != nil && (*off)(ctx) {
-		r.nextProbe = r.guard.breaker.nextProbe() // an outage, so that consumers pause and dead-letter nothing
+		r.nextProbe = r.guard.breaker.nextProbe() // report an outage, so that consumers pause instead of dead-lettering
 		return ErrSwitchedOff
 	}
 	return nil
 }
 
 // maxWait is how long the call may wait for one permit.
-func (r *run) maxWait() time.Duration {
+func (r *callState) maxWait() time.Duration {
 	//resgen:with hedge.go
 	if r.isHedge {
 		return 0
@@ -146,7 +146,7 @@ func (r *run) maxWait() time.Duration {
 
 // endReason is context.Canceled if the caller has cancelled, ErrTimeout if the call's time is up, and otherwise nil.
 // It reads the clock too, because a socket's copy of a deadline can fire before the context's own timer does.
-func (r *run) endReason(ctx context.Context) error {
+func (r *callState) endReason(ctx context.Context) error {
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
 		return context.Canceled
@@ -157,12 +157,12 @@ func (r *run) endReason(ctx context.Context) error {
 }
 
 // hasTimeAfter reports whether the call would still have time left after the wait.
-func (r *run) hasTimeAfter(wait time.Duration) bool {
+func (r *callState) hasTimeAfter(wait time.Duration) bool {
 	return r.deadline.IsZero() || wait < time.Until(r.deadline)
 }
 
 // send runs the attempt under its deadline, records the outcome in r, and returns the result for the breaker.
-func (r *run) send(ctx context.Context, attempt func(context.Context) error) result {
+func (r *callState) send(ctx context.Context, attempt func(context.Context) error) result {
 	attemptCtx, deadline := ctx, r.deadline
 	if !r.call.Held {
 		deadline = earlier(r.deadline, time.Now().Add(r.guard.settings.AttemptTimeout))
@@ -177,7 +177,7 @@ func (r *run) send(ctx context.Context, attempt func(context.Context) error) res
 		return success
 	}
 
-	// Only an attempt that had its whole time shows a hang. One that an outer deadline cut short shows nothing.
+	// Only an attempt that had the full attempt-timeout shows that the dependency hangs, not one that an outer deadline cut short.
 	timedOut := deadline.Before(r.deadline) && !time.Now().Before(deadline) && !errors.Is(attemptCtx.Err(), context.Canceled)
 	class, nested := findClass(err)
 	if class != nil && class.retryAfter > 0 {
@@ -205,13 +205,13 @@ func (r *run) send(ctx context.Context, attempt func(context.Context) error) res
 // ErrRetryBudget tells an Observer why a retry wasn't made. The call itself fails with its last attempt's reason.
 var ErrRetryBudget = errors.New("retry-budget is spent")
 
-// retry continues a call whose first attempt failed. The outcome is read from the run and not from the executor,
-// which forgets the last cause, and even a late success, once its context has ended.
-func retry(ctx context.Context, r run, attempt func(context.Context) error) run {
+// retry continues a call whose first attempt failed. The result is read from r instead of failsafe-go's executor,
+// which drops the last error, and even a late success, once its context has ended.
+func retry(ctx context.Context, r callState, attempt func(context.Context) error) callState {
 	g := r.guard
 
-	// Only the end of the executor's context wakes it from a backoff. Attempts don't run under this context,
-	// so an opening breaker leaves those in flight alone.
+	// Cancelling the executor's context is the only way to interrupt its backoff. Attempts don't run under that context,
+	// so a breaker that opens stops the waiting but doesn't cancel attempts in flight.
 	waiting, stopWaiting := context.WithCancel(ctx)
 	defer stopWaiting()
 	opened := g.breaker.opened()
@@ -235,9 +235,9 @@ func retry(ctx context.Context, r run, attempt func(context.Context) error) run 
 		Build()
 
 	_ = failsafe.With(policy).WithContext(waiting).Run(func() error {
-		if inBackoff { // false on the executor's first pass, which represents the attempt already made
+		if inBackoff { // false the first time, which stands for the attempt that was already made
 			select {
-			case <-time.After(time.Until(resumeAt)): // what a Retry-After adds to the backoff
+			case <-time.After(time.Until(resumeAt)): // wait for any part of Retry-After that exceeds the backoff
 			case <-waiting.Done():
 				return nil
 			}
@@ -263,7 +263,7 @@ func retry(ctx context.Context, r run, attempt func(context.Context) error) run 
 
 // retryAfterWait is what remains of the dependency's Retry-After, plus jitter that stays within the deadline.
 // The policy's own jitter can't be used here: it would shorten half of the waits.
-func (r *run) retryAfterWait() time.Duration {
+func (r *callState) retryAfterWait() time.Duration {
 	wait := time.Until(r.notBefore)
 	if wait <= 0 {
 		return 0
@@ -284,7 +284,7 @@ type retryBudget struct {
 	spent float64
 }
 
-func (b *retryBudget) earn() {
+func (b *retryBudget) creditCall() {
 	if b.perCall > 0 {
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -302,7 +302,7 @@ func (b *retryBudget) spendUpTo(limit float64) bool {
 	return true
 }
 
-func (r *run) spendRetry(ctx context.Context) bool {
+func (r *callState) spendRetry(ctx context.Context) bool {
 	g := r.guard
 	if g.budget.perCall == 0 || g.budget.spendUpTo(g.budget.size) {
 		return true

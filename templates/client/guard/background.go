@@ -5,16 +5,18 @@ package guard
 import "context"
 
 type (
-	backgroundKey struct{}
-	exemptKey     struct{}
+	backgroundKey      struct{}
+	noAdaptiveLimitKey struct{}
 )
 
-// AsBackground marks calls, such as a poll for work, that an adaptive limit should shed before requests.
+// AsBackground marks the calls under the returned context, such as a poll for work, as ones that the adaptive
+// concurrency limit should shed before API requests.
 func AsBackground(ctx context.Context) context.Context {
 	return context.WithValue(ctx, backgroundKey{}, true)
 }
 
-// WithoutAdaptiveLimit marks calls that record finished work or renew its lease. Shedding one would repeat the work.
+// WithoutAdaptiveLimit exempts the calls under the returned context from the adaptive concurrency limit. Use it for
+// calls that record finished work or renew a lease, since shedding one would cause the work to be repeated.
 func WithoutAdaptiveLimit(ctx context.Context) context.Context {
-	return context.WithValue(ctx, exemptKey{}, true)
+	return context.WithValue(ctx, noAdaptiveLimitKey{}, true)
 }

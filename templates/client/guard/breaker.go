@@ -18,10 +18,10 @@ const (
 	failure
 )
 
-// breaker wraps failsafe-go's to remember which state admitted each attempt, and to signal when it opens.
+// breaker wraps failsafe-go's circuit breaker, to remember which state admitted each attempt and to signal when it opens.
 type breaker struct {
 	circuit circuitbreaker.CircuitBreaker[any]
-	// probeWait is how long to wait when every probe permit is taken. By then those probes have ended.
+	// probeWait is how long callers should wait when all half-open probe permits are taken. By then those probes have ended.
 	probeWait time.Duration
 	disabled  bool // it records nothing, and so stays closed
 
@@ -29,12 +29,12 @@ type breaker struct {
 	generation  uint64     // counts changes of state
 	nextOpening context.Context
 	signalOpen  context.CancelFunc
-	// threshold is what opens a closed breaker, in words, and cause is why it last opened.
+	// For messages: threshold describes what opens the closed breaker, and cause describes why it last opened.
 	threshold, cause string
 	lastFailure      error
 
 	//resgen:with throttle.go
-	throttled *throttledCircuit // nil unless circuit is one
+	throttled *throttledCircuit // the same value as circuit if client-side throttling is on, and otherwise nil
 }
 
 // permit allows one attempt through the breaker.
@@ -99,7 +99,7 @@ func (b *breaker) acquire() (permit, bool) {
 	return permit{generation: b.generation, probe: b.circuit.IsHalfOpen()}, admitted
 }
 
-// record returns the permit. If the attempt failed and the breaker isn't closed, it says when the next probe is due.
+// record counts an attempt's result and releases its permit. After a failure, it returns the next probe's time unless still closed.
 func (b *breaker) record(p permit, r result, err error) (nextProbe time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

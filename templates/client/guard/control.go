@@ -10,7 +10,7 @@ import (
 	"github.com/failsafe-go/failsafe-go/bulkhead"
 )
 
-// Control shows an operator a guard's state, and resets its breaker. It is safe for concurrent use.
+// Control lets an operator see a guard's state and reset its breaker. It is safe for concurrent use.
 type Control struct {
 	// Endpoint is the Control of the fallback endpoint's guard, or nil if there is none.
 	Endpoint *Control
@@ -19,7 +19,7 @@ type Control struct {
 	slots *countingBulkhead
 }
 
-// ControlOf starts counting the guard's calls, so it must come before the first of them.
+// ControlOf returns a Control for g. It starts counting calls in flight, so call it before g's first call.
 func ControlOf(g *Guard) *Control {
 	c := &Control{guard: g, slots: &countingBulkhead{Bulkhead: g.bulkhead}}
 	g.bulkhead = c.slots
@@ -35,9 +35,9 @@ type Snapshot struct {
 	InFlight, MaxConcurrent int
 	// Breaker is "closed", "open" or "half-open", or empty if the guard has none.
 	Breaker string
-	// Cause says why a breaker that isn't closed last opened. It quotes no error.
+	// Cause says why the breaker last opened, and is empty while it is closed. It never includes an error's text.
 	Cause string
-	// NextProbe is when an open breaker admits a call. Once breaker-open has passed it is the present, until a call comes.
+	// NextProbe is when an open breaker will admit a call. If breaker-open has passed and no call has come, it is the current time.
 	NextProbe time.Time
 }
 
@@ -60,7 +60,8 @@ func (c *Control) Snapshot() Snapshot {
 	return s
 }
 
-// ResetBreaker closes the breaker, and reports whether it wasn't closed. Attempts that are in flight don't count for it.
+// ResetBreaker closes the breaker, and reports whether it was open or half-open. If it was, the results of attempts
+// that are still in flight are ignored.
 func (c *Control) ResetBreaker() (changed bool) {
 	b := c.guard.breaker
 	b.mu.Lock()

@@ -10,7 +10,7 @@ import (
 	"github.com/resgen/resgen/templates/base/redact"
 )
 
-// The reasons for which a guarded call fails; test for them with errors.Is. The only other is context.Canceled.
+// These and context.Canceled are the values of Error.Reason. Test for them with errors.Is.
 var (
 	ErrFailed      = errors.New("call failed")
 	ErrTimeout     = redact.WithText("timed out", context.DeadlineExceeded)
@@ -22,10 +22,10 @@ var (
 	ErrSwitchedOff = errors.New("its kill switch is on")
 )
 
-// ErrOutcomeUnknown accompanies the reason of a failed write that may have taken effect anyway.
+// ErrOutcomeUnknown is matched, in addition to its Reason, by the Error of a failed write that may have taken effect anyway.
 var ErrOutcomeUnknown = errors.New("the outcome is unknown")
 
-// Error is the failure of a guarded call. errors.Is and errors.As see both its reason and its cause.
+// Error is the failure of a call made through a Guard. errors.Is and errors.As see both its Reason and its Cause.
 type Error struct {
 	Dependency string
 	Reason     error // one of the reasons above, or context.Canceled
@@ -70,8 +70,8 @@ func (e *Error) Is(target error) bool { return e.unknown && target == ErrOutcome
 // Timeout lets os.IsTimeout and url.Error recognize a timeout.
 func (e *Error) Timeout() bool { return errors.Is(e.Reason, ErrTimeout) }
 
-// IsFailure reports whether err holds an *Error: a guarded call failed, timed out or was rejected.
-// It is false for a business outcome, such as a 404 or "no rows".
+// IsFailure reports whether err wraps an *Error, which means that a call through a Guard failed, timed out or was
+// rejected. It is false for an application error from a healthy dependency, such as a 404 or "no rows".
 func IsFailure(err error) bool {
 	_, ok := errors.AsType[*Error](err)
 	return ok
@@ -83,9 +83,9 @@ func Unavailable(err error, nextProbe time.Duration) error {
 	return &Error{Reason: ErrUnavailable, Cause: err, nextProbe: time.Now().Add(nextProbe)}
 }
 
-// Outage reports whether err shows that a dependency is down, as opposed to one call having failed: the breaker was
-// open or out of probe permits, or the attempt failed and left it open. nextProbe is how long to wait before calling
-// again, and may be zero. Errors of nested calls count, and the longest wait wins.
+// Outage reports whether err shows that a dependency is down, as opposed to one call having failed: the breaker was open or
+// had no probe permit left, or the attempt failed and the breaker is now open. nextProbe is how long to wait before calling
+// again, and may be zero. If err wraps the errors of several calls, all are checked and the longest wait is returned.
 func Outage(err error) (nextProbe time.Duration, ok bool) {
 	return longestWait(err, func(e *Error) time.Time { return e.nextProbe })
 }
@@ -123,8 +123,8 @@ func HTTPStatus(err error) int {
 	}
 }
 
-// Transient classifies err as a failure that a retry may fix, such as a dropped connection.
-// It is retried if the call is repeatable, and counts against the breaker.
+// Transient classifies err as a failure that a retry may fix, such as a dropped connection. It is retried if
+// Call.Repeatable is set, and counts against the breaker.
 func Transient(err error) error {
 	return class{reason: ErrFailed, result: failure, retryable: true}.wrap(err)
 }
@@ -134,8 +134,8 @@ func TimedOut(err error) error {
 	return class{reason: ErrTimeout, result: failure, retryable: true}.wrap(err)
 }
 
-// Throttled is Transient for a dependency that refused the call because it is overloaded.
-// No retry is made before retryAfter, which is zero if the dependency named no time.
+// Throttled is Transient for a dependency that refused the call because it is overloaded. No retry is made before
+// retryAfter, which is zero if the dependency didn't say when to retry.
 func Throttled(err error, retryAfter time.Duration) error {
 	return class{reason: ErrThrottled, result: failure, retryable: true, retryAfter: retryAfter, noEffect: true}.wrap(err)
 }
@@ -143,21 +143,21 @@ func Throttled(err error, retryAfter time.Duration) error {
 // Broken classifies err as a failure that a retry won't fix, such as a bad certificate. It counts against the breaker.
 func Broken(err error) error { return class{reason: ErrFailed, result: failure}.wrap(err) }
 
-// InFlight classifies err as a healthy dependency's answer that it is still working on an earlier attempt.
-// It is retried, but not before retryAfter.
+// InFlight classifies err as a healthy dependency's response that it is still working on an earlier attempt. It is
+// retried, but not before retryAfter, and counts as a success for the breaker.
 func InFlight(err error, retryAfter time.Duration) error {
 	return class{reason: ErrThrottled, result: success, retryable: true, retryAfter: retryAfter}.wrap(err)
 }
 
-// Unusable classifies err as a healthy dependency's answer that can't be used, such as one that is too large.
-// The call fails with no retry, and one bad resource doesn't open the breaker for all the others.
+// Unusable classifies err as a healthy dependency's response that can't be used, such as one that is too large. The call fails
+// with no retry. It counts as a success for the breaker, so that one bad resource doesn't block calls for all the others.
 func Unusable(err error) error { return class{reason: ErrFailed, result: success}.wrap(err) }
 
-// Neutral classifies err as saying nothing about the dependency. The caller gets it unchanged, with no retry.
+// Neutral classifies err as saying nothing about the dependency's health. It is returned unchanged, not retried and not counted.
 func Neutral(err error) error { return class{result: ignored}.wrap(err) }
 
-// ByStatus classifies err by the HTTP status that came with it. It returns err unchanged for a status that is a
-// business outcome, such as 404. retryAfter is zero if the dependency named no time.
+// ByStatus classifies err by the HTTP status that came with it. It returns err unchanged for an application error,
+// such as 404. retryAfter is zero if the dependency didn't say when to retry.
 func ByStatus(err error, status int, retryAfter time.Duration) error {
 	switch status {
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
@@ -181,7 +181,7 @@ func Classified(err error) bool {
 	return found != nil || nested
 }
 
-// class is an attempt's error, with how the guard should treat it.
+// class wraps an attempt's error with its classification: whether it is retried, and how it counts for the breaker.
 type class struct {
 	error
 	reason     error

@@ -9,20 +9,22 @@ import (
 	"github.com/failsafe-go/failsafe-go/circuitbreaker"
 )
 
-// windowBuckets is the most parts into which failsafe-go cuts a window. It panics if a part is shorter than a nanosecond.
+// windowBuckets is the largest number of buckets into which failsafe-go divides breaker-window. It panics if a bucket
+// is shorter than a nanosecond.
 const windowBuckets = 20
 
 func (s Settings) window() time.Duration { return max(s.BreakerWindow, windowBuckets) }
 
-// rateCircuit opens on the share of attempts that fail in a window. The breaker's lock guards it.
+// rateCircuit is a breaker that opens on the fraction of attempts that fail within breaker-window. breaker.mu protects it.
 //
-// A dependency that gets fewer than breaker-min-calls in a window would never open failsafe-go's breaker, and its
-// outage would dead-letter a quiet queue. So breaker-failures in a row open it too, once they have gone on for a window.
+// failsafe-go's breaker never opens for a dependency that gets fewer than breaker-min-calls in a window, so an outage
+// would dead-letter the messages of a low-traffic queue. Therefore rateCircuit also opens after breaker-failures
+// consecutive failures, if they span at least one window.
 type rateCircuit struct {
 	circuitbreaker.CircuitBreaker[any]
 	breaker  *breaker
 	settings Settings
-	// byRate and byCount describe the two thresholds.
+	// byRate and byCount describe the two conditions for opening, for use in messages.
 	byRate, byCount string
 
 	inARow       int
@@ -43,7 +45,7 @@ func (b *breaker) openByRate(builder circuitbreaker.Builder[any], s Settings) {
 	}
 }
 
-// RecordSuccess can open the breaker too, if this attempt brings the window to breaker-min-calls.
+// RecordSuccess can open the breaker too, if this attempt brings the number of attempts in the window up to breaker-min-calls.
 func (c *rateCircuit) RecordSuccess() {
 	c.inARow, c.breaker.threshold = 0, c.byRate
 	c.CircuitBreaker.RecordSuccess()
@@ -62,7 +64,7 @@ func (c *rateCircuit) RecordFailure() {
 	}
 }
 
-// Close is an operator's reset.
+// Close is called when an operator resets the breaker.
 func (c *rateCircuit) Close() {
 	c.inARow = 0
 	c.CircuitBreaker.Close()

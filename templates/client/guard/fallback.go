@@ -11,16 +11,16 @@ import (
 	"time"
 )
 
-// The fallbacks.
+// The kinds of fallback, which supply a result when the dependency fails.
 const (
-	Stale    Fallback = "stale"    // the last good answer to the same read
+	Stale    Fallback = "stale"    // the last successful response to the same read
 	Endpoint Fallback = "endpoint" // a second address
 	Custom   Fallback = "custom"   // a function that the service supplies
 )
 
-// watch collects the degradations under one context.
-type watch struct {
-	outer *watch
+// degradationLog collects the fallback results that calls under one context received.
+type degradationLog struct {
+	outer *degradationLog
 
 	mu   sync.Mutex
 	seen []Degradation
@@ -31,10 +31,10 @@ type (
 	noFallbackKey struct{}
 )
 
-// Watch returns a context for calls, and a function that lists the degraded answers that those calls got.
+// Watch returns a context, and a function that lists each time that a call under that context got its result from a fallback.
 func Watch(ctx context.Context) (_ context.Context, degraded func() []Degradation) {
-	w := new(watch)
-	w.outer, _ = ctx.Value(watchKey{}).(*watch)
+	w := new(degradationLog)
+	w.outer, _ = ctx.Value(watchKey{}).(*degradationLog)
 	return context.WithValue(ctx, watchKey{}, w), func() []Degradation {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -42,15 +42,15 @@ func Watch(ctx context.Context) (_ context.Context, degraded func() []Degradatio
 	}
 }
 
-// WithoutFallback turns the fallback off, for calls that need the dependency's own answer or its failure.
+// WithoutFallback turns the fallback off for calls under the returned context, so they get the dependency's own result or error.
 func WithoutFallback(ctx context.Context) context.Context {
 	return context.WithValue(ctx, noFallbackKey{}, true)
 }
 
-// FallBack calls answer if err, the result of Do, shows that the dependency failed or wasn't reached, and the caller
-// is still waiting. Otherwise it returns err.
+// FallBack runs the fallback function answer if err, the result of Do, shows that the dependency failed or wasn't
+// reached, and ctx hasn't ended. Otherwise it returns err.
 //
-// To let the call fail, answer returns the failure, wrapped or not. Anything else that it returns is a degraded answer.
+// To let the call fail, answer returns failure, wrapped or not. Any other result is logged and reported as a Degradation.
 func (g *Guard) FallBack(ctx context.Context, err error, kind Fallback,
 	answer func(ctx context.Context, failure *Error) (age time.Duration, err error),
 ) error {
@@ -63,7 +63,7 @@ func (g *Guard) FallBack(ctx context.Context, err error, kind Fallback,
 		ctx, cancel = context.WithTimeout(ctx, g.settings.FallbackTimeout)
 		defer cancel()
 	}
-	// A fallback that calls this client again must not come back here.
+	// If the fallback calls this client again, that call must not run the fallback too.
 	age, err := answer(WithoutFallback(ctx), failure)
 	if !errors.Is(err, failure) {
 		g.fellBack(ctx, Degradation{Fallback: kind, Age: age, Failure: failure})
@@ -80,10 +80,10 @@ func (g *Guard) AcceptsCustomFallback(configured Fallback) bool {
 	return configured == Custom
 }
 
-var errDegraded = errors.New("degraded") // the logLimiter's key for degraded answers
+var errDegraded = errors.New("degraded") // the logLimiter's key for results that came from a fallback
 
 func (g *Guard) fellBack(ctx context.Context, d Degradation) {
-	for w, _ := ctx.Value(watchKey{}).(*watch); w != nil; w = w.outer {
+	for w, _ := ctx.Value(watchKey{}).(*degradationLog); w != nil; w = w.outer {
 		w.mu.Lock()
 		w.seen = append(w.seen, d)
 		w.mu.Unlock()
@@ -96,8 +96,8 @@ func (g *Guard) fellBack(ctx context.Context, d Degradation) {
 	}
 }
 
-// ForEndpoint returns the guard of a fallback endpoint, with its own breaker, bulkhead and rate limit.
-// The call is late already, so it gets one attempt, of fallback-timeout, and never queues.
+// ForEndpoint returns the guard for a fallback endpoint, with its own breaker, bulkhead and rate limit. A call that
+// gets there is already late, so it has one attempt, limited to fallback-timeout, and never waits for a permit.
 func (g *Guard) ForEndpoint() *Guard {
 	s := g.settings
 	s.AttemptTimeout, s.TotalTimeout = s.FallbackTimeout, s.FallbackTimeout+s.TotalTimeout
@@ -109,15 +109,15 @@ func (g *Guard) ForEndpoint() *Guard {
 	return second
 }
 
-// MayMove reports whether the failed call may be sent to another endpoint, which knows nothing of the first one's
-// work or keys. A call that isn't idempotent may move only if it can't have arrived. In a handler, or under the
-// caller's own key, it may be repeating a call that did arrive.
+// MayMove reports whether the failed call may be sent to the fallback endpoint, which doesn't know the first
+// endpoint's calls or idempotency keys. An idempotent call always may. Any other may only if nothing was sent, and
+// ctx isn't from WithWork or WithKey: under those, the call may be a repeat of an earlier one that did arrive.
 func (e *Error) MayMove(ctx context.Context, idempotent bool) bool {
 	return idempotent || e.Attempts == 0 && scopeOf(ctx).keys == nil
 }
 
-// OrEndpoint combines e with err, the result of the call to the fallback endpoint, for FallBack's answer to return.
-// If both failed, errors.As first finds the one that sent something.
+// OrEndpoint returns the error for FallBack's answer function to return, given err, the result of calling the fallback
+// endpoint. If that call failed too, the result wraps both failures, and errors.As finds e first unless e made no attempt.
 func (e *Error) OrEndpoint(err error) error {
 	if !IsFailure(err) {
 		return err

@@ -1,8 +1,8 @@
-// Package guard bounds the calls to one dependency.
+// Package guard applies timeouts, retries, limits and a circuit breaker to the calls to one dependency.
 //
 // From the outside in, a call passes the total deadline, the retry policy, the rate limiter, the bulkhead, the circuit
-// breaker and the attempt deadline. The policies are failsafe-go's. All but retry are called directly, because under
-// its executor they lose a permit to a panic and count a local rejection as the dependency's answer.
+// breaker and the attempt deadline. The policies are failsafe-go's. All but retry are called directly, because
+// failsafe-go's executor leaks a permit if the call panics, and counts a local rejection as a result from the dependency.
 package guard
 
 import (
@@ -22,7 +22,7 @@ import (
 
 // Settings are one dependency's timeouts and limits. New expects them to have been validated.
 type Settings struct {
-	EnvPrefix       string        // starts the names of its variables, as PAYMENTS_ does, for errors to quote
+	EnvPrefix       string        // the prefix of its environment variables, such as PAYMENTS_, for error messages
 	AttemptTimeout  time.Duration `env:"ATTEMPT_TIMEOUT"`
 	TotalTimeout    time.Duration `env:"TOTAL_TIMEOUT"`
 	MaxRetries      int           `env:"MAX_RETRIES"`
@@ -61,11 +61,11 @@ type Settings struct {
 
 // Call says what kind of work the guard is asked to do.
 type Call struct {
-	// Repeatable work has one effect however often it arrives, so it may be retried.
+	// Repeatable says that the call has the same effect however often it is sent, so it may be retried.
 	Repeatable bool
-	// Held work, such as a handler's transaction, is bounded by the context's deadline and not by the guard's own.
+	// Held says that only the context's deadline applies, not the guard's timeouts, as for a message handler's transaction.
 	Held bool
-	// Write says that the call has an effect, so its failure may be ErrOutcomeUnknown. Claim is its key, if it has one.
+	// Write says that the call has side effects, so its failure may be ErrOutcomeUnknown. Claim is its idempotency key, or nil.
 	Write bool
 	Claim *Claim
 	async bool // set by DoAsync: an attempt that starts releases its own bulkhead slot
@@ -93,7 +93,7 @@ type Guard struct {
 
 	//resgen:with sharedlimit.go
 	shared      SharedLimit // replaces limiter if there is a rate-limit-store
-	neverQueues bool        // not even a handler's call waits for a shared permit; set for a fallback endpoint
+	neverQueues bool        // set for a fallback endpoint, where even background work doesn't wait for a shared permit
 
 	//resgen:with adaptive.go
 	adaptive *overload.Limiter // nil without an adaptive limit
@@ -130,7 +130,7 @@ func New(name string, s Settings, log *slog.Logger) *Guard {
 	switch rate := s.RateLimit; {
 	case rate.Count == 0:
 	case s.MaxWait > 0:
-		// Not the bursty limiter: once a caller has waited, it saves up permits without limit while idle.
+		// Don't use the bursty limiter here: once a caller has waited, it accumulates unlimited permits while idle.
 		g.limiter = ratelimiter.NewSmooth[any](uint(rate.Count), rate.Per)
 	default:
 		// Calls that may not wait can't be spaced out: a smooth limiter would reject the second of two that coincide.
@@ -139,8 +139,8 @@ func New(name string, s Settings, log *slog.Logger) *Guard {
 	return g
 }
 
-// SetKillSwitch makes the guard call off before each attempt. While off returns true nothing is sent: calls go straight
-// to the fallback, or fail with ErrSwitchedOff. It must be quick. nil removes the kill switch.
+// SetKillSwitch sets off, a function that is called before each attempt and must be quick. While it returns true
+// nothing is sent: calls go straight to the fallback, or fail with ErrSwitchedOff. nil removes the kill switch.
 func (g *Guard) SetKillSwitch(off func(context.Context) bool) { g.killSwitch.Store(&off) }
 
 // Name is the dependency's name.
@@ -151,27 +151,27 @@ func (g *Guard) Settings() Settings { return g.settings }
 
 // Do runs attempt on the caller's goroutine, and again while the failure is transient and the call is repeatable.
 //
-// The attempt must obey its context and finish all its I/O before it returns. It classifies the dependency's
-// failures with Transient, Throttled, Broken, InFlight or Unusable. Do returns those, timeouts and rejections as an
-// *Error. Any other error is a business outcome, such as "no rows", and Do returns it unchanged.
+// The attempt must obey its context and finish all its I/O before it returns. It wraps the dependency's failures with Transient,
+// Throttled or InFlight, which are retried, or Broken or Unusable, which aren't. Do returns those, timeouts and rejections as an
+// *Error. Any other error is an application error, such as "no rows": Do returns it unchanged, and the breaker counts a success.
 func (g *Guard) Do(ctx context.Context, call Call, attempt func(context.Context) error) error {
 	r := g.beginCall(ctx, call)
 	r.try(ctx, attempt)
 	return g.finish(ctx, r, attempt)
 }
 
-func (g *Guard) beginCall(ctx context.Context, call Call) run {
-	g.budget.earn()
+func (g *Guard) beginCall(ctx context.Context, call Call) callState {
+	g.budget.creditCall()
 	deadline, _ := ctx.Deadline()
 	if !call.Held {
 		deadline = earlier(deadline, time.Now().Add(g.settings.TotalTimeout))
 	}
-	return run{guard: g, call: call, deadline: deadline}
+	return callState{guard: g, call: call, deadline: deadline}
 }
 
 // finish retries a call whose first attempt failed, and returns its result. Most calls succeed at once, so the retry
 // policy is set up only here.
-func (g *Guard) finish(ctx context.Context, r run, attempt func(context.Context) error) error {
+func (g *Guard) finish(ctx context.Context, r callState, attempt func(context.Context) error) error {
 	if r.retryable && r.call.Repeatable && g.settings.MaxRetries > 0 && !InWork(ctx) {
 		r = retry(ctx, r, attempt)
 	}
@@ -248,7 +248,7 @@ func (g *Guard) DoAsync(ctx context.Context, call Call, attempt func(ctx context
 type Stream struct {
 	// Context is for the stream's I/O. The guard's deadlines end it only while the stream is being opened.
 	Context context.Context
-	// Headers are the observer's, as from Guard.Headers.
+	// Headers are the trace headers to send, as returned by Guard.Headers.
 	Headers []string
 	// End ends Context and frees the bulkhead slot. So does the end of the caller's context.
 	End func()
@@ -278,7 +278,7 @@ func (g *Guard) Open(ctx context.Context, call Call, open func(Stream) error) er
 	})
 }
 
-// Headers returns the observer's headers for an attempt, as name, value, name, value. Without an observer there are none.
+// Headers returns the Observer's trace headers for an attempt, as name, value, name, value. Without an Observer there are none.
 func (g *Guard) Headers(attempt context.Context) []string {
 	//resgen:with observer.go
 	if observer := g.observer.Load(); observer != nil {
@@ -309,7 +309,7 @@ type unloggedCalls struct {
 	nextLog time.Time
 }
 
-// count counts one call. Once a period for each reason, it returns the number of calls to log; otherwise zero.
+// count records one call. Once per period for each reason, it returns the number of calls since the last log line, and otherwise 0.
 func (l *logLimiter) count(reason error) (calls int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -19,29 +19,29 @@ type Sender struct {
 	Peer Peer
 	// Send is the attempt, as for Do. It writes only to memory that the other Sender doesn't use.
 	Send func(context.Context) error
-	// Accept, which may be nil, gives the caller what a successful Send received. Calls to it never overlap, and none
-	// follows one that reports used. It reports false only if it failed and left the caller's memory unchanged.
+	// Accept, which may be nil, copies what a successful Send received to the caller. Calls to it never overlap, and there is no
+	// further call once one has returned used as true. It returns false only if it failed and left the caller's memory unchanged.
 	Accept func() (used bool, err error)
 }
 
-// HedgeOutcome says what became of a hedge that was due.
+// HedgeOutcome says what happened to a hedge after HedgeDelay had passed.
 type HedgeOutcome string
 
 // The outcomes of a hedge.
 const (
-	HedgeWon      HedgeOutcome = "won"      // it answered first
+	HedgeWon      HedgeOutcome = "won"      // it got a response before the first attempt did
 	HedgeLost     HedgeOutcome = "lost"     // it was sent, and failed or was too late
 	HedgeWithheld HedgeOutcome = "withheld" // the retry budget, the breaker or a limit kept it from being sent
 )
 
-// OnHedge makes the guard call report once for each hedge that is due. It must be quick.
+// OnHedge makes the guard call report once each time that a hedge is sent or withheld. report must be quick.
 func (g *Guard) OnHedge(report func(context.Context, HedgeOutcome)) { g.onHedge.Store(&report) }
 
-// DoHedged is Do for a read. If the first attempt has had no answer after HedgeDelay, it also sends the hedge that
-// newHedge returns, takes the first answer, and cancels the other attempt. Both have ended when it returns.
-// fromHedge says that the result is the hedge's. Retries use first, and aren't hedged.
+// DoHedged is Do for a read. If the first attempt has had no response after HedgeDelay, it also sends the hedge that
+// newHedge returns, uses whichever response comes first, and cancels the other attempt. Both have ended when it
+// returns. fromHedge says that the result is the hedge's. Retries use the Sender first, and aren't hedged.
 //
-// A write, a held call and a call under WithWork, such as a handler's, are never hedged.
+// A call with Write or Held set is never hedged, and neither is a call under WithWork, such as a message handler's.
 func (g *Guard) DoHedged(ctx context.Context, call Call, first Sender, newHedge func() Sender) (fromHedge bool, err error) {
 	call.Peer = first.Peer
 	unhedged := func(ctx context.Context) error {
@@ -64,7 +64,7 @@ func (g *Guard) DoHedged(ctx context.Context, call Call, first Sender, newHedge 
 	return fromHedge, g.finish(ctx, r, unhedged)
 }
 
-// hedgedTry is a call's first attempt and its hedge. Each passes the guard's policies on its own copy of the run.
+// hedgedTry is a call's first attempt and its hedge. Each goes through the guard's policies with its own copy of the callState.
 type hedgedTry struct {
 	guard        *Guard
 	first, hedge hedgedAttempt
@@ -75,22 +75,23 @@ type hedgedTry struct {
 
 	mu       sync.Mutex
 	due      bool           // the hedge's delay passed while the first attempt was in flight
-	winner   *hedgedAttempt // the one that answered or panicked first
+	winner   *hedgedAttempt // the attempt that got a response or panicked first
 	panicked any
 }
 
 type hedgedAttempt struct {
 	Sender
-	state    run
+	state    callState
 	deadline time.Time // zero until it is sent
 	ended    bool
 }
 
-// run keeps ctx from the executor, which would return at its end and leave both attempts running. The first attempt
-// gets ctx itself and not the executor's, so that if it loses, no other policy takes that for a caller who has left.
-func (h *hedgedTry) run(ctx context.Context) (_ run, fromHedge bool) {
+// run runs both attempts. It doesn't give ctx to failsafe-go's executor, which would return when ctx ended and leave
+// both attempts running. The first attempt gets ctx instead of the executor's context, so that if it loses, the other
+// policies don't mistake its cancellation for the caller giving up.
+func (h *hedgedTry) run(ctx context.Context) (_ callState, fromHedge bool) {
 	policy := hedgepolicy.NewBuilderWithDelayFunc(func(failsafe.ExecutionAttempt[bool]) time.Duration {
-		<-h.firstSent // time in this process's own queue doesn't show a slow dependency
+		<-h.firstSent // start the delay only now, since waiting for a local permit doesn't show a slow dependency
 		return h.guard.settings.HedgeDelay
 	}).CancelIf(func(final bool, _ error) bool { return final }).Build() // by default, even a failure would win
 
@@ -114,7 +115,7 @@ func (h *hedgedTry) run(ctx context.Context) (_ run, fromHedge bool) {
 	return h.result()
 }
 
-// admitHedge takes the hedge from the retry budget, if it is still wanted.
+// admitHedge reports whether the hedge is still needed and may be sent, and if so charges it to the retry budget.
 func (h *hedgedTry) admitHedge() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -122,7 +123,7 @@ func (h *hedgedTry) admitHedge() bool {
 		return false
 	}
 	h.due = true
-	// A cancelled probe counts as a failure, so a hedge's loser would open a half-open breaker again.
+	// A cancelled probe counts as a failure, so cancelling the slower attempt would reopen a half-open breaker.
 	if !h.guard.breaker.circuit.IsClosed() {
 		h.hedge.state.reason = ErrOpen
 		return false
@@ -133,18 +134,18 @@ func (h *hedgedTry) admitHedge() bool {
 		h.hedge.state.reason = ErrRetryBudget
 		return false
 	}
-	// It ends with the first attempt's deadline, so that a call's worst case is the same with and without hedging.
+	// The hedge has the first attempt's deadline, so that a call's worst-case duration is the same with and without hedging.
 	h.hedge.state.deadline, h.hedge.state.attempts, h.hedge.state.isHedge = h.first.deadline, 1, true
 	h.running.Add(1)
 	return true
 }
 
-// try runs on a goroutine of the policy's. It reports whether the other attempt is no longer needed.
+// try makes one attempt, on a goroutine that the hedge policy started. It reports whether the other attempt is no longer needed.
 func (h *hedgedTry) try(ctx, needed context.Context, a *hedgedAttempt) (final bool) {
 	defer h.running.Done()
 	defer func() {
 		panicked := recover()
-		if panicked != nil { // run panics again on the caller's goroutine, whose stack doesn't show the place
+		if panicked != nil { // run panics again on the caller's goroutine, so log the original stack here
 			h.guard.log.ErrorContext(ctx, "attempt panicked", "stack", string(debug.Stack()))
 		}
 		final = h.end(a, panicked)
@@ -168,7 +169,7 @@ func (h *hedgedTry) try(ctx, needed context.Context, a *hedgedAttempt) (final bo
 
 var errSuperseded = errors.New("the call's other attempt answered first")
 
-// accept makes the first attempt with an answer the winner. A business outcome, such as "not found", is an answer.
+// accept makes a the winner if it is the first attempt to get a response. An application error, such as "not found", counts as one.
 func (h *hedgedTry) accept(ctx context.Context, a *hedgedAttempt, err error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -199,12 +200,13 @@ func (h *hedgedTry) end(a *hedgedAttempt, panicked any) (final bool) {
 	default:
 		h.guard.budget.refund()
 	}
-	// A failure before the hedge is due goes to the retry policy and its backoff. hedgepolicy would wait for the delay to pass.
+	// If the first attempt fails before HedgeDelay, end now so that the retry policy takes over. Otherwise hedgepolicy
+	// would wait for the delay to pass.
 	return h.winner == a || !h.due
 }
 
-// result is the winner's. If both failed it is the first attempt's, unless the hedge's failure rules out a retry.
-func (h *hedgedTry) result() (r run, fromHedge bool) {
+// result returns the winner's state. If both failed it returns the first attempt's, unless the hedge's failure rules out a retry.
+func (h *hedgedTry) result() (r callState, fromHedge bool) {
 	first, hedge := h.first.state, h.hedge.state
 	if h.hedge.deadline.IsZero() {
 		return first, false

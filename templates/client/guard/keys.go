@@ -17,14 +17,14 @@ var ErrNoKey = errors.New("the call has no idempotency key")
 // Work identifies something that is run again if it fails: a message, a job's run or a saga's step.
 type Work struct {
 	Service   string
-	Component string // the consumer, job or saga
+	Component string // the name of the consumer, job or saga
 	Key       string // the same on every redelivery
-	// Repeated says that an earlier run may have started, so its calls may still be in flight. It changes no key.
+	// Repeated says that an earlier run may have started, so its calls may still be in flight. It doesn't affect idempotency keys.
 	Repeated bool
-	Request  bool // a caller is waiting, so limits don't treat it as background work
+	Request  bool // the work is an API request, so limits don't treat it as background work
 }
 
-// scope is what a context says about keys. It is one value, so that the innermost choice wins.
+// scope holds what a context's idempotency keys are made from. It is a single context value, so the innermost With call wins.
 type scope struct {
 	work      *Work
 	operation string
@@ -42,14 +42,14 @@ func scopeOf(ctx context.Context) scope {
 // InWork reports whether ctx comes from WithWork, as that of a message handler, a job or a saga's step does.
 func InWork(ctx context.Context) bool { return scopeOf(ctx).work != nil }
 
-// WithWork returns the context for one run of w, which these comments call a handler. Calls under it make one attempt,
-// since the whole handler is run again if it fails. Their idempotency keys derive from w.
+// WithWork returns the context for one run of w. The comments here call any such run a handler. Calls under the
+// context aren't retried, since the whole handler is run again if it fails. Their idempotency keys are derived from w.
 func WithWork(ctx context.Context, w Work) context.Context {
 	return context.WithValue(ctx, scopeKey{}, scope{work: &w, keys: &usedKeys{repeated: w.Repeated}})
 }
 
-// WithOperation names one effect of a handler, such as "charge", and replaces any name that ctx had. Give each effect
-// its own name, and keep it from release to release: a different name gives a different key.
+// WithOperation names one side effect of a handler, such as "charge", and replaces any name that ctx had. The name is
+// part of the idempotency key, so give each side effect its own name, and don't change it between releases.
 func WithOperation(ctx context.Context, name string) context.Context {
 	s := scopeOf(ctx)
 	s.operation = name
@@ -59,8 +59,8 @@ func WithOperation(ctx context.Context, name string) context.Context {
 	return context.WithValue(ctx, scopeKey{}, s)
 }
 
-// WithKey gives one effect the caller's own key, which is sent unchanged.
-// Outside a handler, WithOperation on the result derives a separate key from it for each name.
+// WithKey sets the idempotency key for one side effect. The key is sent unchanged. Outside a handler, calling
+// WithOperation on the returned context derives a separate key from it for each operation name.
 func WithKey(ctx context.Context, key string) context.Context {
 	s := scopeOf(ctx)
 	if s.work == nil && (s.key == nil || *s.key != key) {
@@ -96,7 +96,7 @@ func Key(ctx context.Context) (string, error) {
 	}
 }
 
-// deriveKey must never change: messages outlive releases, and a new key would repeat their effects.
+// deriveKey must never change its output: a message may be redelivered to a later release, and a new key would repeat its effects.
 func deriveKey(parts ...string) string {
 	var encoded []byte
 	for _, part := range parts { // with lengths, so that no two lists encode the same
@@ -111,7 +111,7 @@ func IsDerivedKey(key string) bool {
 	return len(key) == len("xxxxxxxx-xxxx-8xxx-xxxx-xxxxxxxxxxxx") && key[13:15] == "-8"
 }
 
-// RFC 9562, sections 4 and 5. Keys are UUIDs because some providers accept nothing else.
+// RFC 9562, sections 4 and 5. Keys are UUIDs because some APIs accept nothing else.
 const (
 	uuidSize   = 16
 	randomUUID = 4
@@ -124,28 +124,28 @@ func uuid(b [uuidSize]byte, version byte) string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
-// ErrKeyReused means that a call has the key of an earlier one, so the dependency would drop it as a duplicate.
-// Nothing was sent. It is also ErrNoKey.
+// ErrKeyReused means that a call has the idempotency key of an earlier one, so the dependency would drop it as a
+// duplicate. Nothing was sent. It also matches ErrNoKey.
 var ErrKeyReused = fmt.Errorf("%w of its own", ErrNoKey)
 
 // Effect describes a write that the dependency deduplicates by key.
 type Effect struct {
-	Key    string // empty for the key of the context
+	Key    string // if empty, the function Key supplies it from the context
 	Scope  any    // comparable; only effects with the same scope can collide
-	Target string // with Body, what tells this write from another
+	Target string // such as a method and URL; Target and Body together tell one write from another
 	Body   []byte
 	Opaque bool // Body is unknown, so this write can't be shown to equal an earlier one
 }
 
-// Claim is a key that one effect has reserved. A nil Claim is a call with no key.
+// Claim is an idempotency key that ClaimKey has reserved for one write. A nil Claim stands for a call with no key.
 type Claim struct {
 	Key string
 	use *keyUse
 }
 
-// ClaimKey reserves a key for the rest of the handler's run or, outside a handler, of the WithKey context.
-// It fails with ErrKeyReused if the key has been used for other content, or if its claim is still held: two equal
-// items in a loop are two effects. Only under the caller's own key is an equal call taken as a deliberate replay.
+// ClaimKey reserves e's key for the rest of the handler's run or, outside a handler, of the WithKey context. It fails with
+// ErrKeyReused if the key was used for different content, or by a call that is in flight or has succeeded: two equal items
+// in a loop are two separate writes. If the caller supplied the key, an identical call is allowed as a deliberate repeat.
 func (g *Guard) ClaimKey(ctx context.Context, e Effect) (_ *Claim, err error) {
 	key := e.Key
 	if key == "" {
@@ -180,8 +180,8 @@ func (c *Claim) Release() {
 	}
 }
 
-// Conflict classifies err, a 409 or its equivalent. If the dependency said when to come back, or an earlier attempt
-// under the key may have arrived, that attempt is still in flight. Otherwise err is a refusal, and is returned unchanged.
+// Conflict classifies err, a 409 or its equivalent. If the dependency said when to retry, or an earlier attempt with this key may
+// have arrived, err is wrapped with InFlight and so is retried. Otherwise it is an application error, and is returned unchanged.
 func (c *Claim) Conflict(err error, retryAfter time.Duration) error {
 	if c == nil || retryAfter == 0 && !c.use.unknown.Load() {
 		return err
@@ -190,15 +190,15 @@ func (c *Claim) Conflict(err error, retryAfter time.Duration) error {
 }
 
 // InFlightError is the cause of a call that failed while the dependency was still working on an earlier attempt.
-// It doesn't unwrap, so that code which looks for a 4xx doesn't take it for a refusal.
+// It has no Unwrap, so that code which looks for a 4xx doesn't conclude that the request was rejected.
 type InFlightError struct{ Conflict error }
 
 func (e *InFlightError) Error() string {
 	return "an earlier attempt is still in flight: " + e.Conflict.Error()
 }
 
-// KeyError returns the first ErrKeyReused of this run, if any. Whatever runs a handler checks it before committing,
-// so that a handler which ignores the error can't lose an effect.
+// KeyError returns the first ErrKeyReused of this handler's run, if any. The code that runs a handler checks it
+// before committing, so that a write isn't silently lost if the handler ignores the error.
 func KeyError(ctx context.Context) error {
 	if keys := scopeOf(ctx).keys; keys != nil && keys.reused.Load() != nil {
 		return *keys.reused.Load()
@@ -215,7 +215,7 @@ type usedKeys struct {
 	uses     map[keyID]*keyUse
 
 	//resgen:with sharedlimit.go
-	hadPermit atomic.Bool // from a rate limit that replicas share
+	hadPermit atomic.Bool // some call got a permit from a rate limit that replicas share
 }
 
 type keyID struct {
@@ -227,7 +227,7 @@ type keyID struct {
 type keyUse struct {
 	digest  [sha256.Size]byte
 	held    atomic.Bool // its call is in flight or has succeeded
-	unknown atomic.Bool // an attempt under this key may have arrived without an answer
+	unknown atomic.Bool // an attempt with this key may have arrived, but got no response
 }
 
 func (k *usedKeys) claim(id keyID, e Effect, replay bool) (_ *keyUse, ok bool) {

@@ -13,14 +13,14 @@ import (
 type Observer interface {
 	// Attempt is called when an attempt starts. The attempt runs under the returned context, and then done is called.
 	Attempt(ctx context.Context, a Attempt) (_ context.Context, done func(Outcome))
-	// Inject names the headers that carry an attempt's context to the dependency.
+	// Inject calls set for each header that carries an attempt's trace context to the dependency.
 	Inject(ctx context.Context, set func(name, value string))
-	// Rejected reports an attempt that wasn't made, for ErrOpen, ErrFull, ErrRateLimited, ErrSwitchedOff or ErrRetryBudget,
-	// or for ErrUnavailable while a rate-limit-store is down.
+	// Rejected reports an attempt that wasn't made. The reason is ErrOpen, ErrFull, ErrRateLimited, ErrSwitchedOff or
+	// ErrRetryBudget, or ErrUnavailable while the store of a shared rate limit is down.
 	Rejected(ctx context.Context, dependency string, reason error)
 	// BreakerChanged gives the new state: "open", "half-open" or "closed". A breaker starts closed.
 	BreakerChanged(dependency, state string)
-	// FellBack reports an answer that a fallback gave.
+	// FellBack reports that a call got its result from a fallback.
 	FellBack(ctx context.Context, d Degradation)
 }
 
@@ -31,21 +31,21 @@ type Attempt struct {
 	Peer                  Peer // may be nil
 }
 
-// Fallback says where an answer comes from when the dependency gives none. The zero value is no fallback.
+// Fallback says where a call's result comes from when the dependency fails. The zero value is no fallback.
 type Fallback string
 
-// Degradation describes an answer that a fallback gave.
+// Degradation describes a result that came from a fallback instead of the dependency.
 type Degradation struct {
 	Fallback Fallback
-	Age      time.Duration // of a stale answer
-	Failure  *Error        // what the caller would have got without it; this names the dependency
+	Age      time.Duration // how old the cached response was, for the stale fallback
+	Failure  *Error        // what the caller would have got without the fallback; it names the dependency
 }
 
 // Outcome is how an attempt ended.
 type Outcome struct {
-	// Reason is nil if the dependency answered, and otherwise ErrFailed, ErrTimeout, ErrThrottled or context.Canceled.
+	// Reason is nil if the dependency responded normally, and otherwise ErrFailed, ErrTimeout, ErrThrottled or context.Canceled.
 	Reason error
-	// Cause is what the attempt returned. With no Reason it is nil, or an answer such as "no rows".
+	// Cause is what the attempt returned. If Reason is nil, it is nil or an application error such as "no rows".
 	Cause error
 }
 
@@ -61,19 +61,19 @@ func (g *Guard) SetObserver(o Observer) {
 var errPanicked = errors.New("the attempt panicked")
 
 // observe tells the observer that an attempt starts. If the attempt panics, r.cause stays errPanicked.
-func (r *run) observe(ctx context.Context, o Observer) (_ context.Context, done func(Outcome)) {
+func (r *callState) observe(ctx context.Context, o Observer) (_ context.Context, done func(Outcome)) {
 	r.cause = errPanicked
 	return o.Attempt(ctx, Attempt{Dependency: r.guard.name, Operation: r.call.Operation, Number: r.attempts + 1, Peer: r.call.Peer})
 }
 
-func (r *run) outcome() Outcome {
+func (r *callState) outcome() Outcome {
 	if errors.Is(r.cause, errPanicked) {
 		return Outcome{Reason: ErrFailed, Cause: r.cause}
 	}
 	return Outcome{Reason: r.reason, Cause: r.cause}
 }
 
-func (r *run) rejected(ctx context.Context, reason error) {
+func (r *callState) rejected(ctx context.Context, reason error) {
 	callerEnded := errors.Is(reason, context.Canceled) || errors.Is(reason, ErrTimeout)
 	if observer := r.guard.observer.Load(); observer != nil && !callerEnded && !r.isHedge {
 		(*observer).Rejected(ctx, r.guard.name, reason)

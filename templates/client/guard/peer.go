@@ -4,7 +4,7 @@ package guard
 
 import "net/url"
 
-// Peer is the other end of a call.
+// Peer describes the server that a call goes to, for metrics and traces.
 type Peer interface {
 	// URL is where the call goes, with any credentials masked.
 	URL() *url.URL

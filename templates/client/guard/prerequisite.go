@@ -13,8 +13,8 @@ type Prerequisite struct {
 	dependency *Guard
 }
 
-// NewPrerequisite returns a guard with its own policies, which obeys the dependency's kill switch.
-// Its name is the dependency's, followed by the noun.
+// NewPrerequisite returns a guard that has its own policies, but obeys the dependency's kill switch. Its name is the
+// dependency's name followed by noun, as in "payments token".
 func NewPrerequisite(dependency *Guard, noun string, s Settings) Prerequisite {
 	g := New(dependency.name+" "+noun, s, dependency.baseLog)
 	g.SetKillSwitch(func(ctx context.Context) bool {
@@ -24,24 +24,25 @@ func NewPrerequisite(dependency *Guard, noun string, s Settings) Prerequisite {
 	return Prerequisite{g, dependency}
 }
 
-// Unmet returns the failure of a call to the dependency that wasn't sent, because the prerequisite failed with cause
-// or because the caller stopped waiting for it. The dependency's fallback applies to it, and its breaker isn't told.
+// Unmet returns the error for a call to the dependency that wasn't sent, because the prerequisite failed with cause or
+// the caller stopped waiting for it. The error triggers the dependency's fallback, but doesn't count against its breaker.
 func (p Prerequisite) Unmet(cause error) error {
 	err := &Error{Dependency: p.dependency.name, Reason: ErrFailed, Cause: cause}
 	if failure, failed := errors.AsType[*Error](cause); failed {
-		err.Reason, err.Cause = failure.Reason, unmet{failure}
+		err.Reason, err.Cause = failure.Reason, prerequisiteError{failure}
 	}
 	return err
 }
 
-// unmet keeps the prerequisite's failure in the text of the dependency's, which leaves out a cause that equals its reason.
-type unmet struct{ failure *Error }
+// prerequisiteError wraps the prerequisite's failure so that its text appears in the dependency's error. Error.Error
+// omits a cause that equals the reason.
+type prerequisiteError struct{ failure *Error }
 
-func (u unmet) Error() string { return "not sent: " + u.failure.Error() }
-func (u unmet) Unwrap() error { return u.failure }
+func (u prerequisiteError) Error() string { return "not sent: " + u.failure.Error() }
+func (u prerequisiteError) Unwrap() error { return u.failure }
 
-// Resent corrects err, the result of a call that was made again after the dependency had refused its credentials.
-// The first call was sent, and one of its attempts may have taken effect.
+// Resent adjusts err, the result of a call that was repeated after the dependency had refused its credentials. It
+// adds the first call to Attempts, and sets ErrOutcomeUnknown if one of that call's attempts may have taken effect.
 func (Prerequisite) Resent(err error, claim *Claim) error {
 	failure, failed := err.(*Error) //nolint:errorlint // a wrapped one is another dependency's
 	if !failed {

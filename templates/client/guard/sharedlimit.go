@@ -11,14 +11,15 @@ import (
 
 // SharedLimit is a rate limit that all replicas share. Package fleetlimit implements it.
 type SharedLimit interface {
-	// Acquire waits for a permit, for at most maxWait, and never takes one that is due after the deadline.
-	// It returns nil, or an error from RateLimited or Unavailable.
+	// Acquire waits for a permit, for at most maxWait, and never takes one that could only be used after the deadline. It
+	// returns nil, or an error from RateLimited or Unavailable.
 	Acquire(ctx context.Context, maxWait time.Duration, deadline time.Time) error
-	// AcquireInBackground is Acquire for work that waits until the deadline, and leaves room for other calls.
+	// AcquireInBackground is Acquire for background work. It may wait until the deadline, and leaves permits for other calls.
 	AcquireInBackground(ctx context.Context, deadline time.Time) error
 }
 
-// RateLimited is a SharedLimit's refusal. No permit can be had for the time given, which is zero if it is unknown.
+// RateLimited returns the error with which a SharedLimit refuses a permit. wait is the time until one may be
+// available, or zero if that is unknown.
 func RateLimited(wait time.Duration) error {
 	return &Error{Reason: ErrRateLimited, notBefore: time.Now().Add(wait)}
 }
@@ -33,17 +34,17 @@ func (g *Guard) ShareRateLimit(limitOf func(*Guard) SharedLimit) {
 }
 
 // acquireShared takes a permit of the shared limit, if there is one, or returns the reason for rejecting the attempt.
-func (r *run) acquireShared(ctx context.Context) error {
+func (r *callState) acquireShared(ctx context.Context) error {
 	limit := r.guard.shared
 	if limit == nil {
 		return nil
 	}
 	var err error
-	wait := r.waitForPermit(ctx)
+	wait := r.sharedPermitWait(ctx)
 	inBackground := !r.guard.neverQueues && wait > 0
 	if inBackground {
 		err = limit.AcquireInBackground(ctx, time.Now().Add(wait))
-		if deadline, ok := ctx.Deadline(); ok && !r.call.Held { // total-timeout starts with the permit
+		if deadline, ok := ctx.Deadline(); ok && !r.call.Held { // total-timeout starts when the permit is granted
 			r.deadline = earlier(deadline, time.Now().Add(r.guard.settings.TotalTimeout))
 		}
 	} else {
@@ -56,13 +57,13 @@ func (r *run) acquireShared(ctx context.Context) error {
 			keys.hadPermit.Store(true)
 		}
 		if inBackground { // the kill switch may have been turned on during its long wait
-			return r.switchedOff(ctx)
+			return r.checkKillSwitch(ctx)
 		}
 		return nil
 	}
 	r.nextProbe = refusal.nextProbe
-	// A consumer holds a message without limit while its errors have a RetryAfter. A handler that has already had a
-	// permit may need more than any run can get, so its error has none.
+	// A consumer keeps a message and reruns its handler indefinitely while the errors have a RetryAfter. A handler that
+	// has already had a permit may need more permits than one run can ever get, so its error has no RetryAfter.
 	if refusal.notBefore.After(r.notBefore) && (keys == nil || !keys.hadPermit.Load()) {
 		r.notBefore = refusal.notBefore
 	}
@@ -72,12 +73,12 @@ func (r *run) acquireShared(ctx context.Context) error {
 	return cmp.Or(r.endReason(ctx), refusal.Reason)
 }
 
-// waitForPermit is how long a handler, job or saga step waits, which is what slows its worker down to the limit. It isn't
-// positive for any other caller, or for work that has no time to spare. Those wait for max-wait.
+// sharedPermitWait returns how long a message handler, job or saga step may wait for a permit. This waiting slows its worker down
+// to the rate limit. The result is zero or less for any other caller, and for work with no time to spare. Those wait for max-wait.
 //
-// Work keeps half of its time, and a whole attempt-timeout, because running out of time would count as its own failure.
-// Work with no deadline has the call's total-timeout, which the outbox's claim on a batch relies on.
-func (r *run) waitForPermit(ctx context.Context) time.Duration {
+// The wait leaves at least half of the remaining time, and a full attempt-timeout, because running out of time would count as a
+// failure of the work. Work without a deadline is given total-timeout. The outbox relies on that bound when it locks a batch.
+func (r *callState) sharedPermitWait(ctx context.Context) time.Duration {
 	if work := scopeOf(ctx).work; work == nil || work.Request {
 		return 0
 	}

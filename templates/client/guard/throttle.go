@@ -9,8 +9,8 @@ import (
 	"github.com/failsafe-go/failsafe-go/circuitbreaker"
 )
 
-// ErrClientThrottled is the reason for an attempt that client-side throttling shed. It is also ErrOpen, since the same
-// follows from both: nothing was sent, a fallback answers, and background work waits without using up an attempt.
+// ErrClientThrottled is the Error.Reason of an attempt that client-side throttling rejected. It also matches ErrOpen, since
+// it has the same consequences: nothing was sent, any fallback runs, and background work waits without using up an attempt.
 var ErrClientThrottled = error(clientThrottled{})
 
 type clientThrottled struct{}
@@ -20,10 +20,10 @@ func (clientThrottled) Error() string {
 }
 func (clientThrottled) Unwrap() error { return ErrOpen }
 
-// Label is the reason in the metric of rejections.
+// Label returns the value of the reason label in the metric of rejected calls.
 func (clientThrottled) Label() string { return "throttle" }
 
-// throttledCircuit sheds a share of the attempts while its breaker is closed. The breaker's lock guards it.
+// throttledCircuit wraps a breaker, and rejects a fraction of the attempts while it is closed. breaker.mu protects it.
 type throttledCircuit struct {
 	circuitbreaker.CircuitBreaker[any]
 	builder adaptivethrottler.Builder[any]
@@ -37,7 +37,7 @@ func (b *breaker) throttle(s Settings) {
 	c := &throttledCircuit{CircuitBreaker: b.circuit, window: s.window()}
 	c.builder = adaptivethrottler.NewBuilder[any]().
 		WithFailureRateThreshold(s.ThrottleFailureRate, uint(s.BreakerMinCalls), c.window).
-		// The share that is shed is below the share that fails, so the breaker opens before this cap is reached.
+		// The fraction rejected is below the fraction that fails, so the breaker opens before this maximum is reached.
 		WithMaxRejectionRate(s.BreakerFailureRate)
 	b.circuit, b.throttled = c, c
 }
@@ -50,27 +50,27 @@ func (b *breaker) sheds() bool {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	// failsafe-go drops old results only when it records a new one, so after an idle period it would shed because of them.
+	// failsafe-go drops old results only when it records a new one, so after an idle period it would throttle on outdated failures.
 	return c.throttler != nil && time.Since(c.lastResult) < c.window && !c.throttler.TryAcquirePermit()
 }
 
 func (c *throttledCircuit) RecordSuccess() {
 	c.CircuitBreaker.RecordSuccess()
-	if c.counts() {
+	if c.readyToRecord() {
 		c.throttler.RecordSuccess()
 	}
 }
 
 func (c *throttledCircuit) RecordFailure() {
 	c.CircuitBreaker.RecordFailure()
-	if c.counts() {
+	if c.readyToRecord() {
 		c.throttler.RecordFailure()
 	}
 }
 
-// counts reports whether the throttler takes a result. Once the breaker opens it forgets them all, so that no probe is
-// shed, and a dependency that has recovered gets every call at once.
-func (c *throttledCircuit) counts() bool {
+// readyToRecord reports whether the throttler should record a result, and creates the throttler if needed. When the breaker
+// opens the throttler is discarded, so that no probe is throttled and a dependency that has recovered gets all calls at once.
+func (c *throttledCircuit) readyToRecord() bool {
 	if !c.IsClosed() {
 		c.throttler = nil
 		return false
@@ -82,7 +82,7 @@ func (c *throttledCircuit) counts() bool {
 	return true
 }
 
-// Close is an operator's reset.
+// Close is called when an operator resets the breaker.
 func (c *throttledCircuit) Close() {
 	c.throttler = nil
 	c.CircuitBreaker.Close()

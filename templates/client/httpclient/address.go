@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// base is the URL variable, with the parts that may be credentials kept apart. No error in this file quotes a URL.
+// base is the client's parsed URL setting. The userinfo and query, which may be credentials, are separate. No error here quotes a URL.
 type base struct {
 	url   *url.URL
 	user  *url.Userinfo
@@ -18,7 +18,7 @@ type base struct {
 
 var (
 	errFragment = errors.New("has a #, after which nothing would be sent; write it as %23, or escape values with url.PathEscape")
-	// url.PathEscape leaves dots alone, so an id from outside could otherwise address another resource.
+	// url.PathEscape doesn't escape dots, so an untrusted id could otherwise address another resource.
 	errDotSegment = errors.New(`has a "." or ".." segment, which the server would resolve to another path`)
 )
 
@@ -66,7 +66,7 @@ func (b base) resolve(ref *url.URL) (*url.URL, error) {
 	case ref == nil:
 		return nil, errors.New("is missing")
 	case !isHTTP(ref) && (ref.Scheme != "" || ref.Host != ""):
-		// By now net/url has lowercased what it took for a scheme, so "batchJobs:run" can't be recovered.
+		// net/url has already lowercased what it parsed as a scheme, so a path such as "batchJobs:run" can't be recovered.
 		return nil, errors.New("must start with http:// or https:// and a host, or be a path; start a path that has a colon with one slash")
 	case ref.Fragment != "":
 		return nil, errFragment
@@ -106,8 +106,8 @@ func hasDotSegment(path string) bool {
 // notInPath matches what RFC 3986, section 3.3, doesn't allow in a path.
 var notInPath = regexp.MustCompile(`[^\w\-.~!$&'()*+,;=:@/%]+`)
 
-// keepEscapes escapes what u's author left unescaped. Given a path with both %2F and a character such as ü, net/url
-// discards the author's escapes and sends a real slash. It sends a space in a query as it is, which breaks the request.
+// keepEscapes escapes the characters in u that need it, and keeps existing escapes. Given a path with both %2F and a character such
+// as ü, net/url would turn the %2F into a real slash. It would also send a space in a query unescaped, which breaks the request.
 func keepEscapes(u *url.URL) *url.URL {
 	if u.RawPath == "" && !strings.Contains(u.RawQuery, " ") {
 		return u
@@ -120,7 +120,7 @@ func keepEscapes(u *url.URL) *url.URL {
 	return &escaped
 }
 
-// healthURL reads a leading slash as the host's root, since health endpoints are seldom under an API's prefix.
+// healthURL resolves the health path. A leading slash means the host's root, since health endpoints are seldom under an API's prefix.
 func (b base) healthURL(path string) (*url.URL, error) {
 	ref, err := parsePath(path)
 	if err != nil || ref.Scheme != "" || ref.Host != "" {
@@ -147,15 +147,15 @@ func (b base) withQuery(u *url.URL) *url.URL {
 	return &merged
 }
 
-// shownPath is u's path without the base's, which for a webhook is the credential. under reports whether it had that prefix.
-func (b base) shownPath(u *url.URL) (path string, under bool) {
+// pathWithoutBase removes the base URL's path, which may be a secret as in a webhook URL. under reports whether u had that prefix.
+func (b base) pathWithoutBase(u *url.URL) (path string, under bool) {
 	if rest, under := strings.CutPrefix(u.EscapedPath()+"/", joinPath(b.url.EscapedPath(), "")); under {
 		return "/" + strings.TrimSuffix(rest, "/"), true
 	}
 	return u.EscapedPath(), false
 }
 
-// Matches of publicPrefix, such as /api/v2, are the base paths that can't be credentials.
+// publicPrefix matches the base paths that can't be credentials, such as /api/v2.
 var publicPrefix = regexp.MustCompile(`^(/(api|v\d{1,2}((alpha|beta)\d?)?))*/?$`)
 
 func isHTTP(u *url.URL) bool {

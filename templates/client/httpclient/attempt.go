@@ -25,19 +25,19 @@ import (
 // maxRedirects is the limit of net/http's own client.
 const maxRedirects = 10
 
-// call is one request as it is sent on every attempt, and the latest attempt's answer.
+// call holds one request, which is the same on every attempt, and the latest attempt's response.
 type call struct {
 	client  *Client
 	request http.Request // without a context, and with a body only if that is streamed
 	body    []byte
 	claim   *guard.Claim // nil if the request has no idempotency key
 
-	repeatable, keyed bool   // it may be retried; it needs a key
+	repeatable, keyed bool   // repeatable: it may be retried; keyed: it needs an idempotency key
 	keyHeader         string // in lower case
 
 	response *http.Response // nil if none came
 	received []byte
-	reader   memoryBody // over received, for the caller
+	reader   memoryBody // reads received, as the body of the response that the caller gets
 
 	//resgen:with guard/observer.go
 	traceHeaders []string // of the latest attempt
@@ -47,8 +47,8 @@ type memoryBody struct{ bytes.Reader }
 
 func (*memoryBody) Close() error { return nil }
 
-// attempt sends the request and reads the whole answer. Redirects are followed here, so that all the hops share
-// one deadline, one permit and one key.
+// attempt sends the request and reads the whole response. Redirects are followed here, so that all the hops share one
+// deadline, one bulkhead slot and one idempotency key.
 func (c *call) attempt(ctx context.Context) error {
 	//resgen:with guard/observer.go
 	c.traceHeaders = c.client.guard.Headers(ctx)
@@ -91,8 +91,8 @@ func (c *call) send(ctx context.Context, target *url.URL) error {
 	}
 	if len(c.body) > 0 {
 		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(c.body)), int64(len(c.body))
-		// GetBody lets net/http resend what never reached the server. It would also resend a safe method after a drop
-		// and, on HTTP/2, which needs TLS here, anything after a protocol error: the server may have acted on those.
+		// GetBody lets net/http resend a request that never reached the server. It would also resend a safe method after a dropped
+		// connection and, on HTTP/2 (https only), any request after a protocol error. The server may have acted on those requests.
 		if !safe(req.Method) && (c.repeatable || target.Scheme == "http") {
 			req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(c.body)), nil }
 		}
@@ -104,7 +104,7 @@ func (c *call) send(ctx context.Context, target *url.URL) error {
 	c.response = resp
 	if resp.StatusCode == http.StatusSwitchingProtocols {
 		_ = resp.Body.Close()
-		// Such a body is the bare connection, which no deadline would interrupt.
+		// The body of a 101 is the raw connection, which no deadline would interrupt.
 		return guard.Unusable(c.describe(errors.New("the client can't switch protocols")))
 	}
 	return nil
@@ -122,12 +122,12 @@ func (c *call) receive() (err error) {
 	if resp.ContentLength <= limit {
 		if c.received, err = readAll(resp, limit+1); err != nil {
 			err = fmt.Errorf("reading the body of a %d: %w", resp.StatusCode, withoutAddress(err))
-			return guard.ByStatus(c.describe(err), http.StatusBadGateway, retryAfter(resp.Header)) // as a proxy would report it
+			return guard.ByStatus(c.describe(err), http.StatusBadGateway, retryAfter(resp.Header)) // a cut-off body is treated like a 502
 		}
 	}
 	if resp.ContentLength > limit || int64(len(c.received)) > limit {
 		err := c.describe(fmt.Errorf("%w: a %d of more than %d bytes", ErrTooLarge, resp.StatusCode, limit))
-		// A proxy's long error page is still a 503.
+		// An oversized error page, such as a proxy's 503, is still classified by its status.
 		return cmp.Or(c.classifyStatus(err), guard.Unusable(err))
 	}
 	return nil
@@ -146,8 +146,8 @@ func readAll(resp *http.Response, limit int64) ([]byte, error) {
 	return body[:n], err
 }
 
-// redirect returns where to go next, or nil if the response is the answer. Another origin would be handed the
-// caller's credentials, and a POST turned into a GET would look like a success.
+// redirect returns the next URL, or nil if the response is final. It doesn't follow a redirect to another origin,
+// which would get the caller's credentials, or one that turns a POST into a GET, which would look like a success.
 func (c *call) redirect(from *url.URL) *url.URL {
 	if c.request.Body != nil { // a streamed body can't be sent again
 		return nil
@@ -176,7 +176,7 @@ func (c *call) redirect(from *url.URL) *url.URL {
 }
 
 func (c *call) describe(err error) error {
-	path, _ := c.client.base.shownPath(c.request.URL)
+	path, _ := c.client.base.pathWithoutBase(c.request.URL)
 	return fmt.Errorf("%s %s: %w", c.request.Method, path, err)
 }
 
@@ -217,7 +217,7 @@ func withoutAddress(err error) error {
 	return err
 }
 
-// classifyStatus classifies err by the response's status. It returns nil if the status is a success or a business outcome.
+// classifyStatus wraps err to tell the guard how to treat the status. It returns nil for a success or an application error, like 404.
 func (c *call) classifyStatus(err error) error {
 	if err == nil {
 		return nil
@@ -225,7 +225,7 @@ func (c *call) classifyStatus(err error) error {
 	wait := retryAfter(c.response.Header)
 	if c.response.StatusCode == http.StatusConflict {
 		if c.response.Header.Get("Retry-After") != "" {
-			wait = max(wait, time.Nanosecond) // "0" also means "come back"
+			wait = max(wait, time.Nanosecond) // "Retry-After: 0" also asks for a retry
 		}
 		err = c.claim.Conflict(err, wait)
 	}
@@ -235,7 +235,7 @@ func (c *call) classifyStatus(err error) error {
 	return err
 }
 
-// classifyTransport classifies err, which describes cause, net/http's reason for having no response.
+// classifyTransport wraps err according to cause, the error from net/http when no response came. Only guard.Transient is retried.
 func classifyTransport(err, cause error) error {
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](cause)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](cause)
@@ -264,7 +264,7 @@ func retryAfter(header http.Header) time.Duration {
 			wait = max(wait, time.Duration(min(seconds, longestRetryAfter.Seconds())*float64(time.Second))) // a unit conversion
 		} else if date, err := http.ParseTime(text); err == nil {
 			wait = max(wait, time.Until(date))
-			// The date is by the dependency's clock, which may be behind this one.
+			// The date is on the dependency's clock, which may be behind the local one.
 			if theirNow, err := http.ParseTime(header.Get("Date")); err == nil {
 				wait = max(wait, date.Sub(theirNow))
 			}

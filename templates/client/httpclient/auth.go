@@ -8,7 +8,7 @@ import (
 	"github.com/resgen/resgen/templates/client/clientauth"
 )
 
-// authHeader returns the header that carries the credentials. Its error names their variable.
+// authHeader returns the header that carries the credentials. Its error names the environment variable that is wrong.
 func authHeader(spec Spec, s Settings) (clientauth.Header, error) {
 	header, err := s.Credentials.Header(spec.Auth, spec.AuthHeader)
 	if err != nil {

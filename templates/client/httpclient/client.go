@@ -1,7 +1,7 @@
-// Package httpclient calls one HTTP dependency through its guard, on a connection pool of its own.
+// Package httpclient calls one HTTP dependency, on its own connection pool, with package guard's timeouts, retries and breaker.
 //
-// Both bodies are held in memory: the request's so that every attempt sends the same bytes, and the response's so
-// that a body that stalls or is cut short is a failed attempt like any other. Stream is for bodies too large for that.
+// Both bodies are held in memory: the request's so that every attempt sends the same bytes, and the response's so that a
+// body that stalls or is cut short is a failed attempt like any other. Use Client.Stream for bodies too large for that.
 package httpclient
 
 import (
@@ -21,7 +21,7 @@ import (
 	"github.com/resgen/resgen/templates/client/stale"
 )
 
-// Spec holds the choices made in resgen.yaml that aren't read from the environment.
+// Spec holds the client's settings that are fixed in resgen.yaml, as opposed to read from the environment.
 type Spec struct {
 	Name string
 	// Keyed says that the dependency deduplicates on Idempotency-Key, which makes POST and PATCH safe to repeat.
@@ -30,7 +30,7 @@ type Spec struct {
 	KeyHeader string
 
 	//resgen:with operations.go
-	Operations *OperationTable // set if an OpenAPI document decides for each operation
+	Operations *OperationTable // set if an OpenAPI document says which operations may be retried
 
 	//resgen:with auth.go
 	Auth       clientauth.Scheme
@@ -43,7 +43,7 @@ type Spec struct {
 
 	//resgen:with fallback.go
 	Fallback guard.Fallback
-	// StaleStore, if set, keeps stale answers instead of memory. Service keeps them apart from other services'.
+	// StaleStore, if set, replaces memory as the stale fallback's cache. Service is part of its keys, so services can share it.
 	StaleStore stale.Store
 	Service    string
 }
@@ -54,7 +54,7 @@ type Settings struct {
 	URL             string        `env:"URL"`
 	MaxResponseSize int64         `env:"MAX_RESPONSE_SIZE"`
 	HealthPath      string        `env:"HEALTH_PATH"`  // empty: Check only connects
-	KeyLifetime     time.Duration `env:"KEY_LIFETIME"` // how long the dependency remembers a key; for the validation rules
+	KeyLifetime     time.Duration `env:"KEY_LIFETIME"` // how long the dependency remembers idempotency keys; used only in validation
 	TLS             tlsfiles.Files
 
 	//resgen:with auth.go fallback.go
@@ -147,7 +147,7 @@ func newPool(s Settings, tlsConfig *tls.Config) *http.Transport {
 		TLSHandshakeTimeout: s.TotalTimeout,
 		MaxIdleConns:        s.MaxConcurrent,
 		MaxIdleConnsPerHost: s.MaxConcurrent,
-		// An idle connection outlasts any backoff and any open breaker.
+		// Keep idle connections for longer than any retry backoff plus the time that the breaker stays open.
 		IdleConnTimeout:   s.TotalTimeout + s.BreakerOpen,
 		ForceAttemptHTTP2: true,
 		// On HTTP/2 a timeout ends only its stream. Without pings a dead connection would be used for every later call.
@@ -158,7 +158,7 @@ func newPool(s Settings, tlsConfig *tls.Config) *http.Transport {
 // HTTPClient returns a client for an SDK or generated code to run on. Turn the SDK's own retries off.
 //
 // net/http quotes the request's URL, query included, in this client's errors. The service's logger masks the query,
-// but other output may not. A credential in the URL variable's query never appears in them.
+// but other output may not. The query of Settings.URL, which may hold a credential, never appears in these errors.
 func (c *Client) HTTPClient() *http.Client {
 	return &http.Client{
 		Transport: c,
@@ -167,13 +167,13 @@ func (c *Client) HTTPClient() *http.Client {
 	}
 }
 
-// BaseURL is the address to give an SDK. It lacks the URL variable's userinfo and query, which the client adds itself.
+// BaseURL is the address to give an SDK. It is Settings.URL without the userinfo and query, which the client adds itself.
 func (c *Client) BaseURL() string { return c.base.url.String() }
 
-// Keyed reports whether unsafe requests carry an Idempotency-Key and are retried.
+// Keyed reports whether POST and PATCH requests carry an Idempotency-Key and are retried.
 func (c *Client) Keyed() bool { return c.spec.Keyed }
 
-// Spec returns the choices that the client was built with.
+// Spec returns the Spec that was passed to New.
 func (c *Client) Spec() Spec { return c.spec }
 
 // Guard returns the client's guard, on which to set a kill switch or an observer.

@@ -21,22 +21,22 @@ import (
 	"github.com/resgen/resgen/templates/client/stale"
 )
 
-// DegradedHeader is on each response that a fallback gave, and says which kind. guard.Watch tells the same to
-// code that never sees the response.
+// DegradedHeader is set on each response that came from a fallback, and its value is the kind of fallback. Code that
+// never sees the response can get the same information from guard.Watch.
 const DegradedHeader = "X-Degraded"
 
-// FallbackFunc answers instead of the dependency. To let the call fail, it returns the failure.
+// FallbackFunc returns a response when the dependency has failed. To let the call fail, it returns failure as its error.
 type FallbackFunc func(req *http.Request, failure *guard.Error) (*http.Response, error)
 
-// SetFallback replaces the function of a client whose fallback is custom. Call it before the first request.
-// On any other client it logs an error, since the function would never be called.
+// SetFallback sets the fallback function of a client that has fallback: custom in resgen.yaml. Call it before the
+// first request. On any other client it logs an error, since the function would never be called.
 func (c *Client) SetFallback(f FallbackFunc) {
 	if c.guard.AcceptsCustomFallback(c.spec.Fallback) {
 		c.fallback.custom = f
 	}
 }
 
-// fallbacks has at most one of its fields set.
+// fallbacks holds a client's fallback: a cache of earlier responses, a second endpoint or a function. At most one field is set.
 type fallbacks struct {
 	stale    *stale.Cache
 	endpoint *Client
@@ -71,7 +71,7 @@ func (f *fallbacks) close(ctx context.Context) {
 	f.stale.Close(ctx)
 }
 
-// JSONResponse is a 200 for a FallbackFunc to return.
+// JSONResponse returns a 200 response with body encoded as JSON, for a FallbackFunc to return.
 func JSONResponse(body any) (*http.Response, error) {
 	encoded, err := json.Marshal(body)
 	if err != nil {
@@ -83,7 +83,8 @@ func JSONResponse(body any) (*http.Response, error) {
 	}, nil
 }
 
-// apply turns the result of a failed call into the caller's.
+// apply returns the error for the caller, given err, the call's result. After a success or a 4xx it updates the stale
+// cache. After a failure it tries the fallback, which replaces c's response.
 func (f *fallbacks) apply(c *call, req *http.Request, accept func(*call) error, err error) error {
 	client := c.client
 	if c.response != nil && c.response.StatusCode >= http.StatusBadRequest && c.response.StatusCode < http.StatusInternalServerError {
@@ -107,7 +108,7 @@ func (f *fallbacks) apply(c *call, req *http.Request, accept func(*call) error, 
 			return age, err
 		}
 		if err = accept(c); guard.Classified(err) {
-			return age, fmt.Errorf("%w; then its fallback: %s", failure, err.Error()) // as text, which drops its classification
+			return age, fmt.Errorf("%w; then its fallback: %s", failure, err.Error()) // not %w, which would keep its classification
 		}
 		return age, err
 	})
@@ -146,13 +147,13 @@ func (f *fallbacks) fromCustom(c *call, req *http.Request, failure *guard.Error)
 }
 
 func (f *fallbacks) fromEndpoint(ctx context.Context, c *call, req *http.Request, accept func(*call) error, failure *guard.Error) error {
-	target, ours := relativeTo(c.client.base, keepEscapes(req.URL))
-	harmless := c.repeatable && !c.keyed
-	if !ours || !failure.MayMove(ctx, harmless) || !harmless && hasOwnKey(c, req) {
+	target, underBase := relativeTo(c.client.base, keepEscapes(req.URL))
+	isIdempotent := c.repeatable && !c.keyed
+	if !underBase || !failure.MayMove(ctx, isIdempotent) || !isIdempotent && hasOwnKey(c, req) {
 		return failure
 	}
 	target.RawQuery = withoutBaseQuery(c.client.base, target.RawQuery)
-	// Built from the caller's request, since the first call's holds the first address's credentials.
+	// Build it from the caller's request, since c.request holds the primary address's credentials.
 	second, err := f.endpoint.newCall(&http.Request{Method: req.Method, URL: target, Header: req.Header})
 	if err != nil {
 		return failure
@@ -161,7 +162,7 @@ func (f *fallbacks) fromEndpoint(ctx context.Context, c *call, req *http.Request
 	if second.claimKey(ctx, false) != nil {
 		return failure
 	}
-	send := func(ctx context.Context) error { return second.guarded(ctx, accept) }
+	send := func(ctx context.Context) error { return second.doGuarded(ctx, accept) }
 	//resgen:with oauth2.go
 	send = second.withToken(false, send)
 	err = failure.OrEndpoint(send(ctx))
@@ -183,7 +184,8 @@ func hasOwnKey(c *call, req *http.Request) bool {
 	return false
 }
 
-// withoutBaseQuery takes the base's parameters out of a query. They may be credentials, which a link to a next page echoes.
+// withoutBaseQuery removes the base URL's query parameters from a query. They may be credentials for the primary
+// address, and a caller's URL can contain them if it came from a next-page link.
 func withoutBaseQuery(b base, query string) string {
 	own, _ := url.ParseQuery(b.query) // it still returns the pairs that are valid
 	return strings.Join(slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
@@ -213,7 +215,7 @@ func (f *fallbacks) staleKey(c *call) stale.Key {
 	return f.stale.Key(c.request.Header, c.request.URL.String(), c.request.Host, string(c.body))
 }
 
-// keep stores a response as its header, in JSON on one line, and then its body.
+// keep caches a response for the stale fallback. The entry is the header, as one line of JSON, followed by the body.
 func (f *fallbacks) keep(c *call) {
 	if !f.mayBeStale(c) || c.response.StatusCode == http.StatusNotModified {
 		return
@@ -228,7 +230,7 @@ func (f *fallbacks) keep(c *call) {
 	f.stale.Keep(f.staleKey(c), append(append(encoded, '\n'), c.received...))
 }
 
-// forget drops an answer after a 4xx, which says that it is gone or that this caller may no longer see it.
+// forget removes the cached response after a 4xx, which means that the resource is gone or that this caller may no longer see it.
 func (f *fallbacks) forget(c *call) {
 	if status := c.response.StatusCode; f.mayBeStale(c) && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout {
 		f.stale.Forget(f.staleKey(c))

@@ -10,7 +10,8 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// hedged is guarded, with a hedge for a slow read. The hedge shares the request, which no attempt changes.
+// hedged is like doGuarded, but sends a second attempt, the hedge, if a read is slow. Both attempts share the
+// request, which neither changes.
 func (c *call) hedged(ctx context.Context, accept func(*call) error) error {
 	var hedge *call
 	fromHedge, err := c.client.guard.DoHedged(ctx, c.guardCall(), c.sender(accept), func() guard.Sender {
@@ -30,7 +31,8 @@ func (c *call) sender(accept func(*call) error) guard.Sender {
 	if accept != nil {
 		sender.Accept = func() (used bool, err error) {
 			err = accept(c)
-			// encoding/json checks the syntax before it writes anything, so a proxy's error page needn't end the call.
+			// encoding/json checks the syntax before it writes anything. So after a non-JSON body, such as a proxy's error page,
+			// the other attempt's response can still be used.
 			_, notJSON := errors.AsType[*json.SyntaxError](err)
 			return !notJSON, err
 		}

@@ -43,10 +43,10 @@ func (c *Client) useTokens(s clientauth.OAuth2, newTokens clientauth.NewTokens) 
 	return err
 }
 
-// OAuth2Tokens returns the client's tokens, or nil if it wasn't built by NewOAuth2.
+// OAuth2Tokens returns the client's source of access tokens, or nil if the client wasn't built by NewOAuth2.
 func (c *Client) OAuth2Tokens() clientauth.Tokens { return c.tokens }
 
-// withToken wraps send, which makes the guarded call, so that the request has a token if it needs one.
+// withToken wraps send, which makes the call, so that the request has an access token if it needs one.
 func (c *call) withToken(isStream bool, send func(context.Context) error) func(context.Context) error {
 	if c.client.tokens == nil || !sameOrigin(c.request.URL, c.client.base.url) || c.request.Header.Get("Authorization") != "" {
 		return send
@@ -56,13 +56,14 @@ func (c *call) withToken(isStream bool, send func(context.Context) error) func(c
 
 func (c *call) sendWithToken(ctx context.Context, isStream bool, send func(context.Context) error) error {
 	tokens, header := c.client.tokens, c.request.Header
-	// Waiting for a token spends the call's time, except where the guard needs the stream's or the handler's own deadline.
+	// Waiting for a token counts against total-timeout. For a stream, and in a message handler, job or saga step, the
+	// context is left unchanged, because the guard needs to see the caller's own deadline.
 	if !isStream && !guard.InWork(ctx) {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, c.client.settings.TotalTimeout)
 		defer cancel()
 	}
-	defer func() { c.request.Header = header }() // a stale answer is kept under the headers, and must outlive the token
+	defer func() { c.request.Header = header }() // the stale cache's key includes the headers, and must not change with the token
 	var refusal *http.Response
 	err := tokens.Do(ctx, c.claim, func(authorization string) (refused bool, err error) {
 		c.request.Header = header.Clone() // net/http may still be reading the last one
@@ -79,7 +80,7 @@ func (c *call) sendWithToken(ctx context.Context, isStream bool, send func(conte
 		return true, err
 	})
 	if c.response == refusal && guard.IsFailure(err) {
-		c.response, c.received = nil, nil // the answer is that no new token came, and not the 401
+		c.response, c.received = nil, nil // report the failure to get a new token, instead of the 401
 	}
 	return err
 }

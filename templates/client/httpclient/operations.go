@@ -24,7 +24,7 @@ type RetrySafety string
 const (
 	RetryNever      RetrySafety = "never"
 	RetryWithKey    RetrySafety = "key"        // every attempt has the same idempotency key
-	RetryIdempotent RetrySafety = "idempotent" // it has one effect however often it arrives
+	RetryIdempotent RetrySafety = "idempotent" // it has the same effect however often it is sent
 )
 
 // OperationRule is the retry safety of one operation of an OpenAPI document.
@@ -43,16 +43,17 @@ type OperationTable struct {
 type route struct {
 	OperationRule
 	pattern *regexp.Regexp // of the escaped path
-	literal int            // how much of the template isn't parameters
+	literal int            // the length of the path template without its parameters
 }
 
 var pathParameter = regexp.MustCompile(`\{[^}]*\}`)
 
-// NewOperationTable returns the table of the operations. Where two can't be told apart, the more cautious one applies to both.
+// NewOperationTable returns a table of the operations. If two have the same method and path pattern, the more
+// cautious RetrySafety applies to both.
 func NewOperationTable(operations ...OperationRule) *OperationTable {
 	table := new(OperationTable)
 	for _, o := range operations {
-		path := o.Path[:strings.IndexAny(o.Path+"?", "?#")] // some documents tell operations apart by what follows
+		path := o.Path[:strings.IndexAny(o.Path+"?", "?#")] // some OpenAPI documents add a query or fragment to tell operations apart
 		parts := pathParameter.Split(path, -1)
 		literal := len(strings.Join(parts, ""))
 		for i, part := range parts {
@@ -85,10 +86,11 @@ func (t *OperationTable) Find(method, path string) (_ OperationRule, found bool)
 	return OperationRule{}, false
 }
 
-// apply gives a call its operation's retry safety. A call that the table lacks keeps that of its method.
+// apply sets whether a call is retried and has an idempotency key, from its operation. If the table has no such
+// operation, the call keeps the defaults for its HTTP method.
 func (t *OperationTable) apply(c *call) {
 	base := c.client.base
-	path, under := base.shownPath(c.request.URL)
+	path, under := base.pathWithoutBase(c.request.URL)
 	o, found := t.Find(c.request.Method, path)
 	if !found || !under || !sameOrigin(c.request.URL, base.url) {
 		return
@@ -106,13 +108,13 @@ type emptyBody struct{}
 
 func (emptyBody) Read([]byte) (int, error) { return 0, io.EOF }
 
-// RequestEditor changes a request before it is sent, such as to add a header that the document doesn't declare.
+// RequestEditor changes a request before it is sent, such as to add a header that the OpenAPI document doesn't declare.
 type RequestEditor = func(ctx context.Context, req *http.Request) error
 
 // CallOperation sends a request that oapi-codegen's code built for the path template, and has parse read the response.
 //
-// As with JSON, any status but 2xx is an error in which errors.As finds a *StatusError. A refusal such as a 404
-// also returns its parsed response. A failure of the dependency returns nil.
+// As with Client.JSON, any status but 2xx is an error in which errors.As finds a *StatusError. For an application
+// error such as a 404, the parsed response is returned too. If the dependency failed, the response is nil.
 func CallOperation[Response any](ctx context.Context, c *Client, template string, req *http.Request, editors []RequestEditor,
 	parse func(*http.Response) (*Response, error),
 ) (response *Response, err error) {
@@ -134,7 +136,7 @@ func CallOperation[Response any](ctx context.Context, c *Client, template string
 	_, err = c.run(req, func(call *call) (err error) {
 		response, err = parse(call.forParser(req, true)) //nolint:bodyclose // the body is in memory
 		if refusal := call.statusError(); refusal != nil {
-			if err != nil { // the status is the answer, whatever its body
+			if err != nil { // report the status even if the body can't be decoded
 				response, _ = parse(call.forParser(req, false)) //nolint:bodyclose // the body is in memory
 			}
 			return fmt.Errorf("%s: %w", c.spec.Name, refusal)
@@ -150,7 +152,8 @@ func CallOperation[Response any](ctx context.Context, c *Client, template string
 	return response, err
 }
 
-// checkPath refuses a parameter that has turned the request into another. By now net/url has resolved any "..".
+// checkPath returns an error if a path parameter has made the URL match another operation, or none. net/url has
+// already resolved any "..".
 func (c *Client) checkPath(req *http.Request, template string) error {
 	shape := func(path string) string {
 		return pathParameter.ReplaceAllString(path[:strings.IndexAny(path+"?", "?#")], "{}")

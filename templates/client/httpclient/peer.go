@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// operationOf gives an unusual method OpenTelemetry's name, which keeps the set of labels small.
+// operationOf returns the method as a metric label. An unusual method becomes _OTHER, as in OpenTelemetry, to keep the set small.
 func operationOf(method string) string {
 	if idempotent(method) || method == http.MethodPost || method == http.MethodPatch {
 		return method
@@ -17,7 +17,7 @@ func operationOf(method string) string {
 	return "_OTHER"
 }
 
-// peer describes a call to the guard's observer, as a guard.Peer.
+// peer describes a call's server and status for metrics and traces. It implements guard.Peer.
 type peer struct{ call *call }
 
 func (p peer) Status() string {
@@ -32,13 +32,13 @@ func (p peer) URL() *url.URL {
 	const mask = "REDACTED" // as OpenTelemetry's conventions spell it
 	b, u := p.call.client.base, p.call.request.URL
 	shown := &url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}
-	if path, under := b.shownPath(u); under && !publicPrefix.MatchString(b.url.Path) {
+	if path, under := b.pathWithoutBase(u); under && !publicPrefix.MatchString(b.url.Path) {
 		shown.RawPath = "/" + mask + strings.TrimSuffix(path, "/")
 		shown.Path, _ = url.PathUnescape(shown.RawPath)
 	}
 	query := url.Values{}
 	for name, values := range u.Query() {
-		if values[0] != "" { // a name alone may be a token
+		if values[0] != "" { // a parameter with no value is left out, since its name may be a token
 			query.Set(name, mask)
 		}
 	}

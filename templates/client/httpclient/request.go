@@ -25,11 +25,11 @@ const (
 	legacyKeyHeader = "x-idempotency-key"
 )
 
-// Do makes a guarded call. A relative URL is put under the base URL. The response's body is already in memory.
+// Do sends req with the client's timeouts, retries and breaker. A relative URL is put under the base URL. The body is read into memory.
 //
 // As with net/http, a status is not an error: when the retries run out, Do returns the last 429 or 5xx. There are two
-// exceptions. If an earlier attempt may have taken effect and so caused a 4xx, that is guard.ErrOutcomeUnknown. And in
-// a message handler, a response that leaves the breaker open is an error, so that the consumer pauses.
+// exceptions. A 4xx is returned as guard.ErrOutcomeUnknown if an earlier attempt may have taken effect and so caused
+// it. And in a message handler, a response after which the breaker is open is an error, so that the consumer pauses.
 func (c *Client) Do(req *http.Request) (*http.Response, error) {
 	call, err := c.run(req, nil)
 	if err != nil {
@@ -71,7 +71,7 @@ func (c *Client) run(req *http.Request, accept func(*call) error) (*call, error)
 	if err = call.claimKey(ctx, false); err != nil {
 		return nil, err
 	}
-	send := func(ctx context.Context) error { return call.guarded(ctx, accept) }
+	send := func(ctx context.Context) error { return call.doGuarded(ctx, accept) }
 	//resgen:with oauth2.go
 	send = call.withToken(false, send)
 	if err = send(ctx); err != nil || call.response.StatusCode >= http.StatusBadRequest {
@@ -84,7 +84,7 @@ func (c *Client) run(req *http.Request, accept func(*call) error) (*call, error)
 	return call, err
 }
 
-func (c *call) guarded(ctx context.Context, accept func(*call) error) error {
+func (c *call) doGuarded(ctx context.Context, accept func(*call) error) error {
 	//resgen:with hedge.go
 	if c.client.settings.HedgeDelay > 0 && safe(c.request.Method) && c.repeatable {
 		return c.hedged(ctx, accept)
@@ -104,7 +104,7 @@ func (c *call) guardCall() guard.Call {
 	return call
 }
 
-// newCall fixes the address and the headers, which must be the same on every attempt. It changes nothing in req.
+// newCall works out the URL and the headers, which must be the same on every attempt. It changes nothing in req.
 func (c *Client) newCall(req *http.Request) (*call, error) {
 	target, err := c.base.resolve(req.URL)
 	if err != nil {
@@ -169,7 +169,7 @@ func (c *call) claimKey(ctx context.Context, streamed bool) (err error) {
 	effect := guard.Effect{Key: strings.Join(own, ","), Body: c.body, Opaque: streamed}
 	effect.Target = c.request.Method + " " + u.Host + u.EscapedPath() + "?" + u.Query().Encode()
 	if _, params, _ := mime.ParseMediaType(header.Get("Content-Type")); params["boundary"] != "" {
-		effect.Body = bytes.ReplaceAll(c.body, []byte("--"+params["boundary"]), nil) // it is random
+		effect.Body = bytes.ReplaceAll(c.body, []byte("--"+params["boundary"]), nil) // the multipart boundary is random
 	}
 	if c.claim, err = client.guard.ClaimKey(ctx, effect); err != nil {
 		return fmt.Errorf("%s: %w", client.spec.Name, c.describe(err))
@@ -273,7 +273,7 @@ func (c *Client) NewJSONRequest(ctx context.Context, method, path string, in any
 // DoJSON sends req and decodes the response as the JSON method does. After an empty response, out is unchanged.
 // An empty 200 in response to a GET is an error.
 func (c *Client) DoJSON(req *http.Request, out any) error {
-	// If this mistake were found after the call, it would report a failure for an effect that took place.
+	// Validate out now. Finding this mistake after the call would report a failure for a write that had succeeded.
 	if target := reflect.ValueOf(out); out != nil && (target.Kind() != reflect.Pointer || target.IsNil()) {
 		closeBody(req)
 		return fmt.Errorf("%s: can't decode a response into %T; pass a pointer to a value, or nil", c.spec.Name, out)

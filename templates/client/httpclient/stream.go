@@ -32,8 +32,8 @@ func (c *Client) Stream(req *http.Request) (*http.Response, error) {
 		closeBody(req)
 		return nil, err
 	}
-	how := call.guardCall()
-	how.Repeatable, how.Held = how.Repeatable && !uploads, uploads
+	callInfo := call.guardCall()
+	callInfo.Repeatable, callInfo.Held = callInfo.Repeatable && !uploads, uploads
 	open := func(stream guard.Stream) error {
 		watch := &watchdog{client: c, end: stream.End}
 		watch.timer = time.AfterFunc(c.settings.AttemptTimeout, watch.expire)
@@ -44,7 +44,7 @@ func (c *Client) Stream(req *http.Request) (*http.Response, error) {
 		}
 		return call.open(stream, watch)
 	}
-	send := func(ctx context.Context) error { return c.guard.Open(ctx, how, open) }
+	send := func(ctx context.Context) error { return c.guard.Open(ctx, callInfo, open) }
 	//resgen:with oauth2.go
 	send = call.withToken(true, send)
 	if err = send(req.Context()); err != nil {
@@ -98,7 +98,7 @@ func (w *watchdog) expire() {
 	w.end()
 }
 
-// opened stops the request's body from using the timer, which now belongs to the response's.
+// opened is called when opening has ended. From then on only the response's body uses the timer, and not the request's.
 func (w *watchdog) opened() {
 	w.untilOpened(func() { w.isOpen = true; w.timer.Stop() })
 }
@@ -143,7 +143,7 @@ func (d *download) Read(p []byte) (int, error) {
 	defer w.end()
 	failure := &guard.Error{Dependency: w.client.spec.Name, Reason: guard.ErrFailed, Cause: withoutAddress(err), Attempts: 1}
 	switch {
-	case err == io.EOF: // a wrapped one is a cut connection
+	case err == io.EOF: // a wrapped io.EOF means that the connection was cut
 		return n, err
 	case w.expired.Load():
 		failure.Reason, failure.Cause = guard.ErrTimeout, errStalled

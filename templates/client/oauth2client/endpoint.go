@@ -24,11 +24,12 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// endpoint is a token endpoint. No error in this file quotes its address or its answer, since either may hold a secret.
+// endpoint is an OAuth2 token endpoint. No error in this file quotes its URL or its response, since either may hold a secret.
 type endpoint struct {
 	config *clientcredentials.Config
 	tls    *tls.Config
-	// prefix starts the variables' names, and sharedPrefix those that a fallback endpoint shares with the first address.
+	// These are prefixes of environment variables, for error messages. prefix is for the token URL and the credentials.
+	// sharedPrefix is for the variables that the primary address and a fallback endpoint share, such as SCOPES.
 	prefix, sharedPrefix string
 }
 
@@ -54,7 +55,7 @@ func newEndpoint(s clientauth.OAuth2, files tlsfiles.Files, prefix, sharedPrefix
 	if err != nil {
 		return nil, err
 	}
-	// The second is the form in which x/oauth2 sends both in the Authorization header.
+	// The second value is the id and secret as x/oauth2 encodes them in the Authorization header.
 	redact.Add(s.ClientSecret, base64.StdEncoding.EncodeToString([]byte(url.QueryEscape(s.ClientID)+":"+url.QueryEscape(s.ClientSecret))))
 	return &endpoint{prefix: prefix, sharedPrefix: sharedPrefix, tls: config, config: &clientcredentials.Config{
 		TokenURL: address.String(), ClientID: s.ClientID, ClientSecret: s.ClientSecret, EndpointParams: params,
@@ -76,9 +77,9 @@ func tlsConfig(files tlsfiles.Files, prefix string) (*tls.Config, error) {
 	return config, nil
 }
 
-// request makes one attempt, and classifies its error for the guard.
+// request makes one attempt to get a token. It wraps its error to tell the guard whether to retry: guard.Broken is not retried.
 func (e *endpoint) request(ctx context.Context) (*oauth2.Token, error) {
-	// Tokens are minutes apart, so a connection isn't kept for the next one.
+	// Token requests are minutes apart, so the connection isn't kept alive.
 	sent := &attemptTransport{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: e.tls, DisableKeepAlives: true}}
 	if deadline, ok := ctx.Deadline(); ok { // net/http keeps connecting after the request has ended
 		sent.DialContext, sent.TLSHandshakeTimeout = (&net.Dialer{Deadline: deadline}).DialContext, time.Until(deadline)
@@ -101,8 +102,9 @@ func (e *endpoint) request(ctx context.Context) (*oauth2.Token, error) {
 	}
 }
 
-// attemptTransport carries the requests of one attempt. Until it has had a token, x/oauth2 follows any failure with a second
-// request, which has the credentials in its body and not in a header. Only a refusal of the credentials calls for that.
+// attemptTransport sends the requests of one attempt. Until it has had a token, x/oauth2 follows any failure with a
+// second request that has the credentials in the body instead of a header. That helps only if the credentials were
+// refused, so in other cases attemptTransport repeats the first result without sending anything.
 type attemptTransport struct {
 	*http.Transport
 	failure error          // why the last request got no response
@@ -139,7 +141,7 @@ func classifyTransport(err error) error {
 	return guard.Transient(err)
 }
 
-// remedy says what to check after an error code of RFC 6749, section 5.2, or RFC 8707. It quotes no other code.
+// remedy returns advice for an error code of RFC 6749, section 5.2, or RFC 8707. An unknown code isn't quoted.
 func (e *endpoint) remedy(code string) string {
 	switch code {
 	case "invalid_client", "invalid_grant", "unauthorized_client", "access_denied":
@@ -150,7 +152,8 @@ func (e *endpoint) remedy(code string) string {
 	return fmt.Sprintf("; check %sTOKEN_URL, %[1]sCLIENT_ID and %[1]sCLIENT_SECRET", e.prefix)
 }
 
-// classifyRefusal counts every refusal against the breaker. No call can be made until it is fixed, so consumers must pause.
+// classifyRefusal makes every error response from the token endpoint count against the breaker. Without a token the
+// dependency can't be called at all, so consumers must pause.
 func (e *endpoint) classifyRefusal(refusal *oauth2.RetrieveError) error {
 	status := refusal.Response.StatusCode
 	text := strings.TrimSpace(fmt.Sprintf("status %d %s", status, http.StatusText(status)))

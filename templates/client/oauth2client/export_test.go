@@ -11,7 +11,7 @@ func Age(source clientauth.Tokens, by time.Duration) {
 	t := source.(*tokens)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.current.renewAt, t.current.retireAt = t.current.renewAt.Add(-by), t.current.retireAt.Add(-by)
+	t.current.renewAt, t.current.usableUntil = t.current.renewAt.Add(-by), t.current.usableUntil.Add(-by)
 }
 
 // IsFetching reports whether a call to the token endpoint is in flight.

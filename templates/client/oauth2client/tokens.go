@@ -1,6 +1,7 @@
-// Package oauth2client gets a dependency's access tokens with the client credentials grant, through a guard of their own.
+// Package oauth2client gets a dependency's access tokens with the client credentials grant. Token requests have their
+// own guard.Guard, and so their own timeouts, retries and breaker.
 //
-// It doesn't use oauth2.TokenSource, which takes no context: one hung request would hold every caller past its deadline.
+// It doesn't use oauth2.TokenSource, which takes no context: one hung request would block every caller past its deadline.
 package oauth2client
 
 import (
@@ -27,30 +28,31 @@ type tokens struct {
 
 	mu       sync.Mutex
 	current  token
-	previous string // the token before it, which calls in flight may still log
+	previous string // the previous token, which stays masked because calls in flight may still log it
 	fetching *fetch // nil unless one is in flight
 }
 
 // token is an access token. Its times are zero if the endpoint gave no lifetime.
 type token struct {
 	secret, authorization string
-	renewAt, retireAt     time.Time
-	// keepUntil is set when a new token got a 401 too. Until then another 401 doesn't replace it.
+	renewAt, usableUntil  time.Time
+	// keepUntil is set when a newly fetched token got a 401 too. Until that time, another 401 doesn't discard the token.
 	keepUntil time.Time
 }
 
-func (t token) isUsable() bool { return t.authorization != "" && !hasPassed(t.retireAt) }
+func (t token) isUsable() bool { return t.authorization != "" && !hasPassed(t.usableUntil) }
 
 func hasPassed(at time.Time) bool { return !at.IsZero() && !time.Now().Before(at) }
 
-// fetch is one guarded call to the token endpoint, whose result all the callers that wait for it share.
+// fetch is one call to the token endpoint, with its retries. All the callers that wait for it share its result.
 type fetch struct {
 	done          chan struct{}
 	authorization string
 	err           error
 }
 
-// New checks the settings, and makes no call. The prefix starts the variables' names, and files are the dependency's.
+// New checks the settings, and makes no call. prefix starts the names of the environment variables, for error
+// messages. files are the dependency's TLS files.
 func New(dependency *guard.Guard, prefix string, s clientauth.OAuth2, files tlsfiles.Files) (clientauth.Tokens, error) {
 	limits := dependency.Settings()
 	endpoint, err := newEndpoint(s, files, prefix, limits.EnvPrefix)
@@ -62,12 +64,12 @@ func New(dependency *guard.Guard, prefix string, s clientauth.OAuth2, files tlsf
 	return t, nil
 }
 
-// limitsFor gives the token endpoint the dependency's retries and breaker. Its quota and pool don't apply to it.
+// limitsFor gives the token endpoint the dependency's retry and breaker settings, but not its rate limit or concurrency limit.
 func limitsFor(s guard.Settings, timeout time.Duration) guard.Settings {
 	timeout = cmp.Or(timeout, s.AttemptTimeout)
 	return guard.Settings{
 		EnvPrefix: s.EnvPrefix, AttemptTimeout: timeout,
-		TotalTimeout: timeout + s.TotalTimeout, // above one attempt, so that a hang counts for the breaker
+		TotalTimeout: timeout + s.TotalTimeout, // longer than one attempt, so that a hang counts against the breaker
 		MaxRetries:   s.MaxRetries, BackoffBase: s.BackoffBase, BackoffMax: s.BackoffMax, Jitter: s.Jitter,
 		BreakerFailures: s.BreakerFailures, BreakerOpen: s.BreakerOpen, BreakerProbes: 1, // one token is all that is needed
 		MaxConcurrent: 1,
@@ -108,7 +110,8 @@ func (t *tokens) discard(authorization string) bool {
 	return true
 }
 
-// keepRefused is for a 401 that every token gets, as from a wrong scope. Each call would otherwise fetch a new token.
+// keepRefused keeps a refused token for breaker-open. It is for when every token gets a 401, as with a wrong scope,
+// and each call would otherwise fetch a new one.
 func (t *tokens) keepRefused(authorization string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -152,15 +155,15 @@ func (t *tokens) await(ctx context.Context) (string, error) {
 	}
 }
 
-// currentOrFetch returns a usable token, or else the fetch to wait for. It renews a token that is near its end
-// while callers go on using it.
+// currentOrFetch returns a usable token, or else the fetch to wait for. If the token is close to expiry, it starts a
+// renewal in the background while callers go on using it.
 func (t *tokens) currentOrFetch(ctx context.Context) (string, *fetch) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	usable := t.current.isUsable()
 	if t.fetching == nil && (!usable || hasPassed(t.current.renewAt)) {
 		t.fetching = &fetch{done: make(chan struct{})}
-		// One caller's deadline must not end the others' fetch. The guard's own deadlines bound it.
+		// One caller's deadline must not cancel a fetch that others share. The guard's own timeouts limit it.
 		go t.run(context.WithoutCancel(ctx), t.fetching)
 	}
 	if usable {
@@ -181,7 +184,7 @@ func (t *tokens) run(ctx context.Context, f *fetch) {
 		answer, err := t.endpoint.request(ctx)
 		if err == nil {
 			issued = token{secret: answer.AccessToken, authorization: answer.Type() + " " + answer.AccessToken}
-			issued.renewAt, issued.retireAt = t.schedule(asked, answer.Expiry)
+			issued.renewAt, issued.usableUntil = t.schedule(asked, answer.Expiry)
 		}
 		return err
 	})
@@ -201,9 +204,10 @@ func (t *tokens) run(ctx context.Context, f *fetch) {
 	t.current, f.authorization = issued, issued.authorization
 }
 
-// schedule retires a token while a whole call still fits in its lifetime. It renews it earlier by as long as
-// an outage that opens the breaker lasts. A short-lived token is used for at least half of its lifetime.
-func (t *tokens) schedule(asked, expiry time.Time) (renewAt, retireAt time.Time) {
+// schedule returns when to renew a token and when to stop using it. Use stops one total-timeout before expiry, so
+// that the token can't expire during a call. Renewal starts earlier still, by enough for one failed fetch plus
+// breaker-open. A short-lived token is not renewed before half of its lifetime has passed.
+func (t *tokens) schedule(asked, expiry time.Time) (renewAt, usableUntil time.Time) {
 	if expiry.IsZero() {
 		return time.Time{}, time.Time{}
 	}
@@ -212,7 +216,7 @@ func (t *tokens) schedule(asked, expiry time.Time) (renewAt, retireAt time.Time)
 	return expiry.Add(-min(call+outage, lifetime/2)), expiry.Add(-min(call, lifetime/4))
 }
 
-// postponeRenewal keeps calls that still have a token from starting one failing fetch after another.
+// postponeRenewal delays the next renewal after a failed one, so that calls with a usable token don't each start a failing fetch.
 func (t *tokens) postponeRenewal(err error) {
 	if t.current.isUsable() {
 		nextProbe, _ := guard.Outage(err)

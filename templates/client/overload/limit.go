@@ -8,38 +8,38 @@ import (
 	"github.com/failsafe-go/failsafe-go/adaptivelimiter"
 )
 
-// failsafe-go's defaults for a window of samples, which it doesn't export.
+// failsafe-go's defaults for a window of latency samples, which it doesn't export.
 const (
 	windowSamples = 50
 	longestWindow = 30 * time.Second
-	lateOneIn     = 10 // it watches the 90th percentile
+	lateOneIn     = 10 // a window is too slow if more than one sample in this many is late, which is the 90th percentile
 )
 
-// limit is failsafe-go's limiter, restarted at a lower or higher value when it would be too slow to get there.
+// limit wraps failsafe-go's adaptive limiter, and replaces it with one at a lower or higher value when it would adjust too slowly.
 //
-// That limiter moves by one or two slots for each window. It compares latency with a baseline that follows latency, so
-// an overload that is there from the start, or lasts, comes to look normal. And it can't be told of a timeout or of a
-// caller that left: both cap the latency that it sees, so a collapse looks steady and the limit rises. It has no way to
-// set its value, so each larger step makes a new one. Halving and doubling are TCP's steps.
+// That limiter moves by only one or two slots per window of samples. It compares latency with a moving baseline, so an overload
+// that is present from the start, or lasts long, comes to look normal. It also can't be told of a timeout or a cancelled call.
+// Both cap the latency that it sees, so during a collapse latency looks steady and it raises the limit. Its value can't be set,
+// so each larger step creates a new limiter. The steps are halving and doubling, as in TCP congestion control.
 type limit struct {
 	Settings
 	adaptive   adaptivelimiter.AdaptiveLimiter[any]
-	generation int // counts restarts. Work that began before the latest says nothing about the current value
+	generation int // counts restarts; work that began before the latest one is ignored
 	window     window
 
-	// usualLatency is the mean of the answers in the latest window that had some.
+	// usualLatency is the mean latency of the served work in the latest window that had any.
 	usualLatency time.Duration
-	// callerTimeout is how long callers waited before they left, if that has lowered the limit since it was last at its ceiling.
+	// callerTimeout is the mean time after which callers gave up. It is set when that lowers the limit, and cleared at Max.
 	callerTimeout time.Duration
 }
 
-// window counts the work that has ended since the limit was last reviewed.
+// window holds statistics of the work that has ended since the limit was last adjusted or the window was reset.
 type window struct {
 	began        time.Time
 	peakInFlight int
 	samples      int
-	late         int // over the target, overloaded or abandoned
-	slow         int // late, or could be at twice the concurrency
+	late         int // slower than LatencyTarget, or Overloaded or Abandoned
+	slow         int // late, or would be late if its latency doubled
 
 	slowest           time.Duration
 	served, abandoned mean
@@ -70,7 +70,7 @@ func (l *limit) restart(value int) {
 	l.window = window{began: time.Now()}
 	l.adaptive = adaptivelimiter.NewBuilder[any]().
 		WithLimits(uint(l.Min), uint(l.Max), uint(value)).
-		// By default the limit sinks to five times the calls in flight, and a quiet service would refuse its first burst.
+		// By default the limit drops to five times the calls in flight, so a quiet service would reject its first burst.
 		WithMaxLimitFunc(func(int) float64 { return float64(l.Max) }).
 		WithRecentWindow(l.LatencyTarget, max(l.LatencyTarget, longestWindow), windowSamples).
 		Build()
@@ -86,18 +86,18 @@ func (l *limit) begin(p *Permit, inFlight int) {
 func (l *limit) end(p *Permit, outcome Outcome) Outcome {
 	took := time.Since(p.began)
 	if outcome == Abandoned && took < l.usualLatency {
-		outcome = Unmeasured // this caller would have left a healthy dependency too
+		outcome = Unmeasured // the caller gave up so soon that a healthy dependency would have been too slow too
 	}
 	switch {
 	case p.sample == nil:
 	case outcome == Served || outcome == Abandoned:
 		p.sample.Record()
 	default:
-		p.sample.Drop() // a quick refusal would look like spare capacity
+		p.sample.Drop() // a quick rejection would look like spare capacity
 	}
 	if outcome != Unmeasured && p.generation == l.generation {
 		l.count(outcome, took)
-		l.review()
+		l.adjust()
 	}
 	return outcome
 }
@@ -115,28 +115,29 @@ func (l *limit) count(outcome Outcome, took time.Duration) {
 	if late {
 		w.late++
 	}
-	if late || 2*took > l.tolerated() {
+	if late || 2*took > l.toleratedLatency() {
 		w.slow++
 	}
 }
 
-// tolerated is the latency that the limit may grow towards.
-func (l *limit) tolerated() time.Duration {
+// toleratedLatency returns the highest latency that raising the limit may cause.
+func (l *limit) toleratedLatency() time.Duration {
 	return min(l.LatencyTarget, cmp.Or(l.callerTimeout, l.LatencyTarget))
 }
 
-// headroom is half of the slots that could be added before the window's slowest answer was late, if latency grew with them.
+// headroom returns how many slots to add. That is half as many as would bring the window's slowest call up to
+// toleratedLatency, assuming that latency grows in proportion to concurrency.
 func (l *limit) headroom() int {
 	if l.window.late > 0 || l.window.slowest == 0 {
 		return 0
 	}
-	return int(math.Ceil(float64(l.value()) * float64(l.tolerated()-l.window.slowest) / float64(2*l.window.slowest)))
+	return int(math.Ceil(float64(l.value()) * float64(l.toleratedLatency()-l.window.slowest) / float64(2*l.window.slowest)))
 }
 
-// review halves the limit as soon as too much of a window is late. It doubles it when answers are so quick that they
-// would stay under the target even if their latency doubled too, and otherwise adds its headroom. Growing takes only one
-// answer for each slot, and enough for a percentile, since a low limit would be slow to fill a whole window.
-func (l *limit) review() {
+// adjust halves the limit as soon as more than a tenth of a window is late. It doubles the limit when calls are so
+// quick that they would meet the target even at twice their latency, and otherwise adds headroom. Raising the limit
+// needs only one sample per slot, between 10 and 50, since a low limit would be slow to fill a whole window.
+func (l *limit) adjust() {
 	w, value := l.window, l.value()
 	lasted := time.Since(w.began) >= l.LatencyTarget
 	mayGrow := lasted && value < l.Max && w.samples >= min(max(value, lateOneIn), windowSamples)
@@ -148,7 +149,7 @@ func (l *limit) review() {
 		l.restart(min(value, max(w.peakInFlight, l.adaptive.Inflight()+1)) / 2)
 	case mayGrow && w.slow*lateOneIn < w.samples:
 		l.restart(2 * value)
-	case mayGrow && l.headroom() > value/lateOneIn: // the last tenth is left to failsafe-go
+	case mayGrow && l.headroom() > value/lateOneIn: // failsafe-go makes increases of a tenth or less by itself
 		l.restart(value + l.headroom())
 	case lasted && w.samples >= windowSamples:
 		l.window = window{began: time.Now()}
@@ -158,8 +159,8 @@ func (l *limit) review() {
 	l.usualLatency = w.served.or(l.usualLatency)
 }
 
-// recoverIfIdle doubles the limit for each longest window that was too quiet to fill. Otherwise one incident would
-// leave it low for as long as traffic stayed low.
+// recoverIfIdle doubles the limit once for each longestWindow in which there was too little traffic to fill a window.
+// Otherwise one incident would leave the limit low for as long as traffic stayed low.
 func (l *limit) recoverIfIdle() {
 	w, value := l.window, l.value()
 	idle := time.Since(w.began) / max(longestWindow, 2*l.LatencyTarget)

@@ -1,8 +1,8 @@
 // Package overload limits concurrency to what a dependency, or the API itself, can serve in time, and sheds the rest.
 //
-// The limit starts at a fixed ceiling, and is moved by failsafe-go's adaptive limiter; see limit.go. Who gets a slot is
-// decided here and not by that library's prioritizer, which serves its queue in order of arrival whatever the priority,
-// and sheds nothing until twice the limit is queued, by which time each call takes three times as long.
+// The limit starts at a fixed maximum, and failsafe-go's adaptive limiter adjusts it; see limit.go. This package decides
+// which work gets a slot. It doesn't use failsafe-go's prioritizer, which serves its queue in order of arrival whatever
+// the priority, and sheds nothing until twice the limit is queued, by which time each call takes three times as long.
 package overload
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/failsafe-go/failsafe-go/adaptivelimiter"
 )
 
-// Settings are one limiter's numbers. New expects them to have been validated.
+// Settings are one limiter's bounds and timings. New expects them to have been validated.
 type Settings struct {
 	Min, Max      int
 	LatencyTarget time.Duration
@@ -33,17 +33,17 @@ const (
 	Background
 )
 
-// Outcome is what some admitted work shows about the load.
+// Outcome says how admitted work ended, which decides how it affects the limit.
 type Outcome int
 
 const (
-	// Unmeasured work shows nothing. It failed at once, say, or its duration was its caller's choice.
+	// Unmeasured work doesn't affect the limit: for example, it failed at once, or its duration depended on the caller's code.
 	Unmeasured Outcome = iota
-	// Served work was answered while its caller was waiting.
+	// Served work finished while its caller was still waiting.
 	Served
-	// Abandoned work was still running when its caller left.
+	// Abandoned work was still running when its caller cancelled it or ran out of time.
 	Abandoned
-	// Overloaded work timed out, or was refused as too much.
+	// Overloaded work timed out, or the dependency rejected it because of load.
 	Overloaded
 )
 
@@ -56,12 +56,12 @@ type Limiter struct {
 	limit    limit
 	inFlight [Background + 1]int
 	waiting  [Background + 1]list.List // of chan *Permit, the newest last
-	// backgroundAt is when background work may start again, after a request was shed.
-	backgroundAt time.Time
-	report       report
+	// backgroundResumesAt is when background work may start again, after a request was shed.
+	backgroundResumesAt time.Time
+	report              report
 }
 
-// New returns a limiter that starts at its ceiling, so that it changes nothing until there is a sign of overload.
+// New returns a limiter that starts at s.Max, so that it changes nothing until there is a sign of overload.
 func New(s Settings, log *slog.Logger) *Limiter {
 	l := &Limiter{settings: s, log: log, limit: limit{Settings: s}}
 	l.limit.restart(s.Max)
@@ -73,7 +73,7 @@ type Permit struct {
 	limiter  *Limiter
 	priority Priority
 	began    time.Time
-	// sample is nil for a request that was admitted while background work filled the limit.
+	// sample is failsafe-go's permit. It is nil for a request that was admitted while background work filled the limit.
 	sample     adaptivelimiter.Permit
 	generation int
 }
@@ -96,7 +96,7 @@ func (l *Limiter) Acquire(ctx context.Context, priority Priority, maxWait time.D
 		}
 	}
 	if priority == Request {
-		l.backgroundAt = time.Now().Add(l.settings.LatencyTarget)
+		l.backgroundResumesAt = time.Now().Add(l.settings.LatencyTarget)
 	}
 	l.report.countShed(priority)
 	return nil
@@ -113,7 +113,7 @@ func (l *Limiter) TryAcquireSpare() *Permit {
 	return l.admit(Background)
 }
 
-// wait is called with the lock held, and gives it up meanwhile.
+// wait queues for a slot. It is called with l.mu held, and releases it while it waits.
 func (l *Limiter) wait(ctx context.Context, priority Priority, maxWait time.Duration) *Permit {
 	granted, deadline := make(chan *Permit, 1), time.Now().Add(maxWait)
 	place := l.waiting[priority].PushBack(granted)
@@ -125,7 +125,7 @@ func (l *Limiter) wait(ctx context.Context, priority Priority, maxWait time.Dura
 		select {
 		case permit = <-granted:
 		case <-ctx.Done():
-		case <-time.After(min(time.Until(deadline), l.settings.LatencyTarget)): // backgroundAt can pass with no release
+		case <-time.After(min(time.Until(deadline), l.settings.LatencyTarget)): // backgroundResumesAt can pass without a Release
 		}
 		l.mu.Lock()
 		l.admitWaiting()
@@ -140,13 +140,14 @@ func (l *Limiter) wait(ctx context.Context, priority Priority, maxWait time.Dura
 	return permit
 }
 
-// hasRoom lets a request exceed the limit by the slots that background work holds, since those are not given out again.
+// hasRoom reports whether work of this priority can start now. A request may exceed the limit by the number of slots
+// that background work holds, since those slots aren't reused when that work ends.
 func (l *Limiter) hasRoom(priority Priority) bool {
 	total := l.inFlight[Request] + l.inFlight[Background]
 	if priority == Request {
 		return l.inFlight[Request] < l.limit.value() && total < l.settings.Max
 	}
-	return total < l.limit.value() && !time.Now().Before(l.backgroundAt)
+	return total < l.limit.value() && !time.Now().Before(l.backgroundResumesAt)
 }
 
 func (l *Limiter) admit(priority Priority) *Permit {
@@ -156,8 +157,8 @@ func (l *Limiter) admit(priority Priority) *Permit {
 	return permit
 }
 
-// admitWaiting serves the newest request first. In order of arrival, lasting overload would make every request wait
-// until its caller was about to leave. Background work has no caller, and keeps its order.
+// admitWaiting gives free slots to waiting work, the newest request first. In order of arrival, a sustained overload would make
+// every request wait until its caller was about to give up. Background work has no caller, and is served in order of arrival.
 func (l *Limiter) admitWaiting() {
 	for queue := &l.waiting[Request]; queue.Len() > 0 && l.hasRoom(Request); {
 		queue.Remove(queue.Back()).(chan *Permit) <- l.admit(Request)
@@ -180,13 +181,13 @@ func (l *Limiter) release(p *Permit, outcome Outcome) {
 	l.admitWaiting()
 }
 
-// AwaitSpareCapacity returns once no request has been shed for a latency target, or maxWait has passed, or ctx has ended.
-// It holds back background work that shares a process with the requests and takes no slot.
+// AwaitSpareCapacity returns once no request has been shed for LatencyTarget, or maxWait has passed, or ctx has
+// ended. Use it to delay background work that runs in the same process as the requests, but doesn't take a slot.
 func (l *Limiter) AwaitSpareCapacity(ctx context.Context, maxWait time.Duration) {
 	deadline := time.Now().Add(maxWait)
 	for first := true; ctx.Err() == nil; first = false {
 		l.mu.Lock()
-		wait := min(time.Until(l.backgroundAt), time.Until(deadline))
+		wait := min(time.Until(l.backgroundResumesAt), time.Until(deadline))
 		if wait > 0 && first {
 			l.report.countShed(Background)
 		}

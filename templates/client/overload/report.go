@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Counts say what became of the work that was offered.
+// Counts are the amounts of work that were shed, and that ended with each Outcome.
 type Counts struct {
 	ShedRequests, ShedBackground  int64
 	Served, Abandoned, Overloaded int64
@@ -15,12 +15,13 @@ type Counts struct {
 // Status is a limiter's state, with its counts since it was made.
 type Status struct {
 	Limit, InFlight int
-	// Collapsed says that in the latest report more of the admitted work was abandoned or overloaded than was served.
+	// Collapsed says that in the latest logged period, more admitted work was Abandoned or Overloaded than Served.
 	Collapsed bool
 	Counts
 }
 
-// Status is for metrics. It also writes a log line that is due, which otherwise waits for the next piece of work.
+// Status returns the limiter's state, for metrics. It also logs any overload summary that is due, which would
+// otherwise be logged only when the next work arrives.
 func (l *Limiter) Status() Status {
 	l.mu.Lock()
 	defer l.unlockAndReport(context.Background())
@@ -31,11 +32,11 @@ func (l *Limiter) Status() Status {
 	}
 }
 
-// report sums up an overload once a period. A line for each refusal would add to the load.
+// report collects counts for one log line per ReportEvery during an overload. A line for each rejection would add to the load.
 type report struct {
 	total, logged Counts
 	pending       bool      // there is something to log
-	due           time.Time // zero unless an overload is being reported
+	due           time.Time // when to log next; zero unless an overload is being reported
 	collapsed     bool
 }
 
@@ -69,7 +70,7 @@ func (r *report) begin() {
 	}
 }
 
-// unlockAndReport logs outside the lock, so that a slow log holds up one caller and not all of them.
+// unlockAndReport releases l.mu and then logs a summary if one is due, so that a slow log delays one caller and not all of them.
 func (l *Limiter) unlockAndReport(ctx context.Context) {
 	r := &l.report
 	if r.due.IsZero() && !r.pending || time.Now().Before(r.due) {

@@ -20,9 +20,9 @@ func sendBatch(ctx context.Context, to sender, batch *pgx.Batch) pgx.BatchResult
 		texts[i] = queued.SQL
 	}
 	results := &batchResults{queued: batch.QueuedQueries}
-	// The store reads the text to tell whether the batch writes. The line break ends a comment.
+	// The store parses the text to tell whether the batch writes. The line break ends any trailing SQL comment.
 	results.err = to.send(ctx, &call{text: strings.Join(texts, "\n;"), run: func(ctx context.Context, conn *pgx.Conn) error {
-		// pgx changes the statements that it sends, and would run their callbacks on each attempt.
+		// Send a copy: pgx modifies the queued statements, and would run the caller's callbacks on each attempt.
 		attempt := *batch
 		attempt.QueuedQueries = nil
 		results.unread = nil
@@ -42,7 +42,7 @@ func sendBatch(ctx context.Context, to sender, batch *pgx.Batch) pgx.BatchResult
 	return results
 }
 
-// batchResults gives out results that have all been read.
+// batchResults implements pgx.BatchResults on results that have already been read into memory.
 type batchResults struct {
 	queued []*pgx.QueuedQuery // those whose results are unread
 	unread []*rows

@@ -14,7 +14,7 @@ import (
 	"github.com/resgen/resgen/templates/client/sqlstore"
 )
 
-// Driver is postgres.Driver, with connections that also run this package's calls.
+// Driver returns postgres.Driver, with connections that can also run the pgx calls of [DB].
 func Driver() sqlstore.Driver {
 	base := postgres.Driver()
 	d := base
@@ -29,20 +29,20 @@ func Driver() sqlstore.Driver {
 	return d
 }
 
-// call is work on a *pgx.Conn. It travels to the connection as a statement's only argument, so the pool, the guard and
-// the transaction treat it as that statement, and database/sql keeps other goroutines off the connection.
+// call is a function to run on a *pgx.Conn. It is passed to the connection as the only argument of a statement. So the pool, the
+// timeouts, retries and breaker, and any transaction apply to it as to that statement, and no other goroutine uses the connection.
 type call struct {
 	text   string
-	writes bool // whatever the text says
+	writes bool // treat it as a write, even if text doesn't look like one
 	run    func(context.Context, *pgx.Conn) error
 }
 
 var errOtherDriver = errors.New("pgx's API needs a PostgreSQL store that was opened with pgxdb.Driver")
 
-// Value is reached only on a connection of SQLite's driver.
+// Value is called only if the store was wrongly opened with the SQLite driver.
 func (*call) Value() (driver.Value, error) { return nil, errOtherDriver }
 
-// RewriteQuery is reached only on a connection of postgres.Driver.
+// RewriteQuery is called only if the store was wrongly opened with postgres.Driver instead of [Driver].
 func (*call) RewriteQuery(context.Context, *pgx.Conn, string, []any) (string, []any, error) {
 	return "", nil, errOtherDriver
 }
@@ -86,7 +86,8 @@ func callIn(args []driver.NamedValue) (work *call) {
 	return work
 }
 
-// run reports a connection that was dead before the call as pgx's database/sql driver does.
+// run runs work. If the connection was dead before anything was sent it returns driver.ErrBadConn, as pgx's
+// database/sql driver does.
 func (c conn) run(ctx context.Context, work *call) error {
 	if c.Conn().IsClosed() {
 		return driver.ErrBadConn

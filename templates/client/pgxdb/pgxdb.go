@@ -1,7 +1,8 @@
-// Package pgxdb gives a PostgreSQL store pgx's own API, which sqlc's DBTX for pgx/v5 asks for: native types, batches and COPY.
+// Package pgxdb adds pgx's own API to a PostgreSQL sqlstore.Store: native types, batches and COPY. The DBTX interface
+// that sqlc generates for pgx/v5 requires it.
 //
-// Every call is one of the store's: it has the store's deadlines, retries and breaker, and joins the transaction in its
-// context. A query's rows and a batch's results are all read before the call returns.
+// Every call goes through the store: it has the store's deadlines, retries and breaker, and joins the transaction in
+// its context. A query's rows and a batch's results are all read before the call returns.
 package pgxdb
 
 import (
@@ -14,7 +15,7 @@ import (
 	"github.com/resgen/resgen/templates/client/sqlstore"
 )
 
-// DB is a store whose Exec, QueryRow and transactions are pgx's. The field Store still has database/sql's.
+// DB is a store whose Exec, QueryRow and transactions use pgx's types. The field Store still has the database/sql versions.
 type DB struct {
 	*sqlstore.Store
 	copying sync.Map // each *sql.Tx that is in the middle of a COPY
@@ -23,7 +24,7 @@ type DB struct {
 // New wraps a store that was opened with [Driver].
 func New(store *sqlstore.Store) *DB { return &DB{Store: store} }
 
-// TxFunc is the work of a transaction, which commits if it returns nil. The store's calls under ctx join the transaction.
+// TxFunc is the body of a transaction, which commits if it returns nil. Calls to the store that pass ctx join the transaction.
 type TxFunc func(ctx context.Context, tx pgx.Tx) error
 
 // Tx is the store's Tx with a pgx.Tx. After a conflict or a lost connection, work may run again.
@@ -37,18 +38,18 @@ func (d *DB) TxWith(ctx context.Context, options sql.TxOptions, work TxFunc) err
 // Hold is the store's Hold with a pgx.Tx: work runs once, for as long as ctx allows.
 func (d *DB) Hold(ctx context.Context, work TxFunc) error { return d.Store.Hold(ctx, d.Work(work)) }
 
-// Work adapts work for a function that gives it a *sql.Tx of this store.
+// Work converts work to a sqlstore.TxFunc, for an API that passes a *sql.Tx of this store.
 func (d *DB) Work(work TxFunc) sqlstore.TxFunc {
 	return func(ctx context.Context, tx *sql.Tx) error { return work(ctx, d.PgxTx(tx)) }
 }
 
-// Handler adapts a message handler for the inbox.
+// Handler converts a message handler that takes a pgx.Tx to one that takes a *sql.Tx, which a consumer in inbox mode requires.
 func Handler[M any](d *DB, handle func(context.Context, pgx.Tx, M) error) func(context.Context, *sql.Tx, M) error {
 	return func(ctx context.Context, tx *sql.Tx, m M) error { return handle(ctx, d.PgxTx(tx), m) }
 }
 
 // Begin begins a transaction that must end within attempt-timeout and before ctx does, or a savepoint if ctx has a
-// transaction. Unlike Tx it is never retried, and only statements sent through the result are part of it.
+// transaction. Unlike Tx it is never retried, and only statements sent through the returned pgx.Tx are part of it.
 func (d *DB) Begin(ctx context.Context) (pgx.Tx, error) {
 	manual, err := sqlstore.BeginManual(ctx, d.Store, sql.TxOptions{})
 	if err != nil {

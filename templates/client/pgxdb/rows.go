@@ -44,7 +44,7 @@ func (r *rows) FieldDescriptions() []pgconn.FieldDescription { return r.fields }
 func (r *rows) RawValues() [][]byte                          { return r.current }
 func (*rows) Conn() *pgx.Conn                                { return nil }
 
-// TypeMap isn't the connection's, which another call may be using by now.
+// TypeMap returns a separate map instead of the connection's, which another call may be using by now.
 func (r *rows) TypeMap() *pgtype.Map {
 	if r.types == nil {
 		r.types = pgtype.NewMap()

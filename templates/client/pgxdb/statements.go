@@ -14,7 +14,7 @@ func (d *DB) Exec(ctx context.Context, query string, args ...any) (pgconn.Comman
 	return exec(ctx, d, query, args)
 }
 
-// Query is retried as sqlstore.Query is. The rows report its error too.
+// Query runs a query and reads all its rows. It is retried like sqlstore.Query. The returned rows' Err reports the same error.
 func (d *DB) Query(ctx context.Context, query string, args ...any) (pgx.Rows, error) {
 	result := read(ctx, d, query, args)
 	return result, result.err

@@ -46,7 +46,7 @@ func asClosed(err error) error {
 	return err
 }
 
-// transaction sends its statements through the *sql.Tx, so the store sees their failures as it does any others.
+// transaction implements pgx.Tx. It sends its statements through the *sql.Tx, so that the store sees their failures.
 type transaction struct {
 	db               *DB
 	tx               *sql.Tx
@@ -79,7 +79,7 @@ func (t *transaction) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.Batch
 	return sendBatch(ctx, t, batch)
 }
 
-// CopyFrom refuses other statements while it runs. One that the source sent would wait for the connection for ever.
+// CopyFrom rejects other statements while it runs. A statement sent by source would otherwise wait for the connection forever.
 func (t *transaction) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, source pgx.CopyFromSource) (count int64, err error) {
 	err = t.send(ctx, &call{text: "COPY " + table.Sanitize(), run: func(ctx context.Context, conn *pgx.Conn) (err error) {
 		t.db.copying.Store(t.tx, nil)
@@ -120,12 +120,12 @@ func (t *transaction) Begin(ctx context.Context) (pgx.Tx, error) {
 func (t *transaction) Commit(ctx context.Context) error   { return t.end(ctx, t.commit) }
 func (t *transaction) Rollback(ctx context.Context) error { return t.end(ctx, t.rollback) }
 
-func (t *transaction) end(ctx context.Context, how func(context.Context) error) error {
+func (t *transaction) end(ctx context.Context, commitOrRollback func(context.Context) error) error {
 	if t.closed {
 		return pgx.ErrTxClosed
 	}
 	t.closed = true
-	return asClosed(how(ctx))
+	return asClosed(commitOrRollback(ctx))
 }
 
 // Conn panics. The store may roll back at any time, when a deadline passes, and a *pgx.Conn can't be shared.

@@ -24,7 +24,8 @@ var isolations = map[sql.IsolationLevel]string{
 	sql.LevelSerializable:    " ISOLATION LEVEL SERIALIZABLE",
 }
 
-// beginExpiring sends the limit along with the BEGIN, which saves every transaction a round trip.
+// beginExpiring begins a transaction that the server ends if the client is inactive for the duration idle. It sends
+// that timeout along with the BEGIN, which saves every transaction a round trip.
 func beginExpiring(ctx context.Context, raw driver.Conn, options driver.TxOptions, idle time.Duration) (driver.Tx, error) {
 	mode, known := isolations[sql.IsolationLevel(options.Isolation)]
 	if !known {
@@ -49,7 +50,7 @@ func beginExpiring(ctx context.Context, raw driver.Conn, options driver.TxOption
 	return transaction{ctx, conn}, nil
 }
 
-// transaction ends under the context that began it, as database/sql expects.
+// transaction commits or rolls back using the context that began it, as database/sql expects.
 type transaction struct {
 	ctx  context.Context
 	conn *pgx.Conn

@@ -20,8 +20,8 @@ import (
 	"github.com/resgen/resgen/templates/client/sqlstore"
 )
 
-// pgx, the net package and the server all quote hosts, users and databases in their errors, and a password with a stray
-// slash in it is read as one of those. So the errors of parsing and connecting are replaced, not filtered.
+// newConnector replaces the errors of parsing and connecting with its own, instead of filtering their text. pgx, package net
+// and the server all quote hosts, users and databases, and a password with an unescaped slash is parsed as one of those.
 func newConnector(s sqlstore.Settings) (driver.Connector, error) {
 	errAddress := errors.New(s.EnvPrefix + "URL is not a usable PostgreSQL address: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, " +
 		"percent-encode any of @ : / ? # % in the password, and check the options and the files that they name")
@@ -41,7 +41,7 @@ func newConnector(s sqlstore.Settings) (driver.Connector, error) {
 		return nil, errAddress
 	}
 	if config.ConnectTimeout == 0 && len(config.Fallbacks) > 0 {
-		// Of several hosts, one that hangs must leave time for the next.
+		// With several hosts, one that hangs must leave time to try the next.
 		config.ConnectTimeout = s.AttemptTimeout / time.Duration(len(splitHosts(*config)))
 	}
 	dial := config.DialFunc
@@ -60,12 +60,12 @@ func newConnector(s sqlstore.Settings) (driver.Connector, error) {
 	return c, nil
 }
 
-// connector notices a pooler such as PgBouncer, and from then on opens connections that keep no state on the server.
+// connector detects a pooler such as PgBouncer, and from then on opens connections that keep no state on the server.
 type connector struct {
 	driver.Connector
 	pooled    driver.Connector
 	hasPooler atomic.Bool
-	prefix    string // of the store's variables
+	prefix    string // of the store's environment variables, for error messages
 }
 
 func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
@@ -93,7 +93,7 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 
 func pgxConn(conn driver.Conn) *pgx.Conn { return conn.(interface{ Conn() *pgx.Conn }).Conn() }
 
-// connectFailure says why connecting failed. Its cause, if it has one, quotes nothing.
+// connectFailure says why connecting failed. Its cause, if it has one, contains no part of the address.
 type connectFailure struct {
 	reason string
 	fault  sqlstore.Fault
@@ -103,8 +103,8 @@ type connectFailure struct {
 func (f *connectFailure) Error() string { return f.reason }
 func (f *connectFailure) Unwrap() error { return f.cause }
 
-// In refusals, %s stands for the prefix of the store's variables.
-var refusals = map[string]string{
+// connectErrorTexts are messages by SQLSTATE code. %s stands for the prefix of the store's environment variables.
+var connectErrorTexts = map[string]string{
 	"28000": "the server doesn't admit this user from here: check the user in %sURL, its sslmode, and pg_hba.conf",
 	"28P01": "the server refused the password: check the user and password in %sURL",
 	"3D000": "the database in %sURL doesn't exist",
@@ -117,7 +117,7 @@ var refusals = map[string]string{
 func newConnectFailure(err error, prefix string) *connectFailure {
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
 		failure := &connectFailure{fault: sqlstore.Damaged}
-		failure.reason = fmt.Sprintf("%s (SQLSTATE %s)", cmp.Or(strings.ReplaceAll(refusals[refusal.Code], "%s", prefix), "the server refused the connection"), refusal.Code)
+		failure.reason = fmt.Sprintf("%s (SQLSTATE %s)", cmp.Or(strings.ReplaceAll(connectErrorTexts[refusal.Code], "%s", prefix), "the server refused the connection"), refusal.Code)
 		if classify(refusal) == sqlstore.Unreachable {
 			failure.fault = sqlstore.Unreachable
 		}

@@ -29,7 +29,8 @@ func splitHosts(config pgx.ConnConfig) (hosts []pgx.ConnConfig) {
 	return hosts
 }
 
-// connectorFor looks for the primary among several hosts, unless the address asks for another kind of server.
+// connectorFor returns a connector for the address. With several hosts it looks for the primary, unless
+// target_session_attrs asks for another kind of server.
 func connectorFor(address string, config pgx.ConnConfig) driver.Connector {
 	hosts := splitHosts(config)
 	unspecified := config.ValidateConnect == nil && !strings.Contains(address, "target_session_attrs")
@@ -77,7 +78,7 @@ func (f *primaryFinder) Connect(ctx context.Context) (driver.Conn, error) {
 }
 
 func connectTo(ctx context.Context, host pgx.ConnConfig) (conn driver.Conn, writable bool, err error) {
-	writable = true // if the address has its own check, which fails on any other host
+	writable = true // if the address sets target_session_attrs, pgx's own check rejects any host that isn't writable
 	if host.ValidateConnect == nil {
 		host.ValidateConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
 			err := pgconn.ValidateConnectTargetSessionAttrsReadWrite(ctx, conn)

@@ -61,8 +61,9 @@ func lockInSession(ctx context.Context, conn *sql.Conn, s sqlstore.Settings) (un
 	}, nil
 }
 
-// lockInTransaction locks in an open transaction on a second connection, since a pooler keeps a client on one server
-// process only for that long. Pings keep the transaction open, and the server ends it if they stop.
+// lockInTransaction takes the lock in an open transaction on a second connection. It is for use behind a pooler such
+// as PgBouncer, which keeps a client on one server process only during a transaction. Pings keep the transaction
+// open, and the server ends it if they stop.
 func lockInTransaction(ctx context.Context, conn *pgx.Conn, s sqlstore.Settings) (unlockFunc, error) {
 	release := func(ctx context.Context) error {
 		// Without the rollback a pooler discards its server connection, and the lock stays until that has closed.

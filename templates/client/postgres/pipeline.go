@@ -29,7 +29,7 @@ type pipelinedConn struct {
 
 	pipeline *pgconn.Pipeline // nil unless the reply to first is still to be read
 	first    string
-	lost     bool // the connection failed before that reply
+	lost     bool // the connection failed before the reply to first was read
 }
 
 // withPipelining wraps a connection, unless its address rules out prepared statements.
@@ -41,7 +41,7 @@ func withPipelining(conn *stdlibConn) driver.Conn {
 }
 
 // begin returns as soon as the server has begun the transaction. It doesn't wait for the first statement, which may
-// wait for a lock: the store takes a slow BEGIN for a hung database.
+// wait for a lock, because the store treats a slow BEGIN as a hung database.
 func (c *pipelinedConn) begin(ctx context.Context, idleMillis int64, first *sqlstore.FirstExec) (driver.Tx, error) {
 	var args pgx.ExtendedQueryBuilder
 	if err := args.Build(c.Conn().TypeMap(), nil, first.Args); err != nil {
@@ -66,7 +66,7 @@ func (c *pipelinedConn) begin(ctx context.Context, idleMillis int64, first *sqls
 	return pipelinedTx{transaction{ctx, c.Conn()}, c}, nil
 }
 
-// queue prepares a statement within the pipeline too, since that can wait for a table's lock.
+// queue adds a statement to the pipeline. It prepares the statement in the pipeline too, since preparing can wait for a table lock.
 func (c *pipelinedConn) queue(query string, args [][]byte, formats []int16) {
 	if statement := c.prepared[query]; statement != nil {
 		c.pipeline.SendQueryStatement(statement, args, formats, nil)
@@ -106,7 +106,7 @@ func (c *pipelinedConn) endPipeline() error {
 // statusIsStale reports whether pgconn's transaction status is still that from before BEGIN.
 func (c *pipelinedConn) statusIsStale() bool { return c.pipeline != nil || c.lost }
 
-// ExecContext only reads the reply, if the statement has been sent already.
+// ExecContext runs a statement. If begin has already sent it, ExecContext only reads the reply.
 func (c *pipelinedConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
 	if c.pipeline == nil {
 		return c.stdlibConn.ExecContext(ctx, query, args)

@@ -17,7 +17,7 @@ func isPooled(ctx context.Context, conn *pgx.Conn) (bool, error) {
 	var pid int64
 	err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid)
 	if err != nil && classify(err) == sqlstore.Refused && ctx.Err() == nil {
-		return false, nil // the server has no such function for this user
+		return false, nil // this user can't call pg_backend_pid, so assume that there is no pooler
 	}
 	return pid != int64(conn.PgConn().PID()), err
 }
@@ -25,8 +25,8 @@ func isPooled(ctx context.Context, conn *pgx.Conn) (bool, error) {
 // stdlibConn renames the embedded field, which would otherwise hide the method Conn.
 type stdlibConn = stdlib.Conn
 
-// pooledConn creates no prepared statements on the server. database/sql closes a transaction's statements after its
-// commit, when the pooler may have moved the connection to another server process.
+// pooledConn is a connection through a pooler. It creates no prepared statements on the server, because database/sql closes
+// a transaction's statements after the commit, when the pooler may have moved the connection to another server process.
 type pooledConn struct{ *stdlibConn }
 
 func (c pooledConn) PrepareContext(_ context.Context, query string) (driver.Stmt, error) {

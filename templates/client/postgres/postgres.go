@@ -19,7 +19,8 @@ func Driver() sqlstore.Driver {
 	return sqlstore.Driver{
 		Dialect: sqlstore.Dialect{
 			Name: goose.DialectPostgres,
-			// Unlike clock_timestamp, this can be compared with an index; unlike now, it moves within a transaction.
+			// Unlike clock_timestamp, statement_timestamp lets a comparison use an index. Unlike now, it advances within a
+			// transaction.
 			NowMillis:   "CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT)",
 			SkipLocked:  "FOR UPDATE SKIP LOCKED",
 			SetReadOnly: "SET TRANSACTION READ ONLY",
@@ -35,9 +36,9 @@ func Driver() sqlstore.Driver {
 	}
 }
 
-// faults holds the codes and classes of https://www.postgresql.org/docs/current/errcodes-appendix.html that aren't plain
-// refusals. Those that one statement can cause again and again (out of memory, statement_timeout) are left out,
-// so that a poison message isn't taken for an outage.
+// faults classifies the SQLSTATE codes and classes of https://www.postgresql.org/docs/current/errcodes-appendix.html. Any other
+// is sqlstore.Refused: the database is healthy and rejected the statement. Errors that one statement can cause every time it
+// runs (out of memory, statement_timeout) are left out on purpose, so that a poison message isn't mistaken for an outage.
 var faults = map[string]sqlstore.Fault{
 	"23505": sqlstore.Duplicate,   // unique_violation
 	"40001": sqlstore.Conflict,    // serialization_failure
@@ -65,7 +66,7 @@ func classify(err error) sqlstore.Fault {
 		return failure.fault
 	}
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
-		// A statement with too many or too few parameters gets protocol_violation too, on a connection that lives on.
+		// A statement with too many or too few parameters also gets protocol_violation, but its connection is still usable.
 		if failure.Code == "08P01" && failure.Severity == "ERROR" {
 			return sqlstore.Refused
 		}

@@ -16,10 +16,12 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// classify tells the guard how to treat an attempt's error.
+// classify wraps an attempt's error to tell the guard how to treat it. Transient and Throttled errors may be retried. Those
+// and Broken errors count against the breaker. Unusable and Neutral errors are neither retried nor counted against it.
 func classify(err error) error {
 	if err != nil && strings.HasPrefix(err.Error(), "redis: Conn is in a bad state") { // its type isn't exported
-		// Watch keeps its connection once that has broken, and sends nothing more. The break has been counted.
+		// go-redis's Watch keeps using its connection after it has broken, and sends nothing. The breaker has already counted
+		// that failure.
 		return guard.Neutral(&guard.Error{Reason: guard.ErrFailed, Cause: err})
 	}
 	if reply, replied := errors.AsType[redis.Error](err); replied {
@@ -35,14 +37,15 @@ func classify(err error) error {
 		return guard.Broken(err)
 	case network, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return guard.Transient(err)
-	case strings.HasPrefix(err.Error(), "redis: can't parse"): // whatever answers there isn't Redis
+	case strings.HasPrefix(err.Error(), "redis: can't parse"): // the server isn't speaking the Redis protocol
 		return guard.Broken(err)
 	default: // an argument that can't be sent, a reply of another type than the command expects, a closed client
 		return guard.Neutral(err)
 	}
 }
 
-// classifyReply reads the error's code, its first word. Most codes are about the command, so they are business outcomes.
+// classifyReply classifies an error reply by its code, which is its first word. Most codes are about the command and
+// not the server's health, so those errors are returned unchanged.
 func classifyReply(err error, reply string) error {
 	switch code, _, _ := strings.Cut(reply, " "); code {
 	case "LOADING", "BUSY", "TRYAGAIN", "MASTERDOWN", "CLUSTERDOWN":
@@ -66,8 +69,8 @@ func isFailure(err error) bool { return guard.Classified(classify(err)) }
 
 type repeatableKey struct{}
 
-// Repeatable declares that commands under the context have one effect however often they arrive, so that they are
-// retried. Otherwise no write is retried: a repeated SET NX or DEL would report that someone else had done its work.
+// Repeatable declares that commands under the returned context have the same effect however often they are sent, so they are
+// retried. Otherwise no write is retried: a repeated SET NX or DEL would wrongly report that another client had got there first.
 func Repeatable(ctx context.Context) context.Context {
 	return context.WithValue(ctx, repeatableKey{}, true)
 }
@@ -77,13 +80,13 @@ func (c *Client) guardCall(ctx context.Context, operation string, cmds ...redis.
 	return guard.Call{Operation: operation, Repeatable: !write || ctx.Value(repeatableKey{}) != nil, Write: write, Peer: (*peer)(c)}
 }
 
-// peer implements guard.Peer.
+// peer describes the server for metrics and traces. It implements guard.Peer.
 type peer Client
 
 func (p *peer) URL() *url.URL { return &url.URL{Host: p.address} }
 func (*peer) Status() string  { return "" }
 
-// reads are the commands that servers flag as readonly, with PING, MULTI and EXEC.
+// reads are the commands that Redis flags as readonly, plus PING, MULTI and EXEC.
 var reads = func() map[string]bool {
 	set := map[string]bool{}
 	for name := range strings.FieldsSeq(`ping multi exec

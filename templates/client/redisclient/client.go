@@ -1,6 +1,7 @@
-// Package redisclient is go-redis behind one dependency's guard, for Redis or Valkey.
+// Package redisclient is a go-redis client for Redis or Valkey. Its commands go through a guard.Guard, which applies
+// timeouts, retries, limits and a circuit breaker.
 //
-// A miss is redis.Nil, as usual. Like any other reply about the command itself, it doesn't count against the breaker.
+// A miss is redis.Nil, as usual. Like any other error reply about the command itself, it doesn't count against the breaker.
 package redisclient
 
 import (
@@ -21,13 +22,13 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// Spec holds the choices made in resgen.yaml that aren't read from the environment.
+// Spec holds the client's settings that are fixed in resgen.yaml, as opposed to read from the environment.
 type Spec struct {
 	Name     string
 	Topology Topology // nil for one server
 }
 
-// Topology is how several servers work together.
+// Topology is how several servers work together: Sentinel or Cluster.
 type Topology interface {
 	open(c *Client, s Settings, log *slog.Logger) error
 }
@@ -43,7 +44,7 @@ type Settings struct {
 type Client struct {
 	redis.Cmdable
 	redis   redis.UniversalClient
-	address string // the first in the URL
+	address string // the first host and port in the URL
 	guard   *guard.Guard
 	custom  FallbackFunc
 }
@@ -84,9 +85,9 @@ func (c *Client) openServer(s Settings) error {
 	// Without this, reads ignore the context's deadline. The other timeouts apply where there is no such context.
 	options.ContextTimeoutEnabled = true
 	options.DialTimeout, options.ReadTimeout, options.WriteTimeout, options.PoolTimeout = s.AttemptTimeout, s.TotalTimeout, s.TotalTimeout, s.TotalTimeout
-	// One more than the bulkhead admits keeps pings from queueing behind calls. Pipelines share the pool.
+	// The pool has one connection more than the bulkhead admits, so that pings don't queue behind calls. Pipelines share the pool.
 	options.PoolSize, options.MaxActiveConns, options.PipelinePoolSize = s.MaxConcurrent+1, s.MaxConcurrent+1, -1
-	// Connections may have gone silent in an outage, and each would cost the breaker a probe.
+	// Close idle connections, which may have died during an outage. Each dead one would fail one of the breaker's probes.
 	options.ConnMaxIdleTime = s.BreakerOpen
 	// Maintenance notifications would let the server relax the timeouts.
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
@@ -100,19 +101,19 @@ func (c *Client) use(client redis.UniversalClient, address string) {
 	client.AddHook(hook{c})
 }
 
-// normalizeAddress accepts the schemes of Valkey's own clients, which spell them with its name.
+// normalizeAddress replaces the schemes of Valkey's own clients, valkey:// and valkeys://, with those of Redis.
 func normalizeAddress(text string) string {
 	return strings.NewReplacer("valkey://", "redis://", "valkeys://", "rediss://").Replace(strings.TrimSpace(text))
 }
 
-// hasOneHost rejects the addresses that go-redis would misread: it takes a missing host for localhost and a list of
-// hosts for one, and it drops what follows a #.
+// hasOneHost rejects the addresses that go-redis would misread: it treats a missing host as localhost and a list of
+// hosts as a single host, and it drops what follows a #.
 func hasOneHost(address string) bool {
 	u, err := url.Parse(address)
 	return err == nil && (u.Hostname() != "" || u.Scheme == "unix") && !strings.Contains(u.Host, ",") && !strings.Contains(address, "#")
 }
 
-// malformed quotes no part of the address.
+// malformed returns the error for an invalid URL, which shows the expected form. It quotes no part of the address.
 func malformed(s Settings, form string) error {
 	return errors.New(s.EnvPrefix + "URL is not an address; write " + form + ", or rediss:// for TLS, and percent-encode the password")
 }
@@ -129,8 +130,8 @@ func withTLSFiles(fromURL *tls.Config, s Settings) (*tls.Config, error) {
 	return config, nil
 }
 
-// Redis is the same guarded client, for a library that wants go-redis's own type, and for Do and Watch.
-// The client closes it. Redis panics if the topology is cluster, which has no such type.
+// Redis returns the client as go-redis's own type, for a library that needs that type, and for Do and Watch. Its commands
+// still go through the guard, and Close closes it. Redis panics if the topology is Cluster, which has no *redis.Client.
 func (c *Client) Redis() *redis.Client {
 	client, ok := c.redis.(*redis.Client)
 	if !ok {
@@ -139,7 +140,7 @@ func (c *Client) Redis() *redis.Client {
 	return client
 }
 
-// Universal is Redis for any topology. For a cluster it is a *redis.ClusterClient.
+// Universal is like the method Redis, but works for any topology. For a cluster it returns a *redis.ClusterClient.
 func (c *Client) Universal() redis.UniversalClient { return c.redis }
 
 // Guard returns the client's guard, on which to set a kill switch or an observer.

@@ -18,7 +18,7 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// Cluster is the Topology of a Redis or Valkey Cluster. It takes a server that has no other nodes for a cluster of one.
+// Cluster is the Topology of a Redis or Valkey Cluster. A standalone server is treated as a cluster with one node.
 var Cluster Topology = clusterTopology{}
 
 type clusterTopology struct{}
@@ -67,8 +67,8 @@ func (clusterTopology) open(c *Client, s Settings, _ *slog.Logger) error {
 	return nil
 }
 
-// clusterHook runs inside the guard, and leaves go-redis to follow redirects but not to retry. One option, MaxRedirects,
-// governs both, and its retries would repeat a write whose reply was lost.
+// clusterHook runs inside each of the guard's attempts. It lets go-redis follow redirects, but stops it from
+// retrying, which would repeat a write whose reply was lost. go-redis has only one option, MaxRedirects, for both.
 type clusterHook struct{ onFailure func() }
 
 // singleKey marks the context of a command that isn't part of a pipeline.
@@ -149,7 +149,7 @@ func (h nodeHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 			slots := cmd.Val()
 			if len(slots) == 1 && len(slots[0].Nodes) == 1 && slots[0].End-slots[0].Start == lastSlot ||
 				err != nil && strings.Contains(err.Error(), "cluster support disabled") {
-				// A lone server may be behind a proxy or a published port, so it keeps the address that reached it.
+				// A single server may be behind a proxy or a published port, so keep using the address through which it was reached.
 				cmd.SetVal([]redis.ClusterSlot{{End: lastSlot, Nodes: []redis.ClusterNode{{Addr: h.address}}}})
 				return nil
 			}
@@ -169,7 +169,7 @@ func (nodeHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proces
 }
 
 func hideFailure(ctx context.Context, err error) error {
-	_, hidden := errors.AsType[finalError](err) // by the hook's call for a new connection's handshake
+	_, hidden := errors.AsType[finalError](err) // already wrapped, when the hook ran for a new connection's handshake
 	if hidden || ctx.Value(singleKey{}) == nil || !isFailure(err) {
 		return err
 	}

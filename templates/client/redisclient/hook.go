@@ -11,25 +11,25 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// FallbackFunc answers one command instead of the server: it sets cmd's value, or returns redis.Nil for a miss.
-// To let the command fail, it returns the failure.
+// FallbackFunc supplies the result of one command when the server has failed: it sets cmd's value, or returns
+// redis.Nil for a miss. To let the command fail, it returns failure.
 type FallbackFunc func(ctx context.Context, cmd redis.Cmder, failure *guard.Error) error
 
-// SetFallback replaces the function that answers single commands, never pipelines. Call it before the first command.
+// SetFallback sets the fallback for single commands. Pipelines have none. Call it before the first command.
 func (c *Client) SetFallback(f FallbackFunc) { c.custom = f }
 
-// HasFallback reports whether there is such a function.
+// HasFallback reports whether a fallback function is set.
 func (c *Client) HasFallback() bool { return c.custom != nil }
 
-// unguardedKey marks the context of an attempt. A new connection's handshake passes through the hook under that
-// context, and must not wait for a second permit.
+// unguardedKey marks a context whose commands skip the guard, such as that of an attempt already inside it. A new
+// connection's handshake passes through the hook with that context, and must not wait for a second bulkhead slot.
 type unguardedKey struct{ client *Client }
 
 func (c *Client) unguarded(ctx context.Context) context.Context {
 	return context.WithValue(ctx, unguardedKey{c}, true)
 }
 
-// hook sends each command and pipeline through the guard.
+// hook sends each command and pipeline through the guard, which applies the timeouts, retries, limits and breaker.
 type hook struct{ *Client }
 
 func (hook) DialHook(next redis.DialHook) redis.DialHook { return next }
@@ -51,7 +51,7 @@ func (h hook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	}
 }
 
-// ProcessPipelineHook makes a pipeline or a transaction one call, which is repeated only if all of it may be.
+// ProcessPipelineHook treats a pipeline or a transaction as one call, which is retried only if all its commands may be.
 func (h hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
 		if ctx.Value(unguardedKey{h.Client}) != nil {

@@ -12,16 +12,17 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// RateLimitStore keeps other components' rate limits on this server. Permits use the client's pool, but bypass its
-// bulkhead, breaker, rate limit, kill switch and fallback.
+// RateLimitStore returns a store that keeps other components' shared rate limits on this server. Its commands use the
+// client's pool, but bypass its bulkhead, breaker, rate limit, kill switch and fallback.
 func (c *Client) RateLimitStore() fleetlimit.Store { return rateLimitStore{c} }
 
 type rateLimitStore struct{ client *Client }
 
 func (s rateLimitStore) Guard() *guard.Guard { return s.client.guard }
 
-// reserveScript returns the level in millionths, since a script's numbers reach the client as integers.
-// A clock that has been set back drains nothing. The key expires once the bucket is empty.
+// reserveScript updates a leaky bucket. It returns the bucket's level in millionths, since a script's numbers reach
+// the client as integers, and the number of permits granted. If the clock has been set back, nothing drains. The key
+// expires once the bucket is empty.
 var reserveScript = redis.NewScript(`
 local rate, max_level, permits = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
 local time = redis.call('TIME')

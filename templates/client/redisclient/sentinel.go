@@ -17,9 +17,9 @@ var Sentinel Topology = sentinelTopology{}
 
 type sentinelTopology struct{}
 
-// stepsPerDial is the most waits in one dial, each of up to attempt-timeout. go-redis asks a silent Sentinel twice, then
-// asks all of them, subscribes to one, and connects to the primary. With less time it can stay with the silent one.
-// A call waits for a dial only until its own deadline.
+// stepsPerDial is the largest number of network waits in one dial, each of up to attempt-timeout. go-redis asks an
+// unresponsive Sentinel twice, then asks all of them, subscribes to one, and connects to the primary. With less time
+// it may never move on from the unresponsive one. A call waits for a dial only until its own deadline.
 const stepsPerDial = 5
 
 func (sentinelTopology) open(c *Client, s Settings, log *slog.Logger) error {
@@ -60,8 +60,8 @@ func (sentinelTopology) open(c *Client, s Settings, log *slog.Logger) error {
 	return nil
 }
 
-// unknownPrimaryHook replaces the error for a name that no Sentinel monitors. go-redis's own matches redis.Nil, so every
-// read would look like a miss.
+// unknownPrimaryHook replaces the error for a master_name that no Sentinel monitors. go-redis's error matches
+// redis.Nil, so every read would look like a miss.
 type unknownPrimaryHook struct{ EnvPrefix string }
 
 func (h unknownPrimaryHook) DialHook(next redis.DialHook) redis.DialHook {

@@ -10,7 +10,7 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// StaleStore keeps other clients' stale answers on this server.
+// StaleStore keeps other clients' last successful responses on this server, for their stale fallback. It implements stale.Store.
 type StaleStore struct{ client *Client }
 
 // StaleStore returns a store that shares this client's bulkhead and breaker, but not its fallback.

@@ -12,12 +12,12 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// Read makes a call that may be repeated: a read, or a write that has one effect however often it arrives.
-// The operation, such as "geocode", names the call to an observer and to the fallback.
+// Read runs call, an SDK call that is safe to retry: a read, or an idempotent write. operation, such as "geocode",
+// names the call in metrics and traces, and to the fallback.
 //
-// The function's context ends when it returns, so it must finish its I/O. If it is still running when that context
-// ends, the attempt ends without it, and it keeps its bulkhead slot until it returns. It must therefore return its
-// results, and not assign them to outer variables.
+// call's context ends when call returns, so it must finish its I/O first. If call is still running when the context
+// ends, Read stops waiting for it, but it keeps its bulkhead slot until it returns. So it must return its results,
+// and not assign them to outer variables.
 func Read[T any](ctx context.Context, c *Client, operation string, call func(context.Context) (T, error)) (T, error) {
 	return run(ctx, c, guard.Call{Operation: operation, Repeatable: true}, call)
 }
@@ -27,40 +27,40 @@ func Write[T any](ctx context.Context, c *Client, operation string, call func(co
 	return run(ctx, c, guard.Call{Operation: operation, Write: true}, call)
 }
 
-// Keyed is Read for a write that the dependency deduplicates. Every attempt gets the same key. In a handler so does
-// every redelivery, and the context must name the effect with guard.WithOperation.
+// Keyed is Read for a write that the dependency deduplicates by idempotency key. Every attempt gets the same key. In
+// a message handler every redelivery does too, and ctx must name the write with guard.WithOperation.
 //
-// Keyed can't see what the function sends. So once a call has succeeded, any other under its key is guard.ErrKeyReused.
+// Keyed can't see what call sends. So once a call has succeeded, any other with the same key fails with guard.ErrKeyReused.
 func Keyed[T any](ctx context.Context, c *Client, operation string, call func(ctx context.Context, key string) (T, error)) (T, error) {
 	claim, err := c.guard.ClaimKey(ctx, guard.Effect{Target: operation, Opaque: true})
 	if err != nil {
 		return *new(T), fmt.Errorf("%s: %s: %w", c.spec.Name, operation, err)
 	}
-	how := guard.Call{Operation: operation, Repeatable: true, Write: true, Claim: claim}
-	return run(ctx, c, how, func(ctx context.Context) (T, error) { return call(ctx, claim.Key) })
+	callInfo := guard.Call{Operation: operation, Repeatable: true, Write: true, Claim: claim}
+	return run(ctx, c, callInfo, func(ctx context.Context) (T, error) { return call(ctx, claim.Key) })
 }
 
-func run[T any](ctx context.Context, c *Client, how guard.Call, call func(context.Context) (T, error)) (T, error) {
+func run[T any](ctx context.Context, c *Client, callInfo guard.Call, call func(context.Context) (T, error)) (T, error) {
 	var result T
-	err := c.guard.DoAsync(ctx, how, func(ctx context.Context, finished func()) (err error) {
+	err := c.guard.DoAsync(ctx, callInfo, func(ctx context.Context, finished func()) (err error) {
 		if result, err = await(ctx, c.log, call, finished); err == nil || guard.Classified(err) {
 			return err
 		}
 		err = cmp.Or(c.spec.Classify(err), err) // a classifier can't turn a failure into a success
 		if found, ok := err.(*conflict); ok {   //nolint:errorlint // only the outermost wrapper can be removed
-			return how.Claim.Conflict(found.error, found.retryAfter)
+			return callInfo.Claim.Conflict(found.error, found.retryAfter)
 		}
 		return err
 	})
 	if err != nil {
-		how.Claim.Release()
+		callInfo.Claim.Release()
 	}
 	if err == nil || c.custom == nil || isClientError(err) {
 		return result, err
 	}
 	err = c.guard.FallBack(ctx, err, guard.Custom, func(ctx context.Context, failure *guard.Error) (time.Duration, error) {
 		result = *new(T)
-		return 0, c.custom(ctx, how.Operation, &result, failure)
+		return 0, c.custom(ctx, callInfo.Operation, &result, failure)
 	})
 	return result, err
 }
@@ -96,7 +96,7 @@ func await[T any](ctx context.Context, log *slog.Logger, call func(context.Conte
 	select {
 	case o := <-done:
 		if o.panicked != nil {
-			panic(o.panicked) // on the caller's goroutine, where its own recovery is
+			panic(o.panicked) // on the caller's goroutine, so that the caller can recover
 		}
 		return o.result, o.err
 	case <-ctx.Done():

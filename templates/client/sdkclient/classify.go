@@ -11,8 +11,8 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// Classify classifies the failures that look the same in every SDK: network and TLS errors, and errors with an
-// HTTPStatusCode method. It returns any other error unchanged.
+// Classify wraps the failures that look the same in every SDK, to tell package guard whether to retry them and count them against
+// the breaker. Those are network and TLS errors, and errors with an HTTPStatusCode method. It returns any other error unchanged.
 func Classify(err error) error {
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	_, network := errors.AsType[net.Error](err)
@@ -27,7 +27,7 @@ func Classify(err error) error {
 	return err
 }
 
-// ByStatus classifies an error by its HTTP status. retryAfter is zero if the dependency named no time.
+// ByStatus classifies an error by its HTTP status. retryAfter is zero if the dependency didn't say when to retry.
 func ByStatus(err error, status int, retryAfter time.Duration) error {
 	if _, done := errors.AsType[*conflict](err); done || err == nil {
 		return err
@@ -41,7 +41,7 @@ func ByStatus(err error, status int, retryAfter time.Duration) error {
 	return err
 }
 
-// conflict is a 409, whose meaning depends on the call's key and its earlier attempts.
+// conflict is a 409. Whether it is retried depends on the call's idempotency key and earlier attempts; see guard.Claim.Conflict.
 type conflict struct {
 	error
 	retryAfter time.Duration
@@ -69,7 +69,7 @@ func statusOf(err error) int {
 	return 0
 }
 
-// isClientError reports a 4xx, which no fallback may hide.
+// isClientError reports whether err is a 4xx, for which the fallback is never used.
 func isClientError(err error) bool {
 	status := statusOf(err)
 	return status >= http.StatusBadRequest && status < http.StatusInternalServerError

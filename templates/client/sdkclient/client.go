@@ -1,4 +1,5 @@
-// Package sdkclient guards the calls of a vendor's library that makes its own connections.
+// Package sdkclient applies timeouts, retries, limits and a circuit breaker, through a guard.Guard, to the calls of a
+// vendor's library that makes its own connections.
 package sdkclient
 
 import (
@@ -8,13 +9,14 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// Spec holds the choices made in resgen.yaml that aren't read from the environment.
+// Spec holds the client's settings that are fixed in resgen.yaml, as opposed to read from the environment.
 type Spec struct {
 	Name string
 	// RetriesItself says that the SDK does its own retries, so the guard adds none.
 	RetriesItself bool
-	// Classify wraps the SDK's errors that are the dependency's failures, with guard.Transient, guard.Broken and so on.
-	// Any other error is a business outcome. If it is nil, this package's Classify is used.
+	// Classify wraps the SDK's errors that show a failure of the dependency, such as with guard.Transient (retried) or
+	// guard.Broken (not retried). Any other error is an application error, such as "not found", and is returned
+	// unchanged. If Classify is nil, this package's function Classify is used.
 	Classify func(error) error
 }
 
@@ -25,8 +27,8 @@ type Settings struct {
 	Token string `env:"TOKEN"`
 }
 
-// FallbackFunc answers instead of the dependency by setting *result, which has the call's result type.
-// To let the call fail, it returns the failure.
+// FallbackFunc supplies a result when the dependency has failed, by setting *result, which has the call's result
+// type. To let the call fail, it returns failure.
 type FallbackFunc func(ctx context.Context, operation string, result any, failure *guard.Error) error
 
 // Client is safe for concurrent use, except for its Set methods. Call those before the first call.
@@ -49,10 +51,10 @@ func New(spec Spec, s Settings, log *slog.Logger) (*Client, error) {
 	return &Client{spec: spec, guard: guard.New(spec.Name, s.Settings, log), log: log.With("dependency", spec.Name)}, nil
 }
 
-// SetFallback replaces the function that answers while the dependency is down.
+// SetFallback sets the function that supplies results while the dependency is down.
 func (c *Client) SetFallback(f FallbackFunc) { c.custom = f }
 
-// HasFallback reports whether there is such a function.
+// HasFallback reports whether a fallback function is set.
 func (c *Client) HasFallback() bool { return c.custom != nil }
 
 // SetProbe gives Check a cheap, harmless call to make. It must obey its context.

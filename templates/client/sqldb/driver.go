@@ -60,9 +60,9 @@ func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (_ driver.
 func (c *conn) Commit() error   { return c.end(c.tx.Commit) }
 func (c *conn) Rollback() error { return c.end(c.tx.Rollback) }
 
-func (c *conn) end(how func() error) error {
+func (c *conn) end(commitOrRollback func() error) error {
 	c.tx = nil
-	return hideBadConn(how())
+	return hideBadConn(commitOrRollback())
 }
 
 func (c *conn) Prepare(query string) (driver.Stmt, error) { return stmt{c, query}, nil }
@@ -101,7 +101,8 @@ func originalArgs(args []driver.NamedValue) []any {
 	return values
 }
 
-// hideBadConn keeps errors.Is from finding driver.ErrBadConn, on which database/sql would repeat a call that the store has decided not to repeat.
+// hideBadConn keeps errors.Is from finding driver.ErrBadConn in err. On that error database/sql would repeat a call
+// that the store has decided not to repeat.
 func hideBadConn(err error) error {
 	if errors.Is(err, driver.ErrBadConn) {
 		return hiddenBadConn{err}

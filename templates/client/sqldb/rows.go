@@ -13,7 +13,7 @@ type rows struct {
 	unread  [][]any
 }
 
-// fill replaces what an earlier attempt left.
+// fill reads all of source, replacing any rows from an earlier attempt.
 func (r *rows) fill(source *sql.Rows) (err error) {
 	r.unread = nil
 	if r.columns, err = source.ColumnTypes(); err != nil {

@@ -1,7 +1,7 @@
-// Package sqldb gives a store the methods of a *sql.DB, which sqlc's DBTX and GORM's ConnPool ask for.
+// Package sqldb adds the methods of a *sql.DB to a sqlstore.Store. sqlc's DBTX and GORM's ConnPool interfaces require them.
 //
-// Every call is one of the store's: it has the store's deadlines, retries and breaker, and joins the transaction in its
-// context. A query's rows are all read before it returns.
+// Every call goes through the store: it has the store's deadlines, retries and breaker, and joins the transaction in
+// its context. A query's rows are all read before it returns.
 package sqldb
 
 import (
@@ -25,8 +25,8 @@ func New(store *sqlstore.Store) *DB {
 	return &DB{Store: store, db: sync.OnceValue(func() *sql.DB { return sql.OpenDB(connector{store}) })}
 }
 
-// SQLDB is for a library that takes nothing but a *sql.DB. Its pool holds no connections, so its limits and
-// statistics mean nothing, and a *sql.Conn from it isn't one session.
+// SQLDB returns a *sql.DB, for a library that accepts nothing else. Its pool holds no real connections, so its limits
+// and statistics are meaningless, and a *sql.Conn from it isn't tied to one database session.
 func (d *DB) SQLDB() *sql.DB { return d.db() }
 
 // ExecContext is the store's Exec.
@@ -34,7 +34,7 @@ func (d *DB) ExecContext(ctx context.Context, query string, args ...any) (sql.Re
 	return d.db().ExecContext(ctx, query, args...)
 }
 
-// QueryContext is retried as sqlstore.Query is.
+// QueryContext runs a query and reads all its rows. It is retried like sqlstore.Query.
 func (d *DB) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
 	return d.db().QueryContext(ctx, query, args...)
 }
@@ -50,7 +50,7 @@ func (d *DB) PrepareContext(ctx context.Context, query string) (*sql.Stmt, error
 }
 
 // BeginTx begins a transaction that must end within attempt-timeout, or a savepoint if ctx has a transaction.
-// Unlike the store's Tx it is never retried, and only statements sent through the result are part of it.
+// Unlike the store's Tx it is never retried, and only statements sent through the returned *sql.Tx are part of it.
 func (d *DB) BeginTx(ctx context.Context, options *sql.TxOptions) (*sql.Tx, error) {
 	return d.db().BeginTx(ctx, options)
 }

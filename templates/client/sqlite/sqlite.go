@@ -22,7 +22,7 @@ import (
 	"github.com/resgen/resgen/templates/client/sqlstore"
 )
 
-// tableDialect turns the PostgreSQL of resgen's tables into SQLite.
+// tableDialect translates the CREATE TABLE statements of resgen's own tables from PostgreSQL's dialect to SQLite's.
 var tableDialect = strings.NewReplacer(
 	"BIGINT  GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "INTEGER PRIMARY KEY AUTOINCREMENT",
 	"BIGINT", "INTEGER", "BYTEA", "BLOB", ` COLLATE "C"`, "", "/* WITHOUT ROWID */", "WITHOUT ROWID")
@@ -99,8 +99,8 @@ func (w *txWatch) Stop() {
 	w.hooks.RegisterCommitHook(nil)
 }
 
-// lockMigrations holds the write lock of an empty database beside the real one, whose own lock is given up
-// between one migration and the next. The system releases it if the process dies.
+// lockMigrations holds the write lock of a second, empty database file, because the real database's lock is released
+// between one migration and the next. The operating system releases the lock if the process dies.
 func lockMigrations(ctx context.Context, conn *sql.Conn, _ sqlstore.Settings) (func(context.Context) error, error) {
 	var file string
 	if err := conn.QueryRowContext(ctx, "SELECT file FROM pragma_database_list WHERE name = 'main'").Scan(&file); err != nil {
@@ -125,7 +125,7 @@ var (
 	errOption   = errors.New("was refused: check its name and value against modernc.org/sqlite's")
 	otherScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
 	keywords    = regexp.MustCompile(`(^|\s)(host|dbname|user|password)\s*=`)
-	// fixedOptions and fixedPragmas are those that the store's guarantees depend on.
+	// fixedOptions and fixedPragmas may not be set in the URL, because the store's guarantees depend on them.
 	fixedOptions = []string{"_txlock", "_busy_timeout", "_timeout", "_journal_mode", "_journal", "cache"}
 	fixedPragmas = regexp.MustCompile(`(?i)^\s*(\w+\.)?(busy_timeout|journal_mode|locking_mode)\b`)
 )
@@ -135,7 +135,7 @@ func newConnector(s sqlstore.Settings) (driver.Connector, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A deferred transaction that reads and then writes fails at once if another got in between, whatever the busy wait.
+	// A deferred transaction that reads and then writes fails at once, despite the busy timeout, if another wrote in between.
 	options.Set("_txlock", "immediate")
 	options.Set("_busy_timeout", strconv.FormatInt(max(s.LockWait().Milliseconds(), 1), 10))
 	options["_pragma"] = append([]string{"journal_mode(WAL)", "foreign_keys(ON)"}, options["_pragma"]...)
@@ -191,7 +191,7 @@ func fileURL(path string) string {
 // connector rewords the errors of opening a file, which can quote the address.
 type connector struct {
 	driver.Connector
-	prefix string // of the store's variables
+	prefix string // of the store's environment variables, for error messages
 }
 
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {

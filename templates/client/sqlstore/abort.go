@@ -4,13 +4,13 @@ package sqlstore
 
 import "context"
 
-// AbortMigration is for a Driver whose migration lock was lost. Given the context of LockMigrations,
-// it stops that migration, which is tried again later.
+// AbortMigration stops the running migration, which is tried again later. A Driver calls it when it has lost the
+// migration lock, with the context that its LockMigrations was given.
 func AbortMigration(ctx context.Context, cause error) {
 	if abort, ok := ctx.Value(abortKey{}).(context.CancelCauseFunc); ok {
 		abort(cause)
 	}
 }
 
-// abortKey holds the function that cancels one try at the migrations.
+// abortKey is the context key of the function that cancels one attempt to run the migrations.
 type abortKey struct{}

@@ -11,8 +11,8 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// ReadRows is [Query] for an adapter that needs the columns too. Each attempt calls read again.
-// It has the connection while it runs, so it mustn't call the store.
+// ReadRows is [Query] for an adapter package, such as sqldb, that needs the *sql.Rows itself. Each attempt calls read
+// again. read holds the connection while it runs, so it must not call the store.
 func ReadRows(ctx context.Context, s *Store, read func(*sql.Rows) error, query string, args ...any) error {
 	return s.statement(ctx, isWrite(query), func(ctx context.Context, on querier) error {
 		rows, err := on.QueryContext(ctx, query, args...)
@@ -34,15 +34,15 @@ func JoinedTx(ctx context.Context, s *Store) *sql.Tx {
 // ManualTx is a transaction that its caller commits or rolls back, for libraries that have a Begin method.
 type ManualTx struct {
 	scope    *scope
-	decision chan error // what the transaction's function returns; only the first counts
+	decision chan error // Commit sends nil and Rollback an error, for the transaction's function to return; only the first counts
 	done     chan struct{}
 	err      error // set before done is closed
 }
 
 var errRollback = errors.New("the caller rolled back")
 
-// BeginManual is [Store.TxWith] without a function. So it is never retried, since the caller's work can't be run again.
-// It rolls back when ctx ends or attempt-timeout passes. Inside another transaction it is a savepoint.
+// BeginManual is [Store.TxWith] for a caller that commits or rolls back by itself. It is never retried, since the caller's code
+// can't be run again. It rolls back when ctx ends or attempt-timeout passes. Inside another transaction it is a savepoint.
 func BeginManual(ctx context.Context, s *Store, options sql.TxOptions) (*ManualTx, error) {
 	begun := make(chan *scope)
 	m := &ManualTx{decision: make(chan error, 1), done: make(chan struct{})}

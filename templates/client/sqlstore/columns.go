@@ -4,8 +4,8 @@ package sqlstore
 
 import "reflect"
 
-// keepColumnTypes copies the types before the rows are buffered. After that pgx describes the next statement's columns
-// in their place, and SQLite, which looks at the current row, has none.
+// keepColumnTypes copies the column types before the rows are buffered. Afterwards pgx would report the next
+// statement's columns, and SQLite, which takes the types from the current row, would report none.
 func (r *txRows) keepColumnTypes() {
 	if r == nil || r.end != nil {
 		return
@@ -27,7 +27,7 @@ type column struct {
 	hasLength, isDecimal     bool
 }
 
-// describedRows answer from a copy of their columns' types.
+// describedRows report their column types from a saved copy.
 type describedRows struct {
 	typedRows
 	columns []column

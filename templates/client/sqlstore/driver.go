@@ -24,7 +24,7 @@ type Driver struct {
 	// Classify says what an error of the connector's connections means.
 	Classify func(error) Fault
 
-	// Watch follows a transaction that has just begun on one of the connector's connections.
+	// Watch returns a TxWatch for a transaction that has just begun on one of the connector's connections.
 	Watch func(driver.Conn) TxWatch
 
 	//resgen:with BeginExpiring
@@ -47,11 +47,11 @@ type Driver struct {
 	SingleWriter bool
 
 	//resgen:with Remedy
-	// Remedy is added to the error of a broken migration. A fake database uses it to say that it may be the cause.
+	// Remedy is a hint that is added to the error of a broken migration. A fake database uses it to say that it may be the cause.
 	Remedy string
 
 	//resgen:with SkipProjectMigrations
-	// SkipProjectMigrations is for a test of the store itself, on a database that they weren't written for.
+	// SkipProjectMigrations is for testing the store itself, on a database that the project's migrations weren't written for.
 	SkipProjectMigrations bool
 }
 
@@ -62,7 +62,7 @@ type Dialect struct {
 	NowMillis string
 	// SkipLocked ends a SELECT that locks its rows and skips those that others have locked.
 	SkipLocked string
-	// FindTable has a row if the table named $1 exists, which says whether this role has any privilege on it.
+	// FindTable is a query that returns a row if the table named $1 exists. The row says whether this role has any privilege on it.
 	FindTable string
 
 	//resgen:with SetReadOnly
@@ -70,19 +70,19 @@ type Dialect struct {
 	SetReadOnly string
 }
 
-// Fault is what an error says about the database.
+// Fault classifies an error by what it shows about the database. Only Unreachable and Damaged count against the breaker.
 type Fault int
 
 const (
-	// Refused means that the database is healthy and rejected the statement. Errors from elsewhere count as this too.
+	// Refused means that the database is healthy and rejected the statement. Errors that aren't from the database are Refused too.
 	Refused Fault = iota
-	// Duplicate is a refusal by a primary key or a unique constraint.
+	// Duplicate means that the statement violated a primary key or a unique constraint.
 	Duplicate
 	// Conflict means that another transaction was in the way. Nothing was applied, and another try may succeed.
 	Conflict
 	// Unreachable means that the connection failed or hung. The statement may have been applied.
 	Unreachable
-	// Damaged means that the database answers but can't work until someone acts: a full disk, a wrong password.
+	// Damaged means that the database responds but can't work until an operator fixes it, as with a full disk or a wrong password.
 	Damaged
 )
 
@@ -108,7 +108,7 @@ type TxWatch interface {
 	Stop()
 }
 
-// connector bounds each connection attempt, and wraps the connection so that the store can follow its transactions.
+// connector puts a timeout on each connection attempt, and wraps the connection so that the store can track its transactions.
 type connector struct {
 	driver.Connector
 	store *Store
@@ -162,16 +162,16 @@ func (c *conn) IsValid() bool {
 }
 
 func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
-	state, ours := ctx.Value(beginKey{}).(*transaction)
+	state, isStoreTx := ctx.Value(beginKey{}).(*transaction)
 	begin := c.Conn.BeginTx
 	//resgen:with BeginExpiring
-	if deadline, bounded := ctx.Deadline(); ours && bounded && c.store.driver.BeginExpiring != nil {
+	if deadline, bounded := ctx.Deadline(); isStoreTx && bounded && c.store.driver.BeginExpiring != nil {
 		begin = func(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
 			return c.store.driver.BeginExpiring(ctx, c.Conn, options, max(time.Until(deadline), 0)+c.store.settings.AttemptTimeout)
 		}
 	}
 	tx, err := begin(ctx, options)
-	if err != nil || !ours {
+	if err != nil || !isStoreTx {
 		c.recordFailure(ctx, err)
 		return tx, err
 	}
@@ -196,7 +196,7 @@ func (c *conn) QueryContext(ctx context.Context, query string, args []driver.Nam
 	return rows, err
 }
 
-// runStatement runs a statement, unless its transaction has ended: it would then commit by itself.
+// runStatement runs a statement, unless its transaction has ended, in which case the statement would be autocommitted.
 func runStatement[T any](ctx context.Context, c *conn, statement func() (T, error)) (result T, err error) {
 	if c.tx != nil {
 		//resgen:with postgres sqldb columns.go
@@ -219,15 +219,15 @@ func (c *conn) recordFailure(ctx context.Context, err error) {
 		return
 	}
 	fault := c.store.driver.classify(err)
-	// A new connection may reach a healthy database, as after a failover.
+	// Discard the connection, since a new one may reach a healthy database, as after a failover.
 	c.discard = c.discard || fault == Unreachable || fault == Damaged
 	if c.tx != nil {
-		// A statement whose own context ends can close its connection, which ErrBadConn then reports.
+		// Cancelling a statement's context can close its connection, and later statements then get ErrBadConn.
 		c.tx.state.recordFailure(fault, ctx.Err() != nil || errors.Is(err, driver.ErrBadConn))
 	}
 }
 
-// watchedTx reports a transaction's failures to its state, and lets only the store commit it.
+// watchedTx records a transaction's failures in state, and refuses a commit that doesn't come from the store.
 type watchedTx struct {
 	driver.Tx
 	conn  *conn
@@ -243,7 +243,7 @@ func (t *watchedTx) admit(ctx context.Context) error {
 
 func (t *watchedTx) Commit() error {
 	err := t.admit(t.state.lifetime)
-	// After a connection failure that the work swallowed, a commit could only have an unknown outcome.
+	// If the transaction's function ignored a connection failure, the outcome of a commit would be unknown, so none is sent.
 	if err == nil && (t.conn.discard || !t.state.mayCommit.Load()) {
 		err = ErrTxEnded
 	}
@@ -284,7 +284,7 @@ type typedRows interface {
 type txRows struct {
 	typedRows
 	buffered [][]driver.Value
-	end      error // what follows the last row, once that is known
+	end      error // io.EOF or the error after the last row; nil until that is reached
 }
 
 func (r *txRows) buffer() error {

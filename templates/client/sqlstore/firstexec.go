@@ -2,7 +2,8 @@
 
 package sqlstore
 
-// FirstExec, in Hold's context under FirstExecKey, is the statement that work starts with. BeginExpiring may send it early.
+// FirstExec is the first statement that the function passed to [Store.Hold] will run. If Hold's context has one under
+// FirstExecKey, the driver's BeginExpiring may send it along with BEGIN, to save a round trip.
 type FirstExec struct {
 	Query string
 	Args  []any

@@ -41,10 +41,10 @@ type migrator struct {
 	current *progress // nil until the migrations are first waited for
 }
 
-// progress is the state of one run through the tables and migrations.
+// progress is the state of one run that creates resgen's tables and applies the project's migrations.
 type progress struct {
-	waited  <-chan struct{} // closed at the first result, or after total-timeout
-	problem error           // nil once done; guarded by migrator.mu
+	waitOver <-chan struct{} // closed at the first result, or after total-timeout
+	problem  error           // why the run hasn't succeeded yet, or nil once it has; protected by migrator.mu
 }
 
 // UseTable has the store create one of resgen's tables at Start, or before its next call.
@@ -71,7 +71,7 @@ func (m *migrator) await(ctx context.Context) error {
 		return nil
 	}
 	select {
-	case <-p.waited:
+	case <-p.waitOver:
 	case <-ctx.Done():
 	}
 	m.mu.Lock()
@@ -89,15 +89,15 @@ func (m *migrator) close() {
 	m.running.Wait()
 }
 
-// launch is called with mu held.
+// launch starts the migrations in the background. It is called with mu held.
 func (m *migrator) launch(tables []Table) *progress {
 	waiting, stopWaiting := context.WithTimeout(m.lifetime, m.store.settings.TotalTimeout)
-	p := &progress{waited: waiting.Done(), problem: errors.New("the migrations are still running")}
+	p := &progress{waitOver: waiting.Done(), problem: errors.New("the migrations are still running")}
 	publish := func(problem error) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		p.problem = problem
-		// Another replica's migration is worth waiting for.
+		// A Conflict means that another replica is migrating, so callers keep waiting.
 		if m.store.driver.classify(problem) != Conflict {
 			stopWaiting()
 		}
@@ -160,8 +160,8 @@ func (m *migrator) try(tables []Table) (err error) {
 	return fmt.Errorf("%w: %s: %w", ErrMigrationBroken, step, err)
 }
 
-// watchDatabase gives up on a try after breaker-failures unanswered pings in a row. A migration has no deadline of its own,
-// since it may take hours.
+// watchDatabase cancels the migration attempt after breaker-failures pings in a row go unanswered. A migration has no
+// deadline of its own, since it may take hours.
 func (m *migrator) watchDatabase(ctx context.Context, giveUp context.CancelCauseFunc) {
 	ticker := time.NewTicker(m.store.settings.AttemptTimeout)
 	defer ticker.Stop()
@@ -221,12 +221,12 @@ type Table struct {
 	create string // in PostgreSQL's dialect
 }
 
-// sharedVersionTable is where earlier releases, which create all six tables at once, record that they have done so.
+// sharedVersionTable is where earlier resgen releases, which create all six of their tables at once, record having done so.
 const sharedVersionTable = "resgen_schema_version"
 
 var errNoPrivileges = errors.New("another role owns the table")
 
-// createTable creates a table unless it exists, in which case it needs neither the lock nor the right to create.
+// createTable creates a table unless it exists. If it exists, neither the migration lock nor the CREATE privilege is needed.
 func (m *migrator) createTable(ctx context.Context, db *sql.DB, table Table) error {
 	//resgen:with MessagingTables
 	if files := m.store.driver.MessagingTables; files != nil {
@@ -235,8 +235,8 @@ func (m *migrator) createTable(ctx context.Context, db *sql.DB, table Table) err
 	if exists, err := m.hasTable(ctx, db, table.name); exists || err != nil {
 		return err
 	}
-	// An earlier release would fail on a table that exists already, so record its two migrations as applied.
-	// If another role owns that record, it has done the same.
+	// An earlier resgen release would fail on a table that already exists, so record that release's two migrations as
+	// applied. If another role owns the version table, that role has already done so.
 	_, err := m.hasTable(ctx, db, sharedVersionTable)
 	if err == nil {
 		err = m.apply(ctx, db, nil, goose.WithTableName(sharedVersionTable),
@@ -314,8 +314,8 @@ const maxIdentifier = 63
 
 var notIdentifier = regexp.MustCompile(`[^a-z0-9]+`)
 
-// versionTable names the table that lists the store's applied migrations. Services that share a database each count
-// from 1, so each needs its own. Existing databases depend on these names: they must never change.
+// versionTable names the table that lists the store's applied migrations. Services that share a database each number
+// their migrations from 1, so each needs its own table. Existing databases depend on these names: they must never change.
 func versionTable(spec Spec) string {
 	if spec.Service == "" {
 		return goose.DefaultTablename

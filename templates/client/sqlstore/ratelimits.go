@@ -10,8 +10,8 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// rateLimitsTable is unlogged, so that a permit holds its row's lock for no write to disk. A crash or a failover
-// empties it, which makes every limit start as if idle.
+// rateLimitsTable holds a leaky bucket for each shared rate limit. It is unlogged, so that a row isn't kept locked
+// during a write to disk. A crash or a failover empties it, which resets every limit as if it had been idle.
 var rateLimitsTable = Table{"resgen_rate_limits", `CREATE UNLOGGED TABLE resgen_rate_limits (
     service    TEXT NOT NULL,
     component  TEXT NOT NULL,
@@ -21,7 +21,8 @@ var rateLimitsTable = Table{"resgen_rate_limits", `CREATE UNLOGGED TABLE resgen_
     PRIMARY KEY (service, component)
 );`}
 
-// reserveSQL reads the clock once it has the row's lock. A clock that has been set back drains nothing.
+// reserveSQL drains a bucket and takes permits from it. It reads the clock once it has the row's lock. If the clock
+// has been set back, nothing drains.
 const reserveSQL = `INSERT INTO resgen_rate_limits AS bucket (service, component, level, granted, updated_at)
 SELECT $1, $2, granted, granted, extract(epoch FROM clock_timestamp()) * 1000
 FROM (SELECT least($3::float8, floor($4::float8) + 1) AS granted) AS first
@@ -32,10 +33,10 @@ ON CONFLICT (service, component) DO UPDATE SET (level, granted, updated_at) = (
         LATERAL (SELECT greatest(0, least($3, floor($4 - drained) + 1)) AS taken) AS take)
 RETURNING level - granted, granted::bigint`
 
-// RateLimitTable keeps other components' rate limits in this database. Call it before Start.
+// RateLimitTable returns a store that keeps other components' shared rate limits in this database. Call it before Start.
 //
-// Permits bypass the bulkhead, and so can use the pool's spare connection while transactions hold all the others.
-// SQLite has one process to limit, and a permit would wait for its caller's write lock, so there they are kept in memory.
+// Reserving a permit bypasses the bulkhead, so it can use the pool's spare connection while transactions hold all the others.
+// With SQLite the limits are kept in memory: there is only one process, and a reservation would wait for its caller's write lock.
 func (s *Store) RateLimitTable() fleetlimit.Store {
 	if s.driver.SingleWriter {
 		return fleetlimit.InMemory(s.guard)
@@ -58,7 +59,7 @@ func (l rateLimitStore) Reserve(ctx context.Context, r fleetlimit.Request) (rese
 	}
 	err = reserve(ctx, s.db)
 	switch s.driver.classify(err) {
-	case Conflict: // the database's default isolation level is a stricter one, under which concurrent updates fail
+	case Conflict: // the database defaults to a stricter isolation level, under which concurrent updates fail
 		err = s.transact(ctx, sql.TxOptions{Isolation: sql.LevelReadCommitted}, func() {},
 			func(ctx context.Context, tx *sql.Tx) error { return reserve(ctx, tx) }).err
 	case Unreachable:

@@ -26,7 +26,7 @@ func (s *Store) Exec(ctx context.Context, query string, args ...any) (result sql
 	return result, err
 }
 
-// Query returns what scan makes of each row. All rows are read inside the attempt, and a retry starts from the first.
+// Query calls scan for each row, and returns the results. All rows are read inside the attempt, and a retry starts from the first.
 //
 // An INSERT, UPDATE or other write is retried only as Exec would be. Use [Store.Tx] for a SELECT that calls
 // a function which writes.
@@ -86,7 +86,7 @@ type querier interface {
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
-// statement calls send and then receive, in the context's transaction or else as a guarded call.
+// statement calls send and then receive. It joins the context's transaction, or else applies the timeouts, retries and breaker.
 func (s *Store) statement(ctx context.Context, writes bool, send func(context.Context, querier) error, receive func() error) error {
 	if outer, err := s.join(ctx); err != nil {
 		return err
@@ -110,7 +110,7 @@ func (s *Store) statement(ctx context.Context, writes bool, send func(context.Co
 			return err
 		}
 		defer unlock()
-		// Taking the connection first tells a write that was never sent from one whose reply was lost.
+		// Get the connection separately, to tell a write that was never sent from one whose reply was lost.
 		conn, err := s.db.Conn(ctx)
 		if err != nil {
 			return s.errorForGuard(outcome{err: err, fault: s.driver.classify(err)})

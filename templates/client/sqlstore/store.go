@@ -1,11 +1,11 @@
-// Package sqlstore is a SQL database behind deadlines, retries, a bulkhead and a breaker.
+// Package sqlstore provides a SQL database client with deadlines, retries, a bulkhead and a circuit breaker.
 //
 // Read with [Store.QueryRow] and [Query], and write with [Store.Exec] and [Store.Tx]. Placeholders are $1, $2 on
 // every database. A call is retried only if it certainly applied nothing. No rows, a violated constraint and your own
 // errors are returned as they are, and never open the breaker.
 //
-// A call whose context comes from a transaction of the same store, such as an inbox handler's, joins that transaction.
-// It is then not retried, and has the transaction's deadline. [Store.WithoutTx] leaves the transaction.
+// A call whose context comes from a transaction of the same store, such as a message handler's in inbox mode, joins that
+// transaction. It is then not retried, and has the transaction's deadline. Use [Store.WithoutTx] to run outside the transaction.
 package sqlstore
 
 import (
@@ -22,21 +22,21 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// Settings are a store's variables.
+// Settings are a store's address, timeouts and limits, which are read from environment variables.
 type Settings struct {
 	guard.Settings
 	URL string `env:"URL"`
 }
 
-// LockWait is how long a writer waits for a database that has a single write lock: a third of attempt-timeout.
-// It may wait once behind this process and once behind another, and still has a third left for its work.
+// LockWait is how long a writer waits for a database that has a single write lock: a third of attempt-timeout. A writer may
+// wait once for this process's other writers and once for another process, and still have a third left for its own statements.
 func (s Settings) LockWait() time.Duration { return s.AttemptTimeout / 3 }
 
 // Spec names a store.
 type Spec struct {
-	// Service and Name name the table that records which migrations have run.
+	// Service and Name are part of the name of the table that records which migrations have run.
 	Service, Name string
-	// Migrations is the project's migrations folder. This store's are in the folder Name. It may be nil.
+	// Migrations is the project's migrations folder, or nil. This store's migrations are in the subfolder called Name.
 	Migrations fs.FS
 }
 
@@ -54,8 +54,8 @@ type Store struct {
 	//resgen:with txchecks.go
 	open sync.Map // the *sql.Tx of each open transaction
 
-	// writeLock is nil unless the database takes one writer at a time. SQLite's own lock is polled for,
-	// so without this queue a busy consumer would starve every other writer.
+	// writeLock queues this process's writers, and is nil unless the database allows only one at a time. SQLite's own
+	// lock is acquired by polling, so without this queue a busy consumer would starve every other writer.
 	writeLock chan struct{}
 }
 
@@ -89,7 +89,7 @@ func Open(spec Spec, d Driver, settings Settings, log *slog.Logger) (*Store, err
 	return s, nil
 }
 
-// Name is the store's name in the manifest.
+// Name is the store's name in resgen.yaml.
 func (s *Store) Name() string { return s.name }
 
 // Settings returns the store's timeouts and limits.
@@ -98,11 +98,11 @@ func (s *Store) Settings() guard.Settings { return s.settings.Settings }
 // Dialect returns the SQL that is particular to the database in use.
 func (s *Store) Dialect() Dialect { return s.driver.Dialect }
 
-// Guard returns the policies that every call passes.
+// Guard returns the timeouts, retries, bulkhead and breaker that every call goes through.
 func (s *Store) Guard() *guard.Guard { return s.guard }
 
-// Start applies the migrations, and waits for them for at most total-timeout. Only a broken migration is an error.
-// If the database is down or they take longer, they continue in the background, and calls report an outage meanwhile.
+// Start applies the migrations, and waits for them for at most total-timeout. Its only error is ErrMigrationBroken. If the database
+// is down or the migrations take longer, they continue in the background, and calls fail with guard.ErrUnavailable meanwhile.
 func (s *Store) Start(ctx context.Context) error {
 	if err := s.migrator.await(ctx); errors.Is(err, ErrMigrationBroken) {
 		return err
@@ -113,7 +113,7 @@ func (s *Store) Start(ctx context.Context) error {
 // Failed delivers the error of a broken migration. The process can't do its work after that.
 func (s *Store) Failed() <-chan error { return s.migrator.failed }
 
-// Check reports whether the database is migrated and answers. It respects the breaker and doesn't trip it.
+// Check reports whether the database is migrated and responds. It fails while the breaker is open, and never opens it.
 func (s *Store) Check(ctx context.Context) error {
 	if err := s.migrator.await(ctx); err != nil {
 		return err
@@ -146,7 +146,7 @@ func (s *Store) ping(ctx context.Context) error {
 	return err
 }
 
-// do makes a guarded call once the migrations have run.
+// do runs attempt through the guard, once the migrations have run.
 func (s *Store) do(ctx context.Context, call guard.Call, attempt func(context.Context) error) error {
 	if err := s.migrator.await(ctx); err != nil {
 		if ctx.Err() != nil {
@@ -177,7 +177,7 @@ func (s *Store) lockForWrite(ctx context.Context, writes bool, maxWait time.Dura
 	if !writes || s.writeLock == nil {
 		return func() {}, nil
 	}
-	if left, ok := ctx.Value(leftTxKey{s}).(*transaction); ok && left.lifetime.Err() == nil {
+	if left, ok := ctx.Value(bypassedTxKey{s}).(*transaction); ok && left.lifetime.Err() == nil {
 		return nil, fmt.Errorf("store %s: %w", s.name, errOwnLock)
 	}
 	if maxWait > 0 {
@@ -214,8 +214,8 @@ func (s *Store) IsDuplicate(err error) bool {
 	return err != nil && s.driver.Classify(err) == Duplicate
 }
 
-// Fault classifies an error that one of this store's calls returned. Any other error, such as one that a transaction's
-// function created or got from another dependency, is Refused.
+// Fault classifies an error that one of this store's calls returned. For any other error, such as one that a transaction's
+// function created or got from another dependency, it returns Refused, which means that the database is healthy.
 func (s *Store) Fault(err error) Fault {
 	if failure, ok := errors.AsType[*faultError](err); ok && failure.store == s {
 		return failure.fault
@@ -247,10 +247,10 @@ type outcome struct {
 	err         error
 	fault       Fault
 	sent        bool // a write or a commit was sent
-	interrupted bool // time ran out or the connection is gone, which the work may have caused
+	interrupted bool // time ran out or the connection was lost, possibly because the caller's function was slow
 }
 
-// errorForGuard classifies an attempt's error for the guard, which retries only what applied nothing.
+// errorForGuard wraps an attempt's error so that the guard retries it (Transient, InFlight) only if nothing was applied.
 func (s *Store) errorForGuard(o outcome) error {
 	if o.err == nil {
 		return nil
@@ -258,14 +258,14 @@ func (s *Store) errorForGuard(o outcome) error {
 	failure := &faultError{store: s, fault: o.fault, err: o.err}
 	switch {
 	case errors.Is(o.err, ErrTxEscaped):
-		return guard.Unusable(o.err) // part of it may have committed
+		return guard.Unusable(o.err) // not retried, since part may have committed; the breaker counts a success
 	case o.fault == Unreachable && o.sent:
 		failure.err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, o.err)
-		return guard.Broken(failure)
+		return guard.Broken(failure) // not retried; counts against the breaker
 	case o.fault == Unreachable:
 		return guard.Transient(failure)
 	case o.fault == Conflict:
-		return guard.InFlight(failure, 0)
+		return guard.InFlight(failure, 0) // retried; the breaker counts a success
 	case o.fault == Damaged:
 		return guard.Broken(failure)
 	}

@@ -2,7 +2,7 @@
 
 package sqlstore
 
-// ExternalTable holds the keys and outcomes of the external mode.
+// ExternalTable holds message keys and handler outcomes for consumers whose idempotency mode is external.
 var ExternalTable = Table{"resgen_external", `CREATE TABLE resgen_external (
     service     TEXT    NOT NULL,
     consumer    TEXT    NOT NULL,

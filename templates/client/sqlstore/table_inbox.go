@@ -2,7 +2,7 @@
 
 package sqlstore
 
-// InboxTable holds the keys of messages that the inbox mode has handled.
+// InboxTable holds the keys of handled messages, for consumers whose idempotency mode is inbox.
 var InboxTable = Table{"resgen_inbox", `CREATE TABLE resgen_inbox (
     service     TEXT    NOT NULL,
     consumer    TEXT    NOT NULL,

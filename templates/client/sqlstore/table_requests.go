@@ -2,7 +2,7 @@
 
 package sqlstore
 
-// RequestsTable holds the idempotency keys of requests, and their responses.
+// RequestsTable holds the idempotency keys of incoming API requests, and their responses.
 var RequestsTable = Table{"resgen_requests", `CREATE TABLE resgen_requests (
     service     TEXT NOT NULL,
     component   TEXT NOT NULL,

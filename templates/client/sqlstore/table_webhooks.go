@@ -2,7 +2,8 @@
 
 package sqlstore
 
-// WebhooksTable holds each webhook's events: those that wait, the dead letters, and the ids of those that were handled.
+// WebhooksTable holds each webhook's events: those waiting to be handled, those that were dead-lettered, and the ids
+// of handled ones.
 var WebhooksTable = Table{"resgen_webhooks", `CREATE TABLE resgen_webhooks (
     service     TEXT    NOT NULL,
     webhook     TEXT    NOT NULL,

@@ -13,8 +13,8 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// TxFunc is the work of a transaction, which commits if it returns nil and rolls back if it fails or panics.
-// The store's calls under ctx join the transaction. Calling tx.Commit rolls back and returns [ErrTxEnded].
+// TxFunc is the body of a transaction, which commits if it returns nil and rolls back if it fails or panics. Calls to
+// the store that pass ctx join the transaction. Calling tx.Commit rolls back and returns [ErrTxEnded].
 type TxFunc func(ctx context.Context, tx *sql.Tx) error
 
 // Tx runs work in a transaction that must end within attempt-timeout. After a conflict or a lost connection work may
@@ -63,7 +63,7 @@ func (s *Store) Hold(ctx context.Context, work TxFunc) error {
 	} else if outer != nil {
 		return outer.savepoint(ctx, sql.TxOptions{}, work)
 	}
-	// The guard records nothing once its context has ended, so it gets one that leaves time for the ping.
+	// The guard ignores a failure once its context has ended, so give it a later deadline that leaves time for the ping.
 	guarded := context.WithoutCancel(ctx)
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
@@ -103,16 +103,16 @@ func (s *Store) transact(ctx context.Context, options sql.TxOptions, unlock func
 	defer close(root.done)
 	lifetime, cancel := context.WithCancel(context.WithValue(ctx, beginKey{}, t))
 	t.lifetime, t.innermost = lifetime, root
-	// database/sql rolls back when lifetime ends, so work that is stuck holds up no other writer.
+	// database/sql rolls back when lifetime ends, so release the write lock then too. A stuck function then blocks no other writer.
 	unlock = sync.OnceFunc(unlock)
 	defer cancel()
 	defer context.AfterFunc(lifetime, unlock)()
 	defer unlock()
 
-	// However long the work may take, a healthy database begins at once.
-	slow := time.AfterFunc(s.settings.AttemptTimeout, cancel)
+	// BEGIN is limited to attempt-timeout even if the transaction may take longer, since a healthy database begins at once.
+	hangTimer := time.AfterFunc(s.settings.AttemptTimeout, cancel)
 	tx, err := s.db.BeginTx(lifetime, &options)
-	switch inTime := slow.Stop(); {
+	switch inTime := hangTimer.Stop(); {
 	case !inTime:
 		return outcome{err: fmt.Errorf("begin: %w", context.DeadlineExceeded), fault: Unreachable}
 	case err != nil && ctx.Err() != nil:
@@ -138,16 +138,16 @@ func (s *Store) transact(ctx context.Context, options sql.TxOptions, unlock func
 		}
 		err = fmt.Errorf("commit: %w", err)
 	} else {
-		slow.Reset(s.settings.AttemptTimeout)
+		hangTimer.Reset(s.settings.AttemptTimeout)
 		_ = tx.Rollback() // the connection records a failure in t
-		slow.Stop()
+		hangTimer.Stop()
 	}
 	result := t.result(err)
 	if result.fault != Refused {
 		return result
 	}
-	// This connection saw no fault. One that work met on another connection may be caused by this transaction's locks,
-	// and would then come back on every retry, so it counts as work's own error.
+	// This connection saw no database failure. If work got one on another connection, this transaction's locks may have
+	// caused it, and every retry would get it again. So it is treated as an application error from work.
 	switch fault := s.Fault(err); {
 	case fault == Conflict && s.writeLock != nil && !options.ReadOnly:
 		return outcome{err: &faultError{store: s, err: fmt.Errorf("%w: %w", errOwnLock, result.err)}}
@@ -161,14 +161,14 @@ func (s *Store) transact(ctx context.Context, options sql.TxOptions, unlock func
 // beginKey passes a *transaction to the connection that begins it.
 type beginKey struct{}
 
-// transaction holds what the connection has seen of a transaction. The store relies on that instead of the error that
-// work returns, which may have been swallowed, reworded, or come from another dependency.
+// transaction holds the failures that the connection has seen during a transaction. The store relies on these instead
+// of the error from the TxFunc, which may have ignored or replaced an error, or got one from another dependency.
 type transaction struct {
 	store      *Store
 	options    sql.TxOptions
 	tx         *sql.Tx
 	lifetime   context.Context // ends with the transaction
-	mayCommit  atomic.Bool     // work has returned nil, so a commit is the store's own
+	mayCommit  atomic.Bool     // the TxFunc has returned nil, so a commit comes from the store and not from user code
 	commitSent atomic.Bool
 
 	mu          sync.Mutex
@@ -178,12 +178,12 @@ type transaction struct {
 	interrupted bool
 }
 
-// setInnermost reports whether the scope that it replaces was shared.
-func (t *transaction) setInnermost(sc *scope) (shared bool) {
+// setInnermost makes sc the innermost scope, and returns hasOuterStatement of the scope that it replaces.
+func (t *transaction) setInnermost(sc *scope) (hasOuterStatement bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	shared, t.innermost = t.innermost.shared, sc
-	return shared
+	hasOuterStatement, t.innermost = t.innermost.hasOuterStatement, sc
+	return hasOuterStatement
 }
 
 // abort fails every later statement and the commit, unless err is nil.
@@ -202,13 +202,13 @@ func (t *transaction) admit(ctx context.Context) error {
 	if t.innermost.parent != nil {
 		sender := t.store.scopeOf(ctx)
 		for sc := t.innermost; sender != nil && sender.transaction == t && sc != nil && sc != sender; sc = sc.parent {
-			sc.shared = true
+			sc.hasOuterStatement = true
 		}
 	}
 	return t.aborted
 }
 
-// recordFailure keeps the first lost connection, since later failures follow from it.
+// recordFailure records a statement's failure. It ignores those after a lost connection or an interruption, which caused them.
 func (t *transaction) recordFailure(fault Fault, interrupted bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -216,12 +216,13 @@ func (t *transaction) recordFailure(fault Fault, interrupted bool) {
 	case t.interrupted, t.fault == Unreachable:
 	case interrupted:
 		t.interrupted, t.fault = true, Refused
-	case fault == Unreachable, fault == Conflict, fault == Damaged && !t.innermost.readOnly: // read-only refuses writes as a replica does
+	// A write in a read-only transaction gets the same error as one on a replica, but doesn't show a damaged database.
+	case fault == Unreachable, fault == Conflict, fault == Damaged && !t.innermost.readOnly:
 		t.fault = fault
 	}
 }
 
-// result combines work's error with what the connection saw.
+// result combines the TxFunc's error with the failures that the connection saw.
 func (t *transaction) result(err error) outcome {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -244,15 +245,15 @@ var (
 
 // The context's keys hold the store, so that a store joins only its own transactions.
 type (
-	scopeKey  struct{ store *Store } // the *scope that calls join
-	leftTxKey struct{ store *Store } // the write *transaction that WithoutTx left
+	scopeKey      struct{ store *Store } // the *scope that calls join
+	bypassedTxKey struct{ store *Store } // the write *transaction that was in the context passed to WithoutTx
 )
 
 // WithoutTx returns a context whose calls don't join this store's transaction in ctx, and so commit by themselves.
 // On SQLite they can only read while that transaction holds the write lock.
 func (s *Store) WithoutTx(ctx context.Context) context.Context {
 	if outer := s.scopeOf(ctx); outer != nil && !outer.options.ReadOnly {
-		ctx = context.WithValue(ctx, leftTxKey{s}, outer.transaction)
+		ctx = context.WithValue(ctx, bypassedTxKey{s}, outer.transaction)
 	}
 	return context.WithValue(ctx, scopeKey{s}, nil)
 }
@@ -271,16 +272,16 @@ type scope struct {
 	busy     chan struct{} // full while a call has the scope locked
 	done     chan struct{}
 
-	committed bool // set before done is closed
-	shared    bool // it holds a statement that was sent through tx for an outer scope; guarded by transaction.mu
+	committed         bool // set before done is closed
+	hasOuterStatement bool // an outer scope sent a statement through tx while this savepoint was open; needs transaction.mu
 }
 
 func (t *transaction) newScope(parent *scope, readOnly bool) *scope {
 	return &scope{transaction: t, parent: parent, readOnly: readOnly, busy: make(chan struct{}, 1), done: make(chan struct{})}
 }
 
-// join locks and returns the scope that a call under ctx joins, or nil if there is none. A context that outlives its
-// scope passes to the outer one, but only after a commit. So a goroutine's late write never survives a rollback.
+// join locks and returns the scope that a call under ctx joins, or nil if there is none. If ctx's scope has committed, the
+// call joins the enclosing one. If it has rolled back, the call fails, so a goroutine's late write never survives a rollback.
 func (s *Store) join(ctx context.Context) (*scope, error) {
 	for outer := s.scopeOf(ctx); outer != nil; outer = outer.parent {
 		if locked, err := outer.lock(ctx); locked || err != nil {
@@ -350,9 +351,9 @@ func (sc *scope) savepoint(ctx context.Context, options sql.TxOptions, work TxFu
 		if !inner.committed {
 			_, failure = sc.tx.ExecContext(sc.lifetime, "ROLLBACK TO resgen; RELEASE resgen")
 		}
-		if shared := sc.setInnermost(sc); failure != nil {
+		if hasOuterStatement := sc.setInnermost(sc); failure != nil {
 			sc.abort(fmt.Errorf("a nested call could not be rolled back: %w", failure))
-		} else if shared && !inner.committed {
+		} else if hasOuterStatement && !inner.committed {
 			sc.abort(fmt.Errorf("rolling back a nested call undid a statement of the outer transaction; %w", errOuterCtx))
 		}
 		close(inner.done)

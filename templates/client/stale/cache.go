@@ -14,22 +14,22 @@ import (
 	"time"
 )
 
-// backend is where a Cache puts its entries. Putting nil removes one.
+// backend is where a Cache stores its entries. Calling put with a nil entry removes the key.
 type backend interface {
 	get(ctx context.Context, key Key) []byte
 	put(key Key, entry []byte)
 	flush(ctx context.Context)
 }
 
-// Cache is safe for concurrent use.
+// Cache holds the last successful response to each read, for a client's stale fallback. It is safe for concurrent use.
 type Cache struct {
 	settings Settings
 	owner    []string
 	backend  backend
 }
 
-// New returns a cache in the store, or in memory if that is nil. owner tells this client from others that share
-// the store: give the service, the client's name and its certificate.
+// New returns a cache that is kept in store, or in memory if store is nil. owner becomes part of every key, to separate
+// this client from others that share the store: pass the service's name, the client's name and its TLS certificate.
 func New(s Settings, store Store, owner ...string) *Cache {
 	if store == nil {
 		return &Cache{settings: s, owner: owner, backend: newMemory(s.MaxSize)}
@@ -37,16 +37,16 @@ func New(s Settings, store Store, owner ...string) *Cache {
 	return &Cache{settings: s, owner: owner, backend: newShared(store, s.MaxAge)}
 }
 
-// Key identifies one read by one caller. It is a hash, so it reveals neither.
+// Key identifies one read by one caller. It is a hash, so it reveals neither the request nor the caller's credentials.
 type Key [sha256.Size]byte
 
 func (k Key) String() string { return "stale:" + hex.EncodeToString(k[:]) }
 
-// perRequest are the headers that differ on every request and don't identify the caller.
-var perRequest = []string{"traceparent", "tracestate", "grpc-trace-bin", "x-request-id", "x-correlation-id"}
+// perRequestHeaders differ on every request and don't identify the caller, so keys leave them out.
+var perRequestHeaders = []string{"traceparent", "tracestate", "grpc-trace-bin", "x-request-id", "x-correlation-id"}
 
-// Key covers the request and every header but those of tracing. Any header may name the user or hold a credential,
-// so one that differs costs a miss and never shows one user another's answer.
+// Key hashes the request and all its headers, except tracing headers. Any header may identify the user or hold a
+// credential. Including them all can cause a cache miss, but never shows one user another user's response.
 func (c *Cache) Key(headers map[string][]string, request ...string) Key {
 	digest := sha256.New()
 	write := func(parts ...string) { // with lengths, so that no two lists encode the same
@@ -58,7 +58,7 @@ func (c *Cache) Key(headers map[string][]string, request ...string) Key {
 	write(c.owner...)
 	write(request...)
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
-		if lower := strings.ToLower(name); !slices.Contains(perRequest, lower) {
+		if lower := strings.ToLower(name); !slices.Contains(perRequestHeaders, lower) {
 			write(lower)
 			write(headers[name]...)
 		}
@@ -66,7 +66,7 @@ func (c *Cache) Key(headers map[string][]string, request ...string) Key {
 	return Key(digest.Sum(nil))
 }
 
-// Keep stores a copy of an answer. One that is too large isn't stored, but still removes the outdated one.
+// Keep stores a copy of a response. If the response is too large to store, Keep removes the outdated one instead.
 func (c *Cache) Keep(key Key, answer []byte) {
 	if int64(len(answer)) > c.settings.MaxSize {
 		c.Forget(key)
@@ -75,10 +75,10 @@ func (c *Cache) Keep(key Key, answer []byte) {
 	c.backend.put(key, slices.Concat(binary.AppendVarint(nil, time.Now().UnixNano()), answer))
 }
 
-// Forget drops an answer that the dependency has since withdrawn.
+// Forget removes a cached response that is no longer valid.
 func (c *Cache) Forget(key Key) { c.backend.put(key, nil) }
 
-// Recall returns the stored answer if it is no older than stale-max-age. The caller must not modify it.
+// Recall returns the cached response if it is no older than stale-max-age. The caller must not modify it.
 func (c *Cache) Recall(ctx context.Context, key Key) (answer []byte, age time.Duration, ok bool) {
 	entry := c.backend.get(ctx, key)
 	keptAt, stamp := binary.Varint(entry)
@@ -92,7 +92,7 @@ func (c *Cache) Recall(ctx context.Context, key Key) (answer []byte, age time.Du
 	return entry[stamp:], age, true
 }
 
-// Close waits for writes to the store. A nil Cache has none.
+// Close waits for pending writes to the store. It does nothing on a nil Cache.
 func (c *Cache) Close(ctx context.Context) {
 	if c != nil {
 		c.backend.flush(ctx)

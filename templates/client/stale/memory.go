@@ -22,7 +22,8 @@ type item struct {
 	entry []byte
 }
 
-// overhead is counted with each entry, or many small answers would take several times the size allowed.
+// overhead is the bookkeeping memory that is added to each entry's size. Without it, many small entries would take
+// several times the size allowed.
 var overhead = int64(reflect.TypeFor[item]().Size() + reflect.TypeFor[list.Element]().Size() +
 	reflect.TypeFor[Key]().Size() + reflect.TypeFor[*list.Element]().Size())
 

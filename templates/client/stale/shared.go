@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// shared writes to a Store in the background, so that a slow store delays no healthy call. The store's bulkhead
-// bounds how many writes are under way.
+// shared is the backend that keeps entries in a Store, such as Redis. It writes in the background, so that a slow
+// store never delays a successful call. The store's bulkhead limits how many writes are in progress.
 type shared struct {
 	store    Store
 	lifetime time.Duration
@@ -55,8 +55,8 @@ func (s *shared) put(key Key, entry []byte) {
 }
 
 func (s *shared) write(key Key) {
-	for entry := s.pending(key); entry != nil; entry = s.after(key, entry) {
-		// A failure costs one answer, and the store has logged it.
+	for entry := s.pending(key); entry != nil; entry = s.nextPending(key, entry) {
+		// A failure only loses one cache update, and the store has logged it.
 		if *entry == nil {
 			_ = s.store.Forget(context.Background(), key.String())
 		} else {
@@ -65,8 +65,8 @@ func (s *shared) write(key Key) {
 	}
 }
 
-// after returns the value, if any, that was put while written was being stored.
-func (s *shared) after(key Key, written *[]byte) *[]byte {
+// nextPending returns the value, if any, that was put while written was being stored.
+func (s *shared) nextPending(key Key, written *[]byte) *[]byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.latest[key] == written {
@@ -86,6 +86,6 @@ func (s *shared) flush(ctx context.Context) {
 	}()
 	select {
 	case <-flushed:
-	case <-ctx.Done(): // the answers are disposable, so nothing is abandoned
+	case <-ctx.Done(): // this is only a cache, so unfinished writes aren't reported
 	}
 }

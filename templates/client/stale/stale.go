@@ -1,6 +1,6 @@
-// Package stale keeps the last good answer to each read, for when the dependency is down.
+// Package stale caches the last successful response to each read, to serve as a fallback when the dependency is down.
 //
-// It is a disposable cache: anything in it may be lost at any time, and no call waits for it while the dependency is healthy.
+// Anything in the cache may be lost at any time, and no call waits for the cache while the dependency is healthy.
 package stale
 
 import (
@@ -8,13 +8,13 @@ import (
 	"time"
 )
 
-// Settings bound what is kept.
+// Settings limit the age and size of cached responses.
 type Settings struct {
 	MaxAge  time.Duration `env:"STALE_MAX_AGE"`
-	MaxSize int64         `env:"STALE_MAX_SIZE"` // of everything in memory, or of one answer in a Store
+	MaxSize int64         `env:"STALE_MAX_SIZE"` // bytes: for the whole cache in memory, or for one response in a Store
 }
 
-// Store keeps answers outside the process. It bounds its own calls, and logs its own failures.
+// Store keeps cached responses outside the process. It applies its own timeouts, and logs its own failures.
 type Store interface {
 	// Load returns nil if there is no value.
 	Load(ctx context.Context, key string) ([]byte, error)
