@@ -1,8 +1,8 @@
-// Package generator is the one pipeline behind every command:
+// Package generator turns the user's settings into a project's files. Every command uses the same pipeline:
 //
 //	flags, prompts, resgen.yaml -> spec -> validate -> render -> plan against disk -> apply
 //
-// Each step has a package beneath this one. Nothing in them uses the network, the clock, go or git.
+// Each step has a package beneath this one. None of them uses the network or the clock, or runs go or git.
 package generator
 
 import (
@@ -22,7 +22,7 @@ import (
 // Version is recorded in each project's resgen.lock, so that an older resgen refuses what a newer one wrote.
 var Version = "0.2.0"
 
-// Want returns the desired state of a project: the files that a valid and complete spec renders to.
+// Want returns the desired state of a project: the files generated from a valid and complete spec.
 func Want(s *spec.Spec, manifestText []byte) (project.Want, error) {
 	if problems := sharedRuntimeProblems(s); len(problems) > 0 {
 		return project.Want{}, problems
@@ -35,14 +35,15 @@ func Want(s *spec.Spec, manifestText []byte) (project.Want, error) {
 	return want, err
 }
 
-// WantRuntime returns the desired state of a shared runtime: every runtime package, as a separate module.
+// WantRuntime returns the desired state of a shared runtime: a separate module with all the library packages under templates/,
+// which projects can import instead of each having a copy.
 func WantRuntime(module string) (project.Want, error) {
 	output, err := render.RuntimeModule(module)
 	return project.Want{Output: output, Module: module, Generator: Version, IsRuntime: true}, err
 }
 
-// sharedRuntimeProblems returns the problems of a manifest that sets runtime: the runtime is the project's own module,
-// or keep lists a file of the copied runtime.
+// sharedRuntimeProblems checks a resgen.yaml that sets runtime: to a shared module. It is an error if that is the project's own
+// module, or if keep: lists a file in the platform folder, which such a project doesn't use.
 func sharedRuntimeProblems(s *spec.Spec) (problems spec.Problems) {
 	runtime, isShared := s.Project.Given(setting.KeyRuntime)
 	if !isShared {
@@ -63,7 +64,7 @@ func sharedRuntimeProblems(s *spec.Spec) (problems spec.Problems) {
 	return problems
 }
 
-// Peek reads as much of a project's manifest as is valid, without locking the project. It is for shell completion.
+// Peek reads as much of a project's resgen.yaml as is valid, without locking the project. It is for shell completion.
 func Peek(dir string) *spec.Spec {
 	if root, err := project.Find(dir); err == nil {
 		if data, err := manifest.ReadFile(filepath.Join(root, project.ManifestFile)); err == nil {

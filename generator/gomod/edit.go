@@ -14,12 +14,12 @@ import (
 	"golang.org/x/mod/semver"
 )
 
-// Result is the new go.mod and go.sum. One that needs no change is returned as it was given.
+// Result is the new go.mod and go.sum. A file that needs no change is returned as it was given.
 type Result struct {
 	Mod, Sum []byte
 	// Notes tell the user of a change that may surprise them, or of a step that only they can take.
 	Notes []string
-	// LacksRuntime is set if the project imports a shared runtime that go.mod doesn't require.
+	// LacksRuntime is set if the project imports a shared runtime module (see Runtime) that go.mod doesn't require.
 	LacksRuntime bool
 }
 
@@ -28,15 +28,16 @@ type FileError struct{ File, Cause, Remedy string }
 
 func (e *FileError) Error() string { return e.File + ": " + e.Cause + "; " + e.Remedy }
 
-// Runtime is a team's runtime module. resgen can't know its versions or checksums, so the user requires it with `go get`.
+// Runtime is a module, written by `resgen runtime export`, from which a team's projects import resgen's library packages.
+// resgen can't know its versions or checksums, so the user requires it with `go get`.
 type Runtime struct {
 	Module string
-	// Imports lists the third-party packages that the project reaches through it. They become indirect requirements.
+	// Imports lists the third-party packages that the project imports through it. They become indirect requirements.
 	Imports []string
 }
 
-// Edit makes go.mod and go.sum provide the imported packages. Empty old files are created.
-// It adds and raises, and never lowers or removes what the user may depend on.
+// Edit makes go.mod and go.sum provide the imported packages. If an old file is empty, Edit writes a new one.
+// It adds requirements and raises versions. It never lowers or removes one, since the user's code may depend on it.
 func Edit(modulePath string, imports []string, runtime Runtime, oldMod, oldSum []byte) (Result, error) {
 	t, err := Pinned()
 	if err != nil {
@@ -60,7 +61,7 @@ func Edit(modulePath string, imports []string, runtime Runtime, oldMod, oldSum [
 		return Result{}, err
 	}
 	e := &editor{table: t, file: file}
-	own := e.unpinnedModules()
+	unpinned := e.unpinnedModules()
 	if err := e.raiseGo(); err != nil {
 		return Result{}, err
 	}
@@ -72,12 +73,13 @@ func Edit(modulePath string, imports []string, runtime Runtime, oldMod, oldSum [
 		file.Cleanup()
 		result.Mod = modfile.Format(file.Syntax)
 	}
-	// Tidy may drop the sum of a go.mod that the project's module graph doesn't load. If resgen restored them, the two would undo each other.
+	// `go mod tidy` may drop the checksums of go.mod files that the project's module graph doesn't load. Don't add them back
+	// without a reason, or resgen and tidy would keep undoing each other's changes.
 	if sums.isOnlyFrom(t) || versionsChanged || sums.changed || !e.hasSums(sums, need) {
 		result.Sum = sums.with(t, need.sums)
 	}
-	if len(own) > 0 && (versionsChanged || !bytes.Equal(result.Sum, oldSum)) {
-		e.note("go.mod has versions that resgen didn't choose (%s), and those may require other modules; run `go mod tidy`", abbreviate(own))
+	if len(unpinned) > 0 && (versionsChanged || !bytes.Equal(result.Sum, oldSum)) {
+		e.note("go.mod has versions that resgen didn't choose (%s), and those may require other modules; run `go mod tidy`", abbreviate(unpinned))
 	}
 	result.Notes = e.notes
 	return result, nil
@@ -85,7 +87,7 @@ func Edit(modulePath string, imports []string, runtime Runtime, oldMod, oldSum [
 
 // requirements is the union of several packages' Needs.
 type requirements struct {
-	direct map[string]bool // by required module
+	direct map[string]bool // has every required module; true if the project imports it directly
 	sums   map[string]bool
 }
 
@@ -138,22 +140,22 @@ func (e *editor) note(format string, args ...any) {
 	e.notes = append(e.notes, fmt.Sprintf(format, args...))
 }
 
-// unpinnedModules lists the modules that aren't at the table's version: unknown to it, newer, replaced or excluded.
+// unpinnedModules lists the modules that aren't at the version pinned in table.json: unknown, newer, replaced or excluded.
 func (e *editor) unpinnedModules() []string {
-	var own []string
+	var unpinned []string
 	for _, r := range e.file.Require {
 		if semver.Compare(r.Mod.Version, e.table.Versions[r.Mod.Path]) > 0 {
-			own = append(own, r.Mod.Path)
+			unpinned = append(unpinned, r.Mod.Path)
 		}
 	}
 	for _, r := range e.file.Replace {
-		own = append(own, r.Old.Path)
+		unpinned = append(unpinned, r.Old.Path)
 	}
 	for _, x := range e.file.Exclude {
-		own = append(own, x.Mod.Path)
+		unpinned = append(unpinned, x.Mod.Path)
 	}
-	slices.Sort(own)
-	return slices.Compact(own)
+	slices.Sort(unpinned)
+	return slices.Compact(unpinned)
 }
 
 func (e *editor) raiseGo() error {
@@ -173,7 +175,7 @@ func (e *editor) raiseGo() error {
 	return e.file.AddGoStmt(e.table.Go)
 }
 
-// require reports whether it added a module or raised one.
+// require adds the needed modules to go.mod, and reports whether it added one or raised a version.
 func (e *editor) require(need requirements) (versionsChanged bool) {
 	required := map[string]*modfile.Require{}
 	for _, r := range e.file.Require {
@@ -230,7 +232,7 @@ func (e *editor) requireRuntime(path string) bool {
 	return true
 }
 
-// hasSums reports whether go.sum covers the code of each needed module that is at the table's version.
+// hasSums reports whether go.sum has the checksum of the source of each needed module that is at its pinned version.
 func (e *editor) hasSums(sums *sumFile, need requirements) bool {
 	return !slices.ContainsFunc(e.file.Require, func(r *modfile.Require) bool {
 		key := r.Mod.Path + " " + r.Mod.Version

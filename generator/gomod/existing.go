@@ -9,10 +9,10 @@ import (
 	"golang.org/x/mod/module"
 )
 
-// Existing is what matters about a module that resgen is to adopt.
+// Existing describes the go.mod of an existing module that resgen is about to be added to.
 type Existing struct {
 	Path string
-	// Resilience lists its direct requirements that retry or break circuits themselves.
+	// Resilience lists the retry and circuit breaker libraries among its direct requirements.
 	Resilience []string
 }
 

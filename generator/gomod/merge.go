@@ -9,8 +9,8 @@ import (
 	"golang.org/x/mod/semver"
 )
 
-// mergeSides resolves a conflicted go.mod as the go command would combine the two: every requirement of either side, at
-// the higher version. Sides that differ in anything else are the user's to resolve.
+// mergeSides resolves a git merge conflict in go.mod. It keeps every requirement of either branch, at the higher version, as the
+// go command would. If the branches differ in anything but requirements and the go line, the user must resolve the conflict.
 func mergeSides(conflicted []byte) ([]byte, error) {
 	refusal := &FileError{"go.mod", "has a merge conflict over more than requirements", "keep what you want of both sides, and remove the marker lines"}
 	oursText, theirsText := sides(string(conflicted))

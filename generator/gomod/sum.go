@@ -15,7 +15,7 @@ var conflictMarker = regexp.MustCompile(`(?m)^(<{7}|={7}|>{7}|\|{7})`)
 type sumFile struct {
 	original []byte
 	hashes   map[string][]string // by the keys of Table.Hashes
-	// changed is set from the start if there are conflict markers: the lines of both sides are valid, so all are kept.
+	// changed is set if the file must be rewritten, which includes a merge conflict. The lines of both sides are valid, so all are kept.
 	changed bool
 }
 
@@ -36,7 +36,8 @@ func parseSum(data []byte) (*sumFile, error) {
 	return sums, nil
 }
 
-// isOnlyFrom reports whether the file is just the sums of some of the table's packages, as it is until tidy changes it.
+// isOnlyFrom reports whether the file holds exactly the checksums that some set of the table's packages needs.
+// That is true of a go.sum that resgen wrote, until `go mod tidy` changes it.
 func (s *sumFile) isOnlyFrom(table *Table) bool {
 	explained := map[string]bool{}
 	for _, needs := range table.Packages {

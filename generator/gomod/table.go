@@ -9,23 +9,23 @@ import (
 	"sync"
 )
 
-// RefreshCommand rewrites the table, from the root of resgen's checkout.
+// RefreshCommand rewrites table.json. Run it from the root of resgen's repository.
 const RefreshCommand = "go run ./generator/gomod/refresh"
 
 //go:embed table.json
 var tableJSON []byte
 
-// Table is the content of table.json.
+// Table is the content of table.json: the pinned versions and checksums of the modules that a generated project may need.
 type Table struct {
 	Go string `json:"go"`
-	// Versions holds the one version of each module.
+	// Versions holds the pinned version of each module.
 	Versions map[string]string `json:"versions"`
 	// Hashes holds the lines of go.sum: the hash by "MODULE VERSION" or "MODULE VERSION/go.mod".
 	Hashes   map[string]string `json:"hashes"`
 	Packages map[string]Needs  `json:"packages"`
 }
 
-// Needs is what go.mod and go.sum must hold for a module that imports one package to build.
+// Needs is what go.mod and go.sum must contain for a project to import one third-party package.
 type Needs struct {
 	// Module provides the package.
 	Module string `json:"module"`

@@ -12,7 +12,7 @@ import (
 	"slices"
 )
 
-// Apply carries out the plan, whole or not at all. It stages every file, and then moves each into place.
+// Apply carries out the plan atomically. It writes every file to a staging folder, and then moves each into place.
 // If that fails or ctx ends, it restores the old files. If the process is killed or the power fails, the next Open
 // restores them. When Apply returns nil, the change is on disk.
 func (p *Plan) Apply(ctx context.Context) (err error) {
@@ -28,7 +28,7 @@ func (p *Plan) Apply(ctx context.Context) (err error) {
 			}
 		}()
 		if mkdirErr != nil {
-			return fmt.Errorf("can't create %s (%w); choose another folder with --dir", s.root, reason(mkdirErr))
+			return fmt.Errorf("can't create %s (%w); choose another folder with --dir", s.root, underlyingError(mkdirErr))
 		}
 		if err := s.lockFolder(ctx, nil); err != nil {
 			return err
@@ -57,15 +57,15 @@ func (p *Plan) Apply(ctx context.Context) (err error) {
 	return nil
 }
 
-// checkUnchanged refuses if a file was written since the plan read it. It returns the folders to create, parents first.
+// checkUnchanged fails if a file has changed since the plan read it. It returns the folders to create, parents first.
 func checkUnchanged(root string, changes []Change) (folders []string, err error) {
 	now := newDisk(root)
 	var refusal Refusal
 	for _, c := range changes {
 		file := now.read(c.Path)
-		if file.exists != c.before.exists || file.real != c.before.real || !bytes.Equal(file.data, c.before.data) {
+		if file.exists != c.before.exists || file.realPath != c.before.realPath || !bytes.Equal(file.data, c.before.data) {
 			if c.Path == LockFile && c.Action == Create {
-				return nil, Refusal{alreadyProject(LockFile)} // another run was quicker
+				return nil, Refusal{alreadyProject(LockFile)} // another resgen process created the project first
 			}
 			refusal = append(refusal, Obstacle{c.Path, "changed while resgen was running", "run the command again"})
 		}
@@ -79,16 +79,16 @@ func checkUnchanged(root string, changes []Change) (folders []string, err error)
 	return folders, refusal.orNil()
 }
 
-// commit stages the changes, and moves them into place. Removing the journal makes them final.
+// commit stages the changes, and moves them into place. They become final when it removes the journal, which records how to undo them.
 func commit(ctx context.Context, root string, changes []Change, folders []string) error {
 	stage := staging(filepath.Join(root, stagingDir))
 	if err := stage.prepare(ctx, changes, folders); err != nil {
-		return fmt.Errorf("can't stage the change in %s: %w", root, reason(err))
+		return fmt.Errorf("can't stage the change in %s: %w", root, underlyingError(err))
 	}
 	var altered []string
 	for _, folder := range folders {
 		if err := os.MkdirAll(filepath.Join(root, folder), 0o777); err != nil {
-			return fmt.Errorf("can't create %s: %w", folder, reason(err))
+			return fmt.Errorf("can't create %s: %w", folder, underlyingError(err))
 		}
 		altered = append(altered, filepath.Join(root, folder))
 	}
@@ -98,19 +98,19 @@ func commit(ctx context.Context, root string, changes []Change, folders []string
 		}
 		var err error
 		if c.Action == Delete {
-			err = os.Remove(c.before.real)
+			err = os.Remove(c.before.realPath)
 		} else {
-			err = os.Rename(stage.next(i), c.before.real)
+			err = os.Rename(stage.next(i), c.before.realPath)
 		}
 		if err != nil {
-			return fmt.Errorf("can't %s %s: %w", c.Action, c.Path, reason(err))
+			return fmt.Errorf("can't %s %s: %w", c.Action, c.Path, underlyingError(err))
 		}
-		altered = append(altered, c.before.real)
+		altered = append(altered, c.before.realPath)
 	}
 	return stage.finish(parents(altered))
 }
 
-// makeFolders is a durable os.MkdirAll. It returns the folders that were missing, parents first.
+// makeFolders is os.MkdirAll followed by fsync. It returns the folders that were missing, parents first.
 func makeFolders(dir string) (made []string, err error) {
 	made = missingFolders(dir)
 	if err := os.MkdirAll(dir, 0o777); err != nil {

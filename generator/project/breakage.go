@@ -10,9 +10,9 @@ import (
 	"github.com/resgen/resgen/generator/render"
 )
 
-// noteBreakage points out where the user's code must follow a change to the generated code.
-// It compares names, the count of parameters and the kind of transaction. Anything finer is left to the compiler.
-func (p *planner) noteBreakage() {
+// noteRequiredEdits adds a note for each place where the user must edit their code to match a change in the generated code.
+// It compares only names, the numbers of parameters and results, and whether a function uses pgx. The compiler finds the rest.
+func (p *planner) noteRequiredEdits() {
 	var before, after []byte // the generated Go that this plan changes
 	for _, c := range p.plan.Changes {
 		if c.Action != Update || c.Owner != render.Resgen || path.Ext(c.Path) != ".go" || pathContains(p.want.Output.Runtime.Folder, c.Path) {
@@ -32,8 +32,8 @@ func (p *planner) noteBreakage() {
 	}
 }
 
-// noteSignatures compares the user's functions with those of the stub that they would be given today.
-// The user may delete a function of a stub, so a missing one counts only if generated code starts to call it.
+// noteSignatures compares the user's functions with those in stub, the starter file that resgen would write for them now.
+// The user may delete a stub's function, so a missing one is reported only if this change makes generated code call it.
 func (p *planner) noteSignatures(stub goFile, isNewlyCalled func(name string) bool) {
 	files := slices.DeleteFunc(p.parseUserFiles(path.Dir(stub.path)), func(f goFile) bool { return strings.HasSuffix(f.path, "_test.go") })
 	for wanted := range nodes[*ast.FuncDecl](stub) {
@@ -41,7 +41,7 @@ func (p *planner) noteSignatures(stub goFile, isNewlyCalled func(name string) bo
 		for _, file := range files {
 			for actual := range nodes[*ast.FuncDecl](file) {
 				if actual.Name.Name == wanted.Name.Name && (actual.Recv == nil) == (wanted.Recv == nil) {
-					place, matches = file.place(actual), matches || arity(actual) == arity(wanted) && takesPgx(actual) == takesPgx(wanted)
+					place, matches = file.position(actual), matches || arity(actual) == arity(wanted) && takesPgx(actual) == takesPgx(wanted)
 				}
 			}
 		}
@@ -58,8 +58,8 @@ func arity(function *ast.FuncDecl) [2]int {
 	return [2]int{function.Type.Params.NumFields(), function.Type.Results.NumFields()}
 }
 
-// takesPgx tells apart the two signatures that a handler may have, of which its store's driver setting picks one.
-// With pgx it takes a pgx.Tx, a *pgxjob.Run or a *pgxsaga.Step.
+// takesPgx reports whether a handler takes a pgx.Tx, a *pgxjob.Run or a *pgxsaga.Step.
+// A handler has either that signature or the database/sql one, depending on its store's driver setting.
 func takesPgx(function *ast.FuncDecl) bool {
 	for node := range ast.Preorder(function.Type.Params) {
 		if name, ok := node.(*ast.SelectorExpr); ok {
@@ -80,14 +80,15 @@ func fieldNames(file goFile) (names []string) {
 	return names
 }
 
-// noteRemovedFields lists the lines that select a field which Deps loses, on a value of any type.
+// noteRemovedFields lists the user's lines that use a field which is being removed from the generated Deps struct.
+// It has no type information, so it matches x.Field for any x.
 func (p *planner) noteRemovedFields(before, after []string) {
 	for _, field := range slices.DeleteFunc(before, func(field string) bool { return slices.Contains(after, field) }) {
 		var places []string
 		for _, file := range p.parseUserFiles(".") {
 			for use := range nodes[*ast.SelectorExpr](file) {
 				if use.Sel.Name == field {
-					places = append(places, file.place(use))
+					places = append(places, file.position(use))
 				}
 			}
 		}

@@ -15,24 +15,25 @@ import (
 	"github.com/resgen/resgen/generator/textfile"
 )
 
-// Want is what a project should hold.
+// Want is the desired state of a project's folder. An owned file is one that resgen rewrites on every change.
+// The runtime is resgen's library packages, which a project either has a copy of or imports from a shared module.
 type Want struct {
 	Output   render.Output
 	Manifest []byte
 	Module   string
-	// Keep lists owned files, or folders of them, that the user has taken over.
+	// Keep lists owned files, or folders of them, that the user now maintains. resgen doesn't overwrite these kept files.
 	Keep []string
 	// Generator is resgen's version.
 	Generator string
-	// Fresh marks a new project. It is refused if the folder already holds a project.
+	// Fresh is set when a project is being created. That fails if the folder already holds a project.
 	Fresh bool
-	// SpecFile is the file that --spec named. A new project may replace the folder's manifest only if it is that file.
+	// SpecFile is the file that --spec named. A new project may replace the folder's resgen.yaml only if it is that file.
 	SpecFile string
-	// Force discards edits to owned files, and rebuilds a damaged lock. It never touches the user's files.
+	// Force discards edits to owned files, and rebuilds a damaged resgen.lock. It never touches the user's files.
 	Force bool
-	// RewriteImports points the user's imports of the runtime at where the runtime now is.
+	// RewriteImports updates the user's imports of the runtime after its import path has changed.
 	RewriteImports bool
-	// IsRuntime marks an exported runtime. It has no manifest, and a lock file of another name.
+	// IsRuntime is set for the shared module that `resgen runtime export` writes. It has no resgen.yaml, and uses runtimeLockFile.
 	IsRuntime bool
 }
 
@@ -42,7 +43,7 @@ const runtimeLockFile = "resgen-runtime.lock"
 // target is what differs between maintaining a project and maintaining an exported runtime.
 type target struct {
 	lockFile string
-	// command updates the files, and howToKeep tells the user how to take one over.
+	// command is the resgen command that updates the files. howToKeep tells the user how to mark a file as kept.
 	command, howToKeep string
 }
 
@@ -61,7 +62,7 @@ type comparison struct {
 	keep   []string
 	// userFiles are the Go files that the user owns, kept files included.
 	userFiles []render.File
-	// outdated are those of them that import the runtime from where it used to be.
+	// outdated are the userFiles that import the runtime from its previous import path.
 	outdated []outdatedFile
 }
 
@@ -94,7 +95,7 @@ func (s *Session) compare(want Want) (*comparison, error) {
 	if err := v.addRuntimeFor(v.readUserCode()); err != nil {
 		return nil, err
 	}
-	// Generated packages that stay only because the user's code imports them need their part of the runtime too.
+	// A package that is no longer generated stays if the user's code imports it, so the runtime packages that it imports must stay too.
 	var retained render.UserCode
 	for name := range v.stillUsed(v.orphans()) {
 		if path.Ext(name) == ".go" {
@@ -126,8 +127,8 @@ func (v *comparison) isKept(name string) bool {
 	return slices.ContainsFunc(v.keep, func(kept string) bool { return pathContains(kept, name) })
 }
 
-// isAsWritten reports whether a file still has the hash that the lock records.
-func (v *comparison) isAsWritten(file *diskFile) bool {
+// isUnedited reports whether a file still has the hash that the lock file records.
+func (v *comparison) isUnedited(file *diskFile) bool {
 	return slices.Contains(v.lock.owned[file.path], hashOf(file.data))
 }
 
@@ -145,12 +146,12 @@ func (v *comparison) orphans() []*diskFile {
 	return orphans
 }
 
-// isWantedByAnotherName reports whether the file is a wanted one under another path: through a link, or in a different
-// case on a case-insensitive file system.
+// isWantedByAnotherName reports whether the file is also one of the files to generate, under another path: through a link,
+// or in a different case on a case-insensitive file system.
 func (v *comparison) isWantedByAnotherName(file *diskFile) bool {
-	info, err := os.Stat(file.real)
+	info, err := os.Stat(file.realPath)
 	return err == nil && slices.ContainsFunc(v.want.Output.Files, func(wanted render.File) bool {
-		if !strings.EqualFold(path.Base(wanted.Path), filepath.Base(file.real)) {
+		if !strings.EqualFold(path.Base(wanted.Path), filepath.Base(file.realPath)) {
 			return false
 		}
 		other, err := os.Stat(filepath.Join(v.root, wanted.Path))
@@ -158,12 +159,13 @@ func (v *comparison) isWantedByAnotherName(file *diskFile) bool {
 	})
 }
 
-// unrecordedFiles lists files with resgen's header that are neither wanted nor in the lock. It walks the whole project.
+// unrecordedFiles lists files that have resgen's "Code generated" header, but are neither generated now nor listed in the lock file.
+// It walks the whole project.
 func (v *comparison) unrecordedFiles() (unrecorded []*diskFile) {
 	tree := os.DirFS(v.root)
 	walkProject(tree, func(name string, entry fs.DirEntry) {
 		switch {
-		case !entry.Type().IsRegular() || v.wanted[name] || v.lock.owned[name] != nil || v.lock.written[name]:
+		case !entry.Type().IsRegular() || v.wanted[name] || v.lock.owned[name] != nil || v.lock.writtenOnce[name]:
 		case !isRenderable(name) || v.isKept(name) || backupName.MatchString(name) || !startsWithHeader(tree, name):
 		default:
 			if file := v.read(name); !v.isWantedByAnotherName(file) {

@@ -22,24 +22,24 @@ type disk struct {
 
 // diskFile describes a path, which need not exist.
 type diskFile struct {
-	path   string
-	real   string // absolute, with links followed
-	exists bool
-	data   []byte
-	mode   fs.FileMode
-	// obstacle says why the path can't be read as a file. escape names a link in the path that leads outside the project.
-	obstacle, escape *Obstacle
+	path     string
+	realPath string // absolute, with links followed
+	exists   bool
+	data     []byte
+	mode     fs.FileMode
+	// obstacle says why the path can't be read as a file. outsideLink is set if a link in the path leads outside the project.
+	obstacle, outsideLink *Obstacle
 }
 
 func newDisk(root string) *disk {
-	return &disk{root: root, folders: map[string]*diskFile{".": {real: root, exists: true}}}
+	return &disk{root: root, folders: map[string]*diskFile{".": {realPath: root, exists: true}}}
 }
 
 func (f *diskFile) unwritable() *Obstacle {
 	if f.obstacle != nil {
 		return f.obstacle
 	}
-	return f.escape
+	return f.outsideLink
 }
 
 func (d *disk) read(name string) *diskFile {
@@ -52,7 +52,7 @@ func (d *disk) read(name string) *diskFile {
 		return file
 	}
 	var err error
-	if file.data, err = os.ReadFile(file.real); err != nil {
+	if file.data, err = os.ReadFile(file.realPath); err != nil {
 		file.obstacle = unreadable(name, err)
 	}
 	return file
@@ -71,24 +71,24 @@ func (d *disk) folder(name string) *diskFile {
 
 func (d *disk) locate(name string) *diskFile {
 	parent := d.folder(path.Dir(name))
-	file := &diskFile{path: name, real: filepath.Join(parent.real, path.Base(name)), obstacle: parent.obstacle, escape: parent.escape}
+	file := &diskFile{path: name, realPath: filepath.Join(parent.realPath, path.Base(name)), obstacle: parent.obstacle, outsideLink: parent.outsideLink}
 	if !parent.exists || parent.obstacle != nil {
 		return file
 	}
-	info, err := os.Lstat(file.real)
+	info, err := os.Lstat(file.realPath)
 	if errors.Is(err, fs.ErrNotExist) {
 		return file
 	}
 	file.exists = true
-	if err == nil && info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) != 0 { // a Windows junction is irregular
-		if file.real, err = filepath.EvalSymlinks(file.real); err != nil {
+	if err == nil && info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) != 0 { // Go reports a Windows junction as ModeIrregular
+		if file.realPath, err = filepath.EvalSymlinks(file.realPath); err != nil {
 			file.obstacle = &Obstacle{name, "is a link that leads nowhere", "remove it"}
 			return file
 		}
-		if inside, err := filepath.Rel(d.root, file.real); file.escape == nil && (err != nil || inside != "." && !isProjectPath(filepath.ToSlash(inside))) {
-			file.escape = &Obstacle{name, "is a link that leads outside the project, where resgen doesn't write", "replace it with a copy of what it links to"}
+		if inside, err := filepath.Rel(d.root, file.realPath); file.outsideLink == nil && (err != nil || inside != "." && !isProjectPath(filepath.ToSlash(inside))) {
+			file.outsideLink = &Obstacle{name, "is a link that leads outside the project, where resgen doesn't write", "replace it with a copy of what it links to"}
 		}
-		info, err = os.Stat(file.real)
+		info, err = os.Stat(file.realPath)
 	}
 	if err != nil {
 		file.obstacle = unreadable(name, err)
@@ -99,7 +99,7 @@ func (d *disk) locate(name string) *diskFile {
 }
 
 func unreadable(name string, err error) *Obstacle {
-	return &Obstacle{name, "can't be read (" + reason(err).Error() + ")", "check its permissions"}
+	return &Obstacle{name, "can't be read (" + underlyingError(err).Error() + ")", "check its permissions"}
 }
 
 // isProjectPath reports whether a path, on any platform, stays in the project and out of git's own folder.
@@ -108,7 +108,7 @@ func isProjectPath(name string) bool {
 		!strings.Contains("/"+strings.ToLower(name)+"/", "/.git/")
 }
 
-// followLinks resolves as much of a path as exists.
+// followLinks is filepath.EvalSymlinks for a path whose last elements may not exist yet.
 func followLinks(name string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(name)
 	if !errors.Is(err, fs.ErrNotExist) || name == filepath.Dir(name) {
@@ -118,8 +118,8 @@ func followLinks(name string) (string, error) {
 	return filepath.Join(parent, filepath.Base(name)), err
 }
 
-// plain removes the byte order mark and CRLF line ends that git and editors add on Windows.
-func plain(data []byte) []byte {
+// normalizeText removes the byte order mark and CRLF line ends that git and editors add on Windows.
+func normalizeText(data []byte) []byte {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	if !bytes.Contains(data, []byte("\r\n")) {
 		return data
@@ -127,20 +127,20 @@ func plain(data []byte) []byte {
 	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 }
 
-func sameText(a, b []byte) bool { return bytes.Equal(plain(a), plain(b)) }
+func sameText(a, b []byte) bool { return bytes.Equal(normalizeText(a), normalizeText(b)) }
 
 func hashOf(data []byte) string {
-	sum := sha256.Sum256(plain(data))
+	sum := sha256.Sum256(normalizeText(data))
 	return hex.EncodeToString(sum[:])
 }
 
 // withLineEndsOf gives data the CRLF line ends of the old file if it had them, so that a change doesn't touch every line.
 func withLineEndsOf(old, data []byte) []byte {
 	if first, _, found := bytes.Cut(old, []byte("\n")); found && bytes.HasSuffix(first, []byte("\r")) {
-		return bytes.ReplaceAll(plain(data), []byte("\n"), []byte("\r\n"))
+		return bytes.ReplaceAll(normalizeText(data), []byte("\n"), []byte("\r\n"))
 	}
 	return data
 }
 
-// readable decodes a UTF-8 or UTF-16 file for display.
-func readable(data []byte) string { return string(textfile.Decode(data)) }
+// decodeText decodes a UTF-8 or UTF-16 file.
+func decodeText(data []byte) string { return string(textfile.Decode(data)) }

@@ -15,7 +15,7 @@ import (
 
 // Documents reads the OpenAPI documents that a spec names, once each. It implements spec.Documents.
 type Documents struct {
-	// Locate returns the path of the file that a value names.
+	// Locate returns the path of the file that a setting's value names.
 	Locate func(spec.Value) (string, error)
 
 	read map[string]readDocument
@@ -51,7 +51,7 @@ func (d *Documents) Read(file spec.Value) (*openapi.Document, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.New("doesn't exist; give the path of the API's OpenAPI file")
 	} else if err != nil {
-		return nil, fmt.Errorf("can't be read (%w); give the path of the API's OpenAPI file", reason(err))
+		return nil, fmt.Errorf("can't be read (%w); give the path of the API's OpenAPI file", underlyingError(err))
 	}
 	if len(data) > maxDocumentSize {
 		return nil, fmt.Errorf("is larger than %d MiB, which is the limit; give a document with only the part of the API that you call", maxDocumentSize>>20)
@@ -64,5 +64,5 @@ func (d *Documents) Read(file spec.Value) (*openapi.Document, error) {
 	return document, err
 }
 
-// maxDocumentSize is several times the size of the largest providers' documents.
+// maxDocumentSize is several times the size of the largest public APIs' OpenAPI documents.
 const maxDocumentSize = 32 << 20

@@ -7,18 +7,18 @@ import (
 	"github.com/resgen/resgen/generator/render"
 )
 
-// State is how an owned file differs from what the manifest renders to.
+// State says how an owned file, one that resgen rewrites on every change, differs from what resgen.yaml would generate now.
 type State string
 
 // The states.
 const (
-	Edited   State = "edited"   // it isn't as resgen wrote it
+	Edited   State = "edited"   // it has changed since resgen wrote it
 	Missing  State = "missing"  // it isn't there
-	Stale    State = "stale"    // it is as resgen wrote it, for an earlier manifest or version
+	Stale    State = "stale"    // it is unedited, but came from an earlier resgen.yaml or resgen version
 	Orphaned State = "orphaned" // it is no longer generated
 )
 
-// Drift is one owned file that isn't as it should be.
+// Drift is one file that differs from what resgen would generate.
 type Drift struct {
 	Path   string
 	State  State
@@ -32,7 +32,7 @@ const (
 	runForceKeep = runForce + " to discard the edit, or list the file under keep: in " + ManifestFile
 )
 
-// Drift lists the owned files that differ from what is wanted, sorted by path. Kept files never do.
+// Drift lists the owned files that differ from want, sorted by path. It skips those listed under keep: in resgen.yaml.
 func (s *Session) Drift(want Want) ([]Drift, error) {
 	v, err := s.compare(want)
 	if err != nil {
@@ -55,7 +55,7 @@ func (s *Session) Drift(want Want) ([]Drift, error) {
 		case !file.exists:
 			drift = append(drift, Drift{wanted.Path, Missing, runSync})
 		case sameText(file.data, wanted.Data):
-		case v.isAsWritten(file):
+		case v.isUnedited(file):
 			drift = append(drift, Drift{wanted.Path, Stale, runSync})
 		default:
 			drift = append(drift, Drift{wanted.Path, Edited, runForceKeep})
@@ -70,13 +70,13 @@ func (s *Session) Drift(want Want) ([]Drift, error) {
 		remedy := runForceKeep
 		if users := used[file.path]; users != nil {
 			remedy = orphanRemedy(users)
-		} else if v.isAsWritten(file) {
+		} else if v.isUnedited(file) {
 			remedy = runSync
 		}
 		drift = append(drift, Drift{file.path, Orphaned, remedy})
 	}
 	for _, file := range v.unrecordedFiles() {
-		drift = append(drift, Drift{file.path, Orphaned, deleteOrClaim})
+		drift = append(drift, Drift{file.path, Orphaned, deleteOrRemoveHeader})
 	}
 	slices.SortFunc(drift, func(a, b Drift) int { return strings.Compare(a.Path, b.Path) })
 	return drift, nil

@@ -41,11 +41,11 @@ func (f *flusher) flush() error {
 	return cmp.Or(f.err, group.Wait())
 }
 
-// create writes a new file with the permissions of the one that it will replace, or else those of the umask.
+// create writes a new file. It gets the permissions of the file that it will replace, if any, and otherwise the umask's default.
 func (f *flusher) create(name string, data []byte, replaces *diskFile) error {
 	exists, mode := replaces != nil && replaces.exists, fs.FileMode(0o666)
 	if exists {
-		mode = 0o600 // private until Chmod, in case the old file is
+		mode = 0o600 // private until Chmod, in case the old file is private
 	}
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
@@ -61,7 +61,7 @@ func (f *flusher) create(name string, data []byte, replaces *diskFile) error {
 	return nil
 }
 
-// ignoreUnsupported allows for the network and shared file systems that have no fsync.
+// ignoreUnsupported drops the error from network and shared file systems that don't support fsync.
 func ignoreUnsupported(err error) error {
 	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) {
 		return nil
@@ -72,7 +72,7 @@ func ignoreUnsupported(err error) error {
 // flushFolders makes durable the creation, renaming and removal of the entries in these folders.
 func flushFolders(folders ...string) error {
 	if runtime.GOOS == "windows" {
-		return nil // it can't flush a folder that os.Open has opened
+		return nil // Windows can't flush a folder that os.Open has opened
 	}
 	f, flushed := new(flusher), ""
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(folders))) {

@@ -30,10 +30,11 @@ func (p *planner) noteVendor() {
 	}
 }
 
-// noteUnusedModules leaves dropping a requirement to the go command, which alone knows whether the user's code has it too.
+// noteUnusedModules suggests `go mod tidy` if the plan deletes the last generated import of a third-party package.
+// resgen doesn't drop the requirement itself, since only the go command knows whether the user's code still needs it.
 func (p *planner) noteUnusedModules() {
 	if slices.ContainsFunc(p.plan.Notes, func(note string) bool { return strings.Contains(note, "`go mod tidy`") }) {
-		return // one run does both
+		return // another note already suggests it
 	}
 	for _, c := range p.plan.Changes {
 		if c.Action != Delete || path.Ext(c.Path) != ".go" {
@@ -89,7 +90,7 @@ func (w workspace) provides(module string) bool {
 	})
 }
 
-// noteWorkspace says what a go.work above the project needs before the go command will build there.
+// noteWorkspace tells the user if a go.work file must be updated before the go command can build the project.
 func (p *planner) noteWorkspace() {
 	work := p.findWorkspace()
 	if work.WorkFile == nil {

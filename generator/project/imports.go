@@ -11,11 +11,12 @@ import (
 	"github.com/resgen/resgen/generator/render"
 )
 
-// outdatedFile is a file of the user's that imports the runtime from where it used to be.
+// outdatedFile is a user's file that imports the runtime (resgen's library packages) from an old import path. The path changes
+// when a project switches between its own copy of the runtime and a shared module, or from one shared module to another.
 type outdatedFile struct {
 	path      string
 	rewritten []byte
-	// from is the old root of the runtime's import paths, and places are the imports as FILE:LINE.
+	// from holds the old path prefix of each outdated import, and places holds each one's FILE:LINE.
 	from, places []string
 }
 
@@ -30,7 +31,8 @@ func (v *comparison) runtimeRoot() string {
 	return v.copyRoot()
 }
 
-// findOutdatedImports also updates those imports in v.userFiles, so that the plan provides what the rewritten code needs.
+// findOutdatedImports fills in v.outdated. It also rewrites those imports in v.userFiles, in memory, so that the plan includes
+// the runtime packages that the rewritten code needs.
 func (v *comparison) findOutdatedImports(usersPackages map[string]bool) {
 	oldRoots := slices.DeleteFunc(append([]string{v.copyRoot()}, v.lock.runtimes...), func(root string) bool { return root == v.runtimeRoot() })
 	for i, file := range v.userFiles {
@@ -48,7 +50,7 @@ func (v *comparison) findOutdatedImports(usersPackages map[string]bool) {
 				}
 				start, end := imported.Path.Pos()-parsed.FileStart, imported.Path.End()-parsed.FileStart
 				outdated.rewritten = slices.Concat(outdated.rewritten[:start], []byte(strconv.Quote(v.runtimeRoot()+"/"+pkg)), outdated.rewritten[end:])
-				outdated.from, outdated.places = append(outdated.from, root), slices.Insert(outdated.places, 0, parsed.place(imported))
+				outdated.from, outdated.places = append(outdated.from, root), slices.Insert(outdated.places, 0, parsed.position(imported))
 				break
 			}
 		}
@@ -58,10 +60,11 @@ func (v *comparison) findOutdatedImports(usersPackages map[string]bool) {
 	}
 }
 
-// planImports rewrites the user's outdated imports, or says how to. The lock remembers an earlier runtime until that is done.
+// planImports rewrites the user's outdated imports, or adds a note that says how to. Until they are rewritten, resgen.lock keeps
+// the old module's path, so that later runs still recognise them.
 func (p *planner) planImports() {
 	if shared := p.want.Output.Runtime.Module; shared != "" {
-		p.next.runtimes = []string{shared}
+		p.nextLock.runtimes = []string{shared}
 	}
 	var from []string
 	for _, outdated := range p.outdated {
@@ -76,16 +79,16 @@ func (p *planner) planImports() {
 	if from = slices.Compact(slices.Sorted(slices.Values(from))); len(from) > 0 {
 		p.note("the project builds once your imports of %s/... become %s/...; %s, or change them yourself in %s",
 			strings.Join(from, "/... and "), p.runtimeRoot(), runRewrite, strings.Join(p.plan.OutdatedImports, ", "))
-		p.next.runtimes = append(p.next.runtimes, slices.DeleteFunc(from, func(root string) bool { return root == p.copyRoot() })...)
+		p.nextLock.runtimes = append(p.nextLock.runtimes, slices.DeleteFunc(from, func(root string) bool { return root == p.copyRoot() })...)
 	}
 }
 
 // formattedLike sorts the new imports as gofmt does, unless the original wasn't formatted and other lines would change too.
 func formattedLike(original, rewritten []byte) []byte {
-	if formatted, err := format.Source(plain(original)); err != nil || !sameText(formatted, original) {
+	if formatted, err := format.Source(normalizeText(original)); err != nil || !sameText(formatted, original) {
 		return rewritten
 	}
-	formatted, err := format.Source(plain(rewritten))
+	formatted, err := format.Source(normalizeText(rewritten))
 	if err != nil {
 		return rewritten
 	}

@@ -10,22 +10,23 @@ import (
 	"github.com/resgen/resgen/generator/render"
 )
 
-// checkKeptFeatures refuses a feature whose code belongs in a runtime file that the user has taken over. Without that
-// code the project would often still compile, and would ignore the feature's settings.
+// checkKeptFeatures checks a kept file: a generated file that the user now maintains, listed under keep: in resgen.yaml.
+// It refuses a change that turns on a feature whose code the file lacks. Without that code the project would often still compile,
+// and would ignore the feature's settings.
 func (p *planner) checkKeptFeatures(file *diskFile, wanted render.File) {
 	if p.isUpgrade() {
-		return // an older resgen's version of the file may hold the same feature in other words
+		return // a file from an older resgen may implement the same feature with different code
 	}
 	var missing []string
 	for _, code := range wanted.Features {
-		if p.isNewlyNeeded(code) && !strings.Contains(oneLine(string(file.data)), oneLine(code.FirstLine)) {
+		if p.isNewlyNeeded(code) && !strings.Contains(collapseSpaces(string(file.data)), collapseSpaces(code.FirstLine)) {
 			missing = append(missing, code.FirstLine)
 		}
 	}
 	if len(missing) == 0 {
 		return
 	}
-	cause := "this change needs code that your kept copy lacks, starting at `" + oneLine(missing[0]) + "`"
+	cause := "this change needs code that your kept copy lacks, starting at `" + collapseSpaces(missing[0]) + "`"
 	if p.want.Force {
 		p.note("%s: %s; until you add it, the feature's settings may have no effect", file.path, cause)
 		return
@@ -34,8 +35,8 @@ func (p *planner) checkKeptFeatures(file *diskFile, wanted render.File) {
 		"with --force --dry-run; then add it to your copy, or pass --force to go on without it", ManifestFile)})
 }
 
-// isNewInOlderKeptPackage reports whether an upgrade would add a file to a runtime package that the user has taken over.
-// Declarations move between a package's files from one version to the next, so the two would conflict.
+// isNewInOlderKeptPackage reports whether upgrading resgen would add a file to a copied library package that the user now maintains.
+// Declarations move between a package's files from one version to the next, so the new file could duplicate some in the kept files.
 func (p *planner) isNewInOlderKeptPackage(wanted render.File) bool {
 	folder := path.Dir(wanted.Path)
 	return p.isUpgrade() && !p.want.IsRuntime && wanted.Copied && p.isKept(folder) &&
@@ -46,14 +47,14 @@ func (p *planner) isUpgrade() bool {
 	return p.lock.generator != "" && p.lock.generator != p.want.Generator
 }
 
-// isNewlyNeeded reports whether this change gives the project the first of the files that call for the code.
+// isNewlyNeeded reports whether the project has one of the files in code.NeededBy after this change, and had none before.
 func (p *planner) isNewlyNeeded(code render.FeatureCode) bool {
-	callsForIt := func(name string) bool {
+	needsCode := func(name string) bool {
 		return slices.ContainsFunc(code.NeededBy, func(parent string) bool { return pathContains(parent, name) })
 	}
-	return slices.ContainsFunc(slices.Collect(maps.Keys(p.wanted)), callsForIt) &&
-		!slices.ContainsFunc(slices.Collect(maps.Keys(p.lock.owned)), callsForIt)
+	return slices.ContainsFunc(slices.Collect(maps.Keys(p.wanted)), needsCode) &&
+		!slices.ContainsFunc(slices.Collect(maps.Keys(p.lock.owned)), needsCode)
 }
 
-// oneLine makes text comparable however gofmt has aligned it.
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+// collapseSpaces replaces each run of white space with one space, so that comparisons ignore gofmt's alignment.
+func collapseSpaces(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -17,15 +17,16 @@ const lockFormat = 1
 
 const lockHeader = "# Written by resgen; commit it. After a merge conflict here, run `%s --force`.\n"
 
-// lock is resgen.lock: what resgen wrote, and so what it may overwrite.
+// lock is the content of resgen.lock. It records the files that resgen wrote, so that resgen knows which it may overwrite.
 type lock struct {
 	// generator is the version of the resgen that last wrote the project.
 	generator string
-	// owned holds each owned file's hash. A merge conflict can give a file two.
+	// owned holds the hash of each file that resgen rewrites on every change, by path. After a merge conflict a file may have two.
 	owned map[string][]string
-	// written holds the user's files that were written once, and are never written again.
-	written map[string]bool
-	// runtimes holds the shared runtime's module path, and any earlier one that the user's code still imports.
+	// writtenOnce holds the paths of the user's files, which resgen creates and never writes again.
+	writtenOnce map[string]bool
+	// runtimes holds the path of the shared module that provides resgen's library packages, if the project uses one,
+	// and the path of any earlier such module that the user's code still imports.
 	runtimes []string
 
 	missing bool
@@ -33,7 +34,7 @@ type lock struct {
 	damage string
 }
 
-func newLock() *lock { return &lock{owned: map[string][]string{}, written: map[string]bool{}} }
+func newLock() *lock { return &lock{owned: map[string][]string{}, writtenOnce: map[string]bool{}} }
 
 func (l *lock) isIntact() bool { return !l.missing && l.damage == "" }
 
@@ -42,12 +43,13 @@ var (
 	hashShape      = regexp.MustCompile(`^[0-9a-f]{64}$`)
 )
 
-// parseLock refuses a lock that no --force may override: a newer resgen's, or one that points outside the project.
+// parseLock parses a lock file, and records any damage in the result. It returns a Refusal, which --force can't override,
+// if a newer resgen wrote the file or if it lists a path that resgen doesn't manage.
 func parseLock(name string, data []byte, generator string) (*lock, Refusal) {
 	l := newLock()
 	var refusal Refusal
 	hasFormat := false
-	for i, line := range strings.Split(string(plain(data)), "\n") {
+	for i, line := range strings.Split(string(normalizeText(data)), "\n") {
 		word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 		hash, ownedPath, _ := strings.Cut(rest, " ")
 		format, _ := strconv.Atoi(rest)
@@ -76,7 +78,7 @@ func parseLock(name string, data []byte, generator string) (*lock, Refusal) {
 		case word == "runtime" && rest != "":
 			l.runtimes = append(l.runtimes, rest)
 		case word == "user":
-			l.written[rest] = checkPath(rest)
+			l.writtenOnce[rest] = checkPath(rest)
 		case conflictMarker.MatchString(word):
 			l.damage = "has a merge conflict"
 		default:
@@ -112,10 +114,10 @@ func (l *lock) format(command, generator string) []byte {
 		text = fmt.Appendf(text, "runtime %s\n", module)
 	}
 	text = append(text, '\n')
-	paths := slices.AppendSeq(slices.Collect(maps.Keys(l.owned)), maps.Keys(l.written))
+	paths := slices.AppendSeq(slices.Collect(maps.Keys(l.owned)), maps.Keys(l.writtenOnce))
 	slices.Sort(paths)
 	for _, path := range paths {
-		if l.written[path] {
+		if l.writtenOnce[path] {
 			text = fmt.Appendf(text, "user %s\n", path)
 		} else {
 			text = fmt.Appendf(text, "owned %s %s\n", l.owned[path][0], path)

@@ -23,10 +23,10 @@ const (
 	Create Action = "create"
 	Update Action = "update"
 	Delete Action = "delete"
-	Keep   Action = "keep" // it is right already, or is the user's
+	Keep   Action = "keep" // the file is already up to date, or belongs to the user
 )
 
-// Change is one file's part in a plan. The manifest, go.mod and go.sum count as render.SharedLines.
+// Change is what a plan does to one file. For resgen.yaml, go.mod and go.sum, Owner is render.SharedLines.
 type Change struct {
 	Path   string
 	Action Action
@@ -47,14 +47,14 @@ type Plan struct {
 	session *Session
 }
 
-// Plan works out how to make the folder hold what is wanted. It writes nothing.
+// Plan works out the changes that bring the folder to the state in want. It writes nothing.
 // If any files prevent the change, the error is a Refusal that lists them all.
 func (s *Session) Plan(want Want) (*Plan, error) {
 	v, err := s.compare(want)
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{comparison: v, plan: &Plan{session: s}, next: newLock()}
+	p := &planner{comparison: v, plan: &Plan{session: s}, nextLock: newLock()}
 	if v.lock.damage != "" && !want.Force {
 		return nil, Refusal{{v.lockFile, v.lock.damage, "run `" + v.command + " --force`, which rebuilds it and every file that resgen owns"}}
 	}
@@ -76,14 +76,14 @@ func (s *Session) Plan(want Want) (*Plan, error) {
 	p.planImports()
 	p.planOrphans()
 	p.planModule()
-	p.write(p.read(v.lockFile), render.Resgen, p.next.format(v.command, want.Generator))
+	p.write(p.read(v.lockFile), render.Resgen, p.nextLock.format(v.command, want.Generator))
 	if err := p.refusal.orNil(); err != nil {
 		return nil, err
 	}
-	p.noteBreakage()
+	p.noteRequiredEdits()
 	p.noteLeftovers()
 	p.noteUnusedModules()
-	if !want.IsRuntime { // a workspace may just as well use its published versions
+	if !want.IsRuntime { // go.work needn't list the shared runtime module, since projects can use its published versions
 		p.noteWorkspace()
 	}
 	slices.SortFunc(p.plan.Changes, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
@@ -108,16 +108,16 @@ func (p *Plan) Diff() string {
 		case Delete:
 			to = "/dev/null"
 		}
-		diff.WriteString(udiff.Unified(from, to, readable(c.before.data), readable(c.after)))
+		diff.WriteString(udiff.Unified(from, to, decodeText(c.before.data), decodeText(c.after)))
 	}
 	return diff.String()
 }
 
 type planner struct {
 	*comparison
-	plan    *Plan
-	next    *lock
-	refusal Refusal
+	plan     *Plan
+	nextLock *lock
+	refusal  Refusal
 }
 
 func (p *planner) refuse(obstacle Obstacle) { p.refusal = append(p.refusal, obstacle) }
@@ -151,7 +151,7 @@ func (p *planner) write(file *diskFile, owner render.Owner, data []byte) {
 	}
 }
 
-// planManifest writes the manifest's exact bytes, since they already have the user's encoding and line endings.
+// planManifest writes the exact bytes of the new resgen.yaml, since they already have the user's encoding and line endings.
 func (p *planner) planManifest(file *diskFile) {
 	if file == nil {
 		file = p.read(ManifestFile)
@@ -161,7 +161,7 @@ func (p *planner) planManifest(file *diskFile) {
 		p.record(file, render.SharedLines, Create, p.want.Manifest)
 	case bytes.Equal(file.data, p.want.Manifest):
 		p.record(file, render.SharedLines, Keep, nil)
-	case p.want.Fresh && !isSameFile(file.real, p.want.SpecFile):
+	case p.want.Fresh && !isSameFile(file.realPath, p.want.SpecFile):
 		p.refuse(Obstacle{ManifestFile, "this folder has a manifest already", "pass it as --spec, or choose another folder with --dir"})
 	default:
 		p.record(file, render.SharedLines, Update, p.want.Manifest)
@@ -174,11 +174,13 @@ func isSameFile(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
+// planOwned plans a file that resgen rewrites on every change. It leaves the file alone if it is kept, that is, listed under keep:
+// in resgen.yaml. Otherwise it refuses to overwrite the user's edits without --force.
 func (p *planner) planOwned(wanted render.File) {
 	file, hash := p.read(wanted.Path), hashOf(wanted.Data)
 	recorded := p.lock.owned[wanted.Path]
 	// For a kept file the lock records the hash of resgen's version, so that a change to that version can be reported.
-	p.next.owned[wanted.Path] = []string{hash}
+	p.nextLock.owned[wanted.Path] = []string{hash}
 	switch {
 	case p.isKept(wanted.Path) && (file.exists || recorded != nil):
 		if file.exists {
@@ -191,10 +193,10 @@ func (p *planner) planOwned(wanted render.File) {
 		}
 	case p.isNewInOlderKeptPackage(wanted):
 		p.note("%s wasn't added, since its folder is kept from an earlier resgen and may have that code in another file", wanted.Path)
-	case !file.exists || file.obstacle != nil || sameText(file.data, wanted.Data) || p.isAsWritten(file):
+	case !file.exists || file.obstacle != nil || sameText(file.data, wanted.Data) || p.isUnedited(file):
 		p.write(file, render.Resgen, wanted.Data)
 	case recorded == nil && !p.looksGenerated(file, wanted):
-		p.refuse(foreign(wanted.Path))
+		p.refuse(foreignFileObstacle(wanted.Path))
 	case p.want.Force:
 		p.write(file, render.Resgen, wanted.Data)
 	case recorded == nil:
@@ -204,21 +206,21 @@ func (p *planner) planOwned(wanted render.File) {
 	}
 }
 
-// looksGenerated guesses whether resgen wrote a file that the lock doesn't list. If resgen's version has no header,
-// it assumes so only when the lock is lost or damaged.
+// looksGenerated guesses whether resgen wrote a file that resgen.lock doesn't list, from its "Code generated" header.
+// If resgen writes that file without a header, it guesses yes only when resgen.lock is missing or damaged.
 func (p *planner) looksGenerated(file *diskFile, wanted render.File) bool {
 	return hasHeader(file.data) || !hasHeader(wanted.Data) && !p.want.Fresh && !p.lock.isIntact()
 }
 
 func (p *planner) planUserFile(wanted render.File) {
 	file := p.read(wanted.Path)
-	p.next.written[wanted.Path] = true
+	p.nextLock.writtenOnce[wanted.Path] = true
 	switch {
 	case file.exists && p.want.Fresh && wanted.Owner == render.User && !sameText(file.data, wanted.Data):
-		p.refuse(foreign(wanted.Path))
+		p.refuse(foreignFileObstacle(wanted.Path))
 	case file.exists:
 		p.record(file, wanted.Owner, Keep, nil)
-	case p.lock.written[wanted.Path]: // the user has renamed or deleted it
+	case p.lock.writtenOnce[wanted.Path]: // the user has renamed or deleted it
 	case !p.want.Fresh && p.wasRenamed(wanted):
 	case isStubTest(wanted) && !p.creates(strings.TrimSuffix(wanted.Path, "_test.go")+".go"):
 	default:
@@ -226,13 +228,13 @@ func (p *planner) planUserFile(wanted render.File) {
 	}
 }
 
-// isStubTest reports whether a file is the example test of a stub. It fits only the stub, not what the user has made of
-// it, so the two are created together or not at all. Files are planned in order, and x.go sorts before x_test.go.
+// isStubTest reports whether a file is the example test of a stub, a starter file for the user's code. The test may not work once
+// the user has edited the stub, so it is created only together with the stub. The stub is planned first: x.go sorts before x_test.go.
 func isStubTest(file render.File) bool {
 	return file.Owner == render.UserIfAbsent && strings.HasSuffix(file.Path, "_test.go")
 }
 
-// planLines appends the lines that a list lacks, each with the comment above it.
+// planLines appends the missing lines to a file such as .gitignore, each with the comment above it.
 func (p *planner) planLines(wanted render.File) {
 	file := p.read(wanted.Path)
 	if !file.exists || file.obstacle != nil {
@@ -240,7 +242,7 @@ func (p *planner) planLines(wanted render.File) {
 		return
 	}
 	present := map[string]bool{}
-	for line := range strings.Lines(readable(plain(file.data))) {
+	for line := range strings.Lines(decodeText(normalizeText(file.data))) {
 		present[strings.TrimSpace(line)] = true
 	}
 	var added, comment string
@@ -264,14 +266,15 @@ func (p *planner) planLines(wanted render.File) {
 	p.record(file, wanted.Owner, Update, slices.Concat(file.data, withLineEndsOf(file.data, []byte(added))))
 }
 
+// planOrphans deletes the files that resgen wrote earlier and no longer generates, unless the user's code still needs them.
 func (p *planner) planOrphans() {
 	orphans := p.orphans()
 	used := p.stillUsed(orphans)
 	for _, file := range orphans {
 		switch {
 		case used[file.path] != nil:
-			p.next.owned[file.path] = []string{hashOf(file.data)}
-		case p.want.Force || p.isAsWritten(file):
+			p.nextLock.owned[file.path] = []string{hashOf(file.data)}
+		case p.want.Force || p.isUnedited(file):
 			p.record(file, render.Resgen, Delete, nil)
 		default:
 			p.refuse(p.editedOrphan(file.path))
@@ -283,8 +286,8 @@ func (p *planner) planOrphans() {
 	}
 	for _, file := range p.unrecordedFiles() {
 		switch {
-		case p.lock.isIntact(): // then it is more likely the user's copy of a generated file
-			p.note("%s has resgen's header, but resgen doesn't generate it; %s", file.path, deleteOrClaim)
+		case p.lock.isIntact(): // resgen.lock would list it if resgen had written it, so the user probably copied it
+			p.note("%s has resgen's header, but resgen doesn't generate it; %s", file.path, deleteOrRemoveHeader)
 		case p.want.Force:
 			p.record(file, render.Resgen, Delete, nil)
 		default:
@@ -293,7 +296,7 @@ func (p *planner) planOrphans() {
 	}
 }
 
-const deleteOrClaim = "delete it, or remove the header to make it yours"
+const deleteOrRemoveHeader = "delete it, or remove the header to make it yours"
 
 func (p *planner) planModule() {
 	mod, sum := p.read(modFile), p.read(sumFile)
@@ -327,9 +330,9 @@ func (p *planner) planModule() {
 	}
 }
 
-// noteLeftovers lists the user's files of components that are gone, and keep: entries that match nothing.
+// noteLeftovers lists the user's files that belonged to removed components, and keep: entries that match no generated file.
 func (p *planner) noteLeftovers() {
-	left := slices.DeleteFunc(slices.Sorted(maps.Keys(p.lock.written)), func(name string) bool { return p.wanted[name] || !p.locate(name).exists })
+	left := slices.DeleteFunc(slices.Sorted(maps.Keys(p.lock.writtenOnce)), func(name string) bool { return p.wanted[name] || !p.locate(name).exists })
 	if len(left) > 0 {
 		p.note("yours to delete, since nothing generated refers to them any more: %s", strings.Join(left, ", "))
 	}

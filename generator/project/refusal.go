@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Obstacle is a file that stops a change.
+// Obstacle is a problem with one file that prevents a change to the project.
 type Obstacle struct {
 	Path          string
 	Cause, Remedy string
@@ -14,7 +14,7 @@ type Obstacle struct {
 
 func (o Obstacle) String() string { return o.Path + ": " + o.Cause + "; " + o.Remedy }
 
-// Refusal lists everything that stops a change. Nothing has been written.
+// Refusal is an error that lists every obstacle to a change. When it is returned, nothing has been written.
 type Refusal []Obstacle
 
 func (r Refusal) Error() string {
@@ -50,7 +50,7 @@ func (t target) unrecorded(path string) Obstacle {
 	return Obstacle{path, t.lockFile + " has no record of this generated file, so it may hold an edit", t.forceOrKeep()}
 }
 
-func foreign(path string) Obstacle {
+func foreignFileObstacle(path string) Obstacle {
 	return Obstacle{path, "resgen would write here, but this file isn't its own", "move or rename the file"}
 }
 
@@ -58,8 +58,8 @@ func alreadyProject(path string) Obstacle {
 	return Obstacle{path, "this folder is a resgen project already", "change it with `resgen add` or `resgen sync`, or choose another with --dir"}
 }
 
-// reason strips the operation and the absolute path from a file system's error.
-func reason(err error) error {
+// underlyingError strips the operation and the absolute path from a file system's error.
+func underlyingError(err error) error {
 	if cause := errors.Unwrap(err); cause != nil {
 		return cause
 	}

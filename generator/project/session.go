@@ -1,4 +1,4 @@
-// Package project compares rendered files with a project's folder, and changes the folder whole or not at all.
+// Package project compares rendered files with a project's folder, and updates the folder atomically.
 package project
 
 import (
@@ -17,7 +17,7 @@ import (
 	"golang.org/x/mod/modfile"
 )
 
-// The files at a project's root that aren't rendered.
+// These files at a project's root don't come from package render.
 const (
 	ManifestFile = "resgen.yaml"
 	LockFile     = "resgen.lock"
@@ -76,7 +76,7 @@ func findUp(dir, name string) string {
 	}
 }
 
-// Session is one run's exclusive use of a project's folder, which need not exist yet.
+// Session gives one resgen process exclusive use of a project's folder, which need not exist yet.
 type Session struct {
 	root       string // absolute, with no links in it
 	folderLock *flock.Flock
@@ -84,8 +84,8 @@ type Session struct {
 	manifest *diskFile
 }
 
-// Open waits until no other run is using the folder, calling waiting first if one is.
-// It rolls back a change that a killed run left unfinished, and otherwise writes nothing there.
+// Open locks the folder. If another resgen process has it locked, Open calls waiting and then waits for the lock.
+// It rolls back any change that a killed process left unfinished, and otherwise writes nothing in the folder.
 func Open(ctx context.Context, root string, waiting func()) (*Session, error) {
 	root, err := filepath.Abs(root)
 	if err != nil {
@@ -93,7 +93,7 @@ func Open(ctx context.Context, root string, waiting func()) (*Session, error) {
 	}
 	s := &Session{}
 	if s.root, err = followLinks(root); err != nil {
-		return nil, fmt.Errorf("%s can't be the project's folder (%w); choose another", root, reason(err))
+		return nil, fmt.Errorf("%s can't be the project's folder (%w); choose another", root, underlyingError(err))
 	}
 	switch info, err := os.Stat(s.root); {
 	case errors.Is(err, fs.ErrNotExist):
@@ -133,23 +133,23 @@ func (s *Session) Manifest() ([]byte, error) {
 	return file.data, nil
 }
 
-// lockPoll is how often a waiting run checks whether the other has finished.
+// lockPoll is how often a waiting process tries the folder's lock again.
 const lockPoll = 20 * time.Millisecond
 
-// lockFolder locks the folder itself, which leaves no file behind and ends with the process.
+// lockFolder locks the folder itself, so no lock file is left behind, and the lock is released when the process exits.
 // Windows and some network file systems lock only files, so there it locks a file in the temporary folder.
 func (s *Session) lockFolder(ctx context.Context, waiting func()) (err error) {
-	var taken bool
+	var locked bool
 	if runtime.GOOS != "windows" {
 		s.folderLock = flock.New(s.root, flock.SetFlag(os.O_RDONLY))
-		taken, err = s.folderLock.TryLock()
+		locked, err = s.folderLock.TryLock()
 	}
 	if s.folderLock == nil || err != nil {
 		name := fmt.Sprintf("resgen-%x.lock", sha256.Sum256([]byte(strings.ToLower(s.root))))
 		s.folderLock = flock.New(filepath.Join(os.TempDir(), name), flock.SetFlag(os.O_CREATE|os.O_RDWR))
-		taken, err = s.folderLock.TryLock()
+		locked, err = s.folderLock.TryLock()
 	}
-	if err == nil && !taken {
+	if err == nil && !locked {
 		if waiting != nil {
 			waiting()
 		}
@@ -163,7 +163,7 @@ func (s *Session) lockFolder(ctx context.Context, waiting func()) (err error) {
 
 // Module returns the path that the folder's go.mod declares, or "" if there is none that can be read.
 func (s *Session) Module() string {
-	return modfile.ModulePath(plain(newDisk(s.root).read(modFile).data))
+	return modfile.ModulePath(normalizeText(newDisk(s.root).read(modFile).data))
 }
 
 // CheckWritable refuses a folder that this user can't write to or create.
@@ -174,7 +174,7 @@ func (s *Session) CheckWritable() error {
 	}
 	probe, err := os.MkdirTemp(dir, stagingDir)
 	if err != nil {
-		return Refusal{{dir, "can't be written to (" + reason(err).Error() + ")", "check its permissions, or choose another folder"}}
+		return Refusal{{dir, "can't be written to (" + underlyingError(err).Error() + ")", "check its permissions, or choose another folder"}}
 	}
 	return os.Remove(probe)
 }

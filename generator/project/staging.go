@@ -16,14 +16,14 @@ import (
 // stagingDir exists only while a change is applied. It is inside the project, since a rename can't cross file systems.
 const stagingDir = ".resgen-staging"
 
-// staging is that folder's absolute path. It holds each changed file's next and previous content, and the journal.
+// staging is the absolute path of stagingDir. It holds each changed file's new and previous content, and the journal.
 type staging string
 
 func (s staging) next(i int) string     { return filepath.Join(string(s), strconv.Itoa(i)+".next") }
 func (s staging) previous(i int) string { return filepath.Join(string(s), strconv.Itoa(i)+".previous") }
 func (s staging) journal() string       { return filepath.Join(string(s), "journal.json") }
 
-// journal records how to undo a partly applied change. No file of the project is touched until it is on disk.
+// journal records how to undo a partly applied change. No file of the project is touched until the journal is on disk.
 type journal struct {
 	Steps []step `json:"steps"`
 	// Folders are those that the change creates, parents first.
@@ -42,14 +42,14 @@ func (s staging) prepare(ctx context.Context, changes []Change, folders []string
 	if err := os.Mkdir(string(s), 0o777); err != nil {
 		return err
 	}
-	// If the run is killed, git must not offer the leftover files for a commit.
+	// If resgen is killed, git should ignore the files that are left here.
 	if err := os.WriteFile(filepath.Join(string(s), ".gitignore"), []byte("*\n"), 0o666); err != nil {
 		return err
 	}
 	if err := s.writeFiles(ctx, changes, folders); err != nil {
 		return err
 	}
-	// A journal that survived a power cut without the files that it refers to couldn't be undone.
+	// Flush the staged files before the journal appears. After a power cut, a rollback needs every file that the journal refers to.
 	if err := flushFolders(string(s), filepath.Dir(string(s))); err != nil {
 		return err
 	}
@@ -114,10 +114,10 @@ func rollBack(root string) error {
 	stage := staging(filepath.Join(root, stagingDir))
 	info, err := os.Lstat(string(stage))
 	if err != nil {
-		return nil // there is none, or the folder is unreadable, which planning reports
+		return nil // there is no staging folder, or the project is unreadable, which Session.Plan reports
 	}
 	if !info.IsDir() {
-		return Refusal{foreign(stagingDir)}
+		return Refusal{foreignFileObstacle(stagingDir)}
 	}
 	if err = stage.undo(root); err == nil {
 		err = os.RemoveAll(string(stage))
@@ -152,11 +152,11 @@ func (s staging) undo(root string) error {
 			return err
 		}
 		if file.unwritable() == nil {
-			files = append(files, file.real)
+			files = append(files, file.realPath)
 		}
 	}
 	for _, folder := range record.Folders {
-		if isProjectPath(folder) && disk.folder(folder).escape == nil {
+		if isProjectPath(folder) && disk.folder(folder).outsideLink == nil {
 			folders = append(folders, filepath.Join(root, folder))
 		}
 	}
@@ -164,19 +164,19 @@ func (s staging) undo(root string) error {
 	return s.finish(parents(slices.Concat(files, folders)))
 }
 
-// undoStep leaves alone a file that the step never reached, and one that the user has edited since.
+// undoStep restores one file. It skips the file if the step was never applied, or if the user has edited the file since.
 func (s staging) undoStep(i int, step step, file *diskFile) error {
 	_, err := os.Lstat(s.next(i))
 	switch neverMoved := err == nil; {
 	case neverMoved || file.unwritable() != nil:
 		return nil
 	case step.Action == Delete && !file.exists:
-		return os.Rename(s.previous(i), file.real)
+		return os.Rename(s.previous(i), file.realPath)
 	case step.Action == Delete || !file.exists || hashOf(file.data) != step.Hash:
 		return nil
 	case step.Action == Create:
-		return os.Remove(file.real)
+		return os.Remove(file.realPath)
 	default:
-		return os.Rename(s.previous(i), file.real)
+		return os.Rename(s.previous(i), file.realPath)
 	}
 }

@@ -30,8 +30,8 @@ func parseGo(name string, source []byte) goFile {
 	return goFile{File: parsed, path: name, source: source, positions: positions}
 }
 
-// place is FILE:LINE.
-func (f goFile) place(node ast.Node) string {
+// position returns a node's position as FILE:LINE.
+func (f goFile) position(node ast.Node) string {
 	return f.path + ":" + strconv.Itoa(f.positions.PositionFor(node.Pos(), false).Line)
 }
 
@@ -102,12 +102,13 @@ func (v *comparison) parseUserFiles(folder string) (files []goFile) {
 	return files
 }
 
-// stillUsed finds the orphans without which the user's code wouldn't build, and gives for each the files that need it.
-// It retains only packages that are removed entirely: an old file in a package that remains could conflict with the new ones.
+// stillUsed takes the orphans, which are files that resgen no longer generates, and returns those that the user's code needs to build,
+// each with the user's files that need it. It considers only packages that would be removed entirely, since an old file in a package
+// that is still generated could conflict with the new files.
 func (v *comparison) stillUsed(orphans []*diskFile) map[string][]string {
 	packages := map[string][]goFile{}
 	for _, file := range orphans {
-		if path.Ext(file.path) == ".go" && !strings.HasSuffix(file.path, "_test.go") && v.isAsWritten(file) {
+		if path.Ext(file.path) == ".go" && !strings.HasSuffix(file.path, "_test.go") && v.isUnedited(file) {
 			packages[path.Dir(file.path)] = append(packages[path.Dir(file.path)], parseGo(file.path, file.data))
 		}
 	}
@@ -145,10 +146,10 @@ func (v *comparison) stillUsed(orphans []*diskFile) map[string][]string {
 	used := map[string][]string{}
 	for _, file := range orphans {
 		folder := path.Dir(file.path)
-		if path.Ext(file.path) == ".sql" { // embedded by the package above
+		if path.Ext(file.path) == ".sql" { // embedded by the package in the parent folder
 			folder = path.Dir(folder)
 		}
-		if users[folder] != nil && v.isAsWritten(file) && !strings.HasSuffix(file.path, "_test.go") {
+		if users[folder] != nil && v.isUnedited(file) && !strings.HasSuffix(file.path, "_test.go") {
 			used[file.path] = users[folder]
 		}
 	}
@@ -166,8 +167,8 @@ func orphanRemedy(users []string) string {
 	return "run `resgen sync` once you have deleted or changed what uses it: " + strings.Join(users, ", ")
 }
 
-// wasRenamed reports whether another of the user's files declares what a missing one would. The lock normally
-// knows that; this is for when it was lost, or the component was removed and is now added again.
+// wasRenamed reports whether the user has moved a missing starter file's declarations to another file. Normally resgen.lock shows
+// that the file was already written once. This check is for when resgen.lock was lost, or a component was removed and added again.
 func (p *planner) wasRenamed(wanted render.File) bool {
 	if path.Ext(wanted.Path) != ".go" {
 		return false

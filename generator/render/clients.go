@@ -15,6 +15,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
+// client writes a client's package, and returns the code that the client adds to the files that all components share.
 func (r *renderer) client(c *spec.Component) part {
 	code, wrapped := c.Kind().Code, r.wrapperOf(c)
 	if catalog.UsesOpenAPI(c) {
@@ -23,14 +24,14 @@ func (r *renderer) client(c *spec.Component) part {
 	}
 	p := part{
 		settingsType: r.clientSettings(c),
-		depsType:     pointer(r.inComponent(c, "Client")),
+		depsType:     pointer(r.componentSymbol(c, "Client")),
 		fake:         r.clientFakes(c),
-		yours:        r.addStub(c, r.componentFolder(c)+"/methods.go", code.Stub),
+		userFile:     r.addStub(c, r.componentFolder(c)+"/methods.go", code.Stub),
 		connect:      r.connectClient(c),
-		test:         r.clientTest(c, wrapped),
+		faultTest:    r.clientTest(c, wrapped),
 	}
 	if code.Driver != "" {
-		p.driverType, p.driver = r.platform(code.Package, "Driver"), r.platform(driverPackage(c), "Driver").Call()
+		p.driverType, p.driver = r.runtimeSymbol(code.Package, "Driver"), r.runtimeSymbol(driverPackage(c), "Driver").Call()
 	}
 	if wrapped.hasFallback {
 		r.addStub(c, r.componentFolder(c)+"/fallback.go", strings.Replace(c.Kind().Code.Stub, ".go", "-fallback.go", 1))
@@ -39,7 +40,7 @@ func (r *renderer) client(c *spec.Component) part {
 	return p
 }
 
-// staleStore is the client that keeps c's stale answers, or nil.
+// staleStore returns the client that stores c's earlier responses, which c's fallback serves when a call fails. It may be nil.
 func staleStore(c *spec.Component) *spec.Component {
 	if c.Setting(setting.KeyStaleStore) == nil {
 		return nil
@@ -47,7 +48,8 @@ func staleStore(c *spec.Component) *spec.Component {
 	return c.Linked(setting.KeyStaleStore)
 }
 
-// connectClient connects a stale store ahead of the first client that uses it, so that it also closes after them all.
+// connectClient returns the statements that build a client, or nil if they were already written. A stale store is built before
+// the first client that uses it, so that it is closed after all of them.
 func (r *renderer) connectClient(c *spec.Component) []jen.Code {
 	connected := func(client *spec.Component) bool {
 		return slices.ContainsFunc(r.parts, func(p part) bool { return p.Component == client || staleStore(p.Component) == client })
@@ -58,15 +60,15 @@ func (r *renderer) connectClient(c *spec.Component) []jen.Code {
 	var before []jen.Code
 	arguments := []jen.Code{settingsOf(c), fromDeps("Log")}
 	if store := staleStore(c); store != nil {
-		arguments = slices.Insert(arguments, 0, jen.Code(fromDeps(field(store)).Dot("StaleStore").Call()))
+		arguments = slices.Insert(arguments, 0, jen.Code(fromDeps(fieldName(store)).Dot("StaleStore").Call()))
 		if before = r.connectClient(store); before != nil {
 			before = append(before, jen.Empty())
 		}
 	}
 	if c.Kind().Code.Driver != "" {
-		arguments = slices.Insert(arguments, 0, jen.Code(jen.Id("drivers").Dot(field(c))))
+		arguments = slices.Insert(arguments, 0, jen.Code(jen.Id("drivers").Dot(fieldName(c))))
 	}
-	return slices.Concat(before, r.connectDependency(c, r.inComponent(c, "New").Call(arguments...)), r.connectTokens(c), r.limitClient(c))
+	return slices.Concat(before, r.connectDependency(c, r.componentSymbol(c, "New").Call(arguments...)), r.connectTokens(c), r.limitClientAdaptively(c))
 }
 
 // clientFakes returns the fakes for a client and its fallback endpoint, with the credentials that each address needs.
@@ -90,15 +92,15 @@ func (r *renderer) clientFakes(c *spec.Component) jen.Code {
 	return fakes
 }
 
-// wrapper describes how a client's package builds the type that it wraps.
+// wrapper describes a client's generated Client type, which embeds a client type from the runtime (the library code under templates/).
 type wrapper struct {
 	typeName, constructor string
 	specFields            []jen.Code
-	// leading is the parameter that New takes before the settings, if any, and leadingType its type.
-	leading     string
-	leadingType jen.Code
-	// hasFallback and hasVendor say that the user's files declare a fallback function, and an SDK with its classifier.
-	hasFallback, hasVendor bool
+	// firstParam is the parameter that New takes before the settings, if any, and firstParamType is its type.
+	firstParam     string
+	firstParamType jen.Code
+	// hasFallback is set if the user's files declare a fallback function. wrapsSDK is set if they declare newVendor and classify.
+	hasFallback, wrapsSDK bool
 }
 
 func (r *renderer) wrapperOf(c *spec.Component) wrapper {
@@ -106,12 +108,12 @@ func (r *renderer) wrapperOf(c *spec.Component) wrapper {
 	if code.Driver != "" {
 		return r.storeWrapper(c)
 	}
-	w := wrapper{typeName: "Client", constructor: "New", hasFallback: c.Text(setting.KeyFallback) == "custom", hasVendor: catalog.WrapsSDK(c)}
+	w := wrapper{typeName: "Client", constructor: "New", hasFallback: c.Text(setting.KeyFallback) == "custom", wrapsSDK: catalog.WrapsSDK(c)}
 	fields := code.SpecFields(c)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		value := jen.Lit(fields[name])
 		if identifier, ok := fields[name].(catalog.Identifier); ok {
-			value = r.platform(code.Package, string(identifier))
+			value = r.runtimeSymbol(code.Package, string(identifier))
 		}
 		w.specFields = append(w.specFields, keyed(name, value))
 	}
@@ -119,10 +121,10 @@ func (r *renderer) wrapperOf(c *spec.Component) wrapper {
 		w.specFields = append(w.specFields, keyed("Operations", jen.Id(operationTable)))
 	}
 	if staleStore(c) != nil {
-		w.leading, w.leadingType = "store", r.platform("stale", "Store")
+		w.firstParam, w.firstParamType = "store", r.runtimeSymbol("stale", "Store")
 		w.specFields = append(w.specFields, keyed("StaleStore", jen.Id("store")), r.serviceName())
 	}
-	if w.hasVendor {
+	if w.wrapsSDK {
 		w.specFields = append(w.specFields, keyed("Classify", jen.Id("classify")))
 	}
 	return w
@@ -134,15 +136,15 @@ func (r *renderer) storeWrapper(c *spec.Component) wrapper {
 	}
 	r.addStub(c, path.Join(r.migrations(), c.Name, "README.md"), "client/stubs/migrations.md.tmpl")
 	return wrapper{
-		typeName: "Store", constructor: "Open", leading: "driver", leadingType: r.platform(c.Kind().Code.Package, "Driver"),
+		typeName: "Store", constructor: "Open", firstParam: "driver", firstParamType: r.runtimeSymbol(c.Kind().Code.Package, "Driver"),
 		specFields: []jen.Code{r.serviceName(), keyed("Migrations", r.qual(r.migrations(), "FS"))},
 	}
 }
 
 // parameters returns the parameters of the wrapper's New, and the arguments that forward them.
 func (r *renderer) parameters(c *spec.Component, w wrapper) (declared, passed []jen.Code) {
-	if w.leading != "" {
-		declared, passed = []jen.Code{jen.Id(w.leading).Add(w.leadingType)}, []jen.Code{jen.Id(w.leading)}
+	if w.firstParam != "" {
+		declared, passed = []jen.Code{jen.Id(w.firstParam).Add(w.firstParamType)}, []jen.Code{jen.Id(w.firstParam)}
 	}
 	return append(declared, jen.Id("settings").Add(r.clientSettings(c)), jen.Id("log").Add(logger())),
 		append(passed, jen.Id("settings"), jen.Id("log"))
@@ -150,27 +152,27 @@ func (r *renderer) parameters(c *spec.Component, w wrapper) (declared, passed []
 
 func (r *renderer) writeWrapper(c *spec.Component, w wrapper) {
 	code := c.Kind().Code
-	f := r.newComponentFile(c, "client_gen.go", "is the service's client of "+c.Name+". Its own methods go in methods.go.")
+	f := r.newComponentFile(c, "client_gen.go", "is the service's client for "+c.Name+". Add your own methods in methods.go.")
 
 	declared, passed := r.parameters(c, w)
-	if w.leading != "" && code.Driver == "" {
-		passed = passed[1:] // it is in the spec
+	if w.firstParam != "" && code.Driver == "" {
+		passed = passed[1:] // the stale store is passed as a field of Spec instead
 	}
 	if catalog.UsesOAuth2(c) {
-		w.constructor, passed = "NewOAuth2", append(passed, r.platform(oauth2Package, "New"))
+		w.constructor, passed = "NewOAuth2", append(passed, r.runtimeSymbol(oauth2Package, "New"))
 	}
-	guardedType := pointer(r.platform(code.Package, w.typeName))
+	guardedType := pointer(r.runtimeSymbol(code.Package, w.typeName))
 	specFields := append([]jen.Code{keyed("Name", jen.Lit(c.Name))}, w.specFields...)
-	declareSpec := jen.Id("spec").Op(":=").Add(r.platform(code.Package, "Spec"), multiline(specFields...))
-	construct := r.platform(code.Package, w.constructor).Call(append([]jen.Code{jen.Id("spec")}, passed...)...)
+	declareSpec := jen.Id("spec").Op(":=").Add(r.runtimeSymbol(code.Package, "Spec"), multiline(specFields...))
+	construct := r.runtimeSymbol(code.Package, w.constructor).Call(append([]jen.Code{jen.Id("spec")}, passed...)...)
 
 	fields, body := []jen.Code{guardedType}, []jen.Code{declareSpec}
-	if w.hasVendor {
+	if w.wrapsSDK {
 		fields, body = append(fields, jen.Id("vendor").Id("vendor")), nil
 	}
 	embedded := jen.Id("guarded")
-	if api := apiOf(c); api.Package != "" {
-		fields, embedded = []jen.Code{pointer(r.platform(api.Package, "DB"))}, r.platform(api.Package, "New").Call(jen.Id("guarded"))
+	if api := driverAPIOf(c); api.Package != "" {
+		fields, embedded = []jen.Code{pointer(r.runtimeSymbol(api.Package, "DB"))}, r.runtimeSymbol(api.Package, "New").Call(jen.Id("guarded"))
 	}
 	description := "Client has its own pool, deadlines, retries, bulkhead and breaker."
 	if !catalog.RetriesInProcess(c) {
@@ -178,8 +180,8 @@ func (r *renderer) writeWrapper(c *spec.Component, w wrapper) {
 	}
 	f.Add(comment(description)).Type().Id("Client").Struct(fields...)
 
-	if w.hasVendor {
-		f.Add(comment("Guarded is the client without the SDK, for tests that must reach no vendor.")).
+	if w.wrapsSDK {
+		f.Add(comment("Guarded builds the client without setting up the SDK, for tests that must not contact the vendor.")).
 			Func().Id("Guarded").Params(declared...).Params(guardedType, jen.Error()).Block(declareSpec, jen.Return(construct))
 		construct = jen.Id("Guarded").Call(passed...)
 	}
@@ -187,68 +189,69 @@ func (r *renderer) writeWrapper(c *spec.Component, w wrapper) {
 	if w.hasFallback {
 		body = append(body, jen.Id("guarded").Dot("SetFallback").Call(jen.Id("fallback")))
 	}
-	if w.hasVendor {
+	if w.wrapsSDK {
 		body = append(body,
 			defineOrReturn("sdk", jen.Id("newVendor").Call(jen.Id("guarded"), jen.Id("settings")), jen.Nil()),
 			jen.Return(jen.Op("&").Id("Client").Values(jen.Id("guarded"), jen.Id("sdk")), jen.Nil()))
 	} else {
 		body = append(body, jen.Return(jen.Op("&").Id("Client").Values(embedded), jen.Nil()))
 	}
-	f.Add(comment("New checks the settings, and makes no call yet.")).
+	f.Add(comment("New validates the settings and builds the client. It doesn't contact the dependency.")).
 		Func().Id("New").Params(declared...).Params(pointer(jen.Id("Client")), jen.Error()).Block(body...)
 	r.saveGo(f)
 }
 
-// clientTest passes the generated constructor to the kind's test kits.
+// clientTest returns the body of a client's fault test, which passes the generated constructor to each test suite that applies.
 func (r *renderer) clientTest(c *spec.Component, w wrapper) (test []jen.Code) {
 	code, constructor := c.Kind().Code, jen.Id("open")
-	if w.hasVendor {
-		constructor = r.inComponent(c, "Guarded")
+	if w.wrapsSDK {
+		constructor = r.componentSymbol(c, "Guarded")
 	} else {
 		test = append(test, jen.Id("open").Op(":=").Add(r.testConstructor(c, w)))
 	}
-	runIf := func(applies bool, kit, function string) {
-		if applies && kit != "" {
-			test = append(test, r.runKit(kit, function, constructor))
+	runIf := func(applies bool, testSuite, function string) {
+		if applies && testSuite != "" {
+			test = append(test, r.callTestSuite(testSuite, function, constructor))
 		}
 	}
 	runIf(true, code.TestKit, "Run")
 	runIf(c.Uses(setting.KeyBreakerFailureRate), code.TestKit, "RunFailureRate")
 	runIf(c.Uses(setting.KeyThrottleFailureRate), code.TestKit, "RunThrottled")
-	runIf(true, apiOf(c).TestKit, "Run")
+	runIf(true, driverAPIOf(c).TestKit, "Run")
 	runIf(true, code.ServerTestKit, "Run")
 	runIf(catalog.UsesOpenAPI(c), code.TestKit, "RunOperations")
 	runIf(c.Uses(setting.KeyHedgeDelay), code.TestKit, "RunHedged")
-	runIf(code.Driver != "" && !code.Fake.ReplacesDriver, code.TestKit, "Migrates") // the project's SQL can only be tried on its own kind of database
+	// The project's migrations can be tested only if the fake is the same kind of database.
+	runIf(code.Driver != "" && !code.Fake.ReplacesDriver, code.TestKit, "Migrates")
 	return test
 }
 
-// testConstructor is a function that calls the client's New, and returns the runtime's type from inside the result.
+// testConstructor returns a function literal that calls the client's New, and returns the runtime client embedded in the result.
 func (r *renderer) testConstructor(c *spec.Component, w wrapper) jen.Code {
 	code := c.Kind().Code
 	declared, passed := r.parameters(c, w)
 	if staleStore(c) != nil {
-		declared, passed[0] = declared[1:], jen.Nil() // memory replaces the store, which has its own test
+		declared, passed[0] = declared[1:], jen.Nil() // nil keeps stale responses in memory; the store has its own test
 	}
-	open := jen.Func().Params(declared...).Params(pointer(r.platform(code.Package, w.typeName)), jen.Error()).Block(
-		defineOrReturn("client", r.inComponent(c, "New").Call(passed...), jen.Nil()),
+	open := jen.Func().Params(declared...).Params(pointer(r.runtimeSymbol(code.Package, w.typeName)), jen.Error()).Block(
+		defineOrReturn("client", r.componentSymbol(c, "New").Call(passed...), jen.Nil()),
 		jen.Return(jen.Id("client").Dot(w.typeName), jen.Nil()),
 	)
 	if catalog.UsesOAuth2(c) {
-		return r.runKit(code.TestKit, "RunOAuth2", open)
+		return r.callTestSuite(code.TestKit, "RunOAuth2", open)
 	}
 	return open
 }
 
-// connectDependency sets a component's field of Deps, and has the service check and close it.
+// connectDependency returns the statements that set a component's field of Deps, and register it for readiness checks and closing.
 func (r *renderer) connectDependency(c *spec.Component, open jen.Code) []jen.Code {
 	failure := jen.Qual("fmt", "Errorf").Call(jen.Lit(c.Section.Noun+" "+c.Name+": %w"), jen.Err())
 	if c.Section == catalog.Clients && !catalog.WrapsSDK(c) {
-		failure = jen.Err() // it names the client already
+		failure = jen.Err() // the error already names the client
 	}
 	return []jen.Code{
-		assignOrReturn(fromDeps(field(c)), open, failure),
+		assignOrReturn(fromDeps(fieldName(c)), open, failure),
 		onService("AddDependency",
-			jen.Lit(c.Name), r.platform(servicePackage, names.Field(c.Text(setting.KeyReadiness))), fromDeps(field(c))),
+			jen.Lit(c.Name), r.runtimeSymbol(servicePackage, names.Field(c.Text(setting.KeyReadiness))), fromDeps(fieldName(c))),
 	}
 }

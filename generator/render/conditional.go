@@ -9,22 +9,23 @@ import (
 	"unicode"
 )
 
-// conditionMarker is a line inside a runtime file's declaration. The code after it is copied only if the project meets
-// one of the conditions that follow the marker:
+// conditionMarker starts a comment line inside a declaration in the runtime, the packages under templates/ that are copied into
+// projects. The code after the line is copied only if the project meets one of the conditions listed after the marker:
 //
-//	hedge.go        it has that optional file of the same package
-//	guard/yield.go  it has that optional file of another package
-//	grpcserver      it has that runtime package
-//	Remedy          Go in another package uses a field of that name; see source.usesField
+//	hedge.go        the project has that optional file (see optionalMarker) of the same package
+//	guard/yield.go  the project has that optional file of another package
+//	grpcserver      the project has that runtime package
+//	Remedy          code in another package uses a field of that name; see source.usesField
 //
-// After a blank line the marker covers the whole paragraph, and otherwise one statement or case, with its comment.
+// If a blank line precedes the marker, it applies to all the code up to the next blank line at its indentation.
+// Otherwise it applies to one statement or case, with its comment.
 const conditionMarker = "//resgen:with "
 
 // FeatureCode is a piece of a runtime file that was copied only because the project uses a feature.
 type FeatureCode struct {
 	// FirstLine is its first line of code, without indentation or comment.
 	FirstLine string
-	// NeededBy lists the optional files and the packages' folders, any one of which calls for it.
+	// NeededBy lists optional files and package folders. The code is needed if the project has any one of them.
 	NeededBy []string
 }
 
@@ -44,7 +45,7 @@ func (r *renderer) addRuntimeFile(f File, pkg string) {
 			code := FeatureCode{FirstLine: firstLine}
 			for i, condition := range conditions {
 				if conditions[i] = r.qualifyCondition(condition, pkg); !token.IsExported(condition) {
-					code.NeededBy = append(code.NeededBy, r.platformFolder(conditions[i]))
+					code.NeededBy = append(code.NeededBy, r.runtimeFolder(conditions[i]))
 				}
 			}
 			if r.runtime.exporting {
@@ -62,7 +63,7 @@ func (r *renderer) addRuntimeFile(f File, pkg string) {
 	r.addGo(f)
 }
 
-// qualifyCondition returns a condition's key in runtimeCopy.used, and has a field's uses looked for.
+// qualifyCondition returns a condition's key in runtimeCopy.used. If the condition names a field, it also adds a search for its uses.
 func (r *renderer) qualifyCondition(condition, pkg string) string {
 	switch key := path.Join(pkg, condition); {
 	case token.IsExported(condition):
@@ -129,7 +130,7 @@ func firstCodeLine(lines []string) string {
 
 func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, "\t")) }
 
-// coveredLines counts the lines of the paragraph or statement that starts lines.
+// coveredLines counts how many of the lines after a marker it applies to: a paragraph of code, or one statement.
 func coveredLines(lines []string, indent int, isParagraph bool) int {
 	var first string // the first line of code
 	for i, line := range lines {

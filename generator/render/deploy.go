@@ -9,8 +9,8 @@ var deployOwners = map[deploy.Owner]Owner{deploy.Resgen: Resgen, deploy.User: Us
 func (r *renderer) writeDeployment() {
 	project := deploy.Project{Spec: r.spec, Header: Header, VersionVariable: r.versionVariable()}
 	for _, p := range r.parts {
-		if p.role != "" && !p.Section.Single {
-			project.Background = append(project.Background, p.role)
+		if p.roleName != "" && !p.Section.Single {
+			project.Background = append(project.Background, p.roleName)
 		}
 	}
 	files, err := deploy.Files(project)

@@ -21,46 +21,48 @@ func (r *renderer) fake(c *spec.Component) jen.Code {
 	if fake.ReplacesDriver {
 		arguments = append(arguments, replaceableDriver(c))
 	}
-	return r.platform(fake.Package, fake.Func).Call(arguments...)
+	return r.runtimeSymbol(fake.Package, fake.Func).Call(arguments...)
 }
 
-// replaceableDriver points to the driver that a fake may replace. It is nil for pgx, which only PostgreSQL can serve.
+// replaceableDriver returns &drivers.NAME, through which a fake replaces the component's driver.
+// For a store that uses pgx it returns the literal nil, because pgx works only with a real PostgreSQL.
 func replaceableDriver(c *spec.Component) jen.Code {
-	if apiOf(c).Pgx {
+	if driverAPIOf(c).Pgx {
 		return jen.Nil()
 	}
-	return jen.Op("&").Id("drivers").Dot(field(c))
+	return jen.Op("&").Id("drivers").Dot(fieldName(c))
 }
 
-func (r *renderer) emptyTable() jen.Code {
-	return r.own("config", "Table").Call(jen.New(r.own("config", "Config")))
+// emptyConfigTable returns config.Table(new(config.Config)), for code that needs the list of variables but not their values.
+func (r *renderer) emptyConfigTable() jen.Code {
+	return r.projectSymbol("config", "Table").Call(jen.New(r.projectSymbol("config", "Config")))
 }
 
 func (r *renderer) writeDev() {
 	f := r.newGoFile("cmd/dev/main.go", "main",
-		"Command dev is `make run`: the service on loopback, with a fake for each dependency whose address is unset.\n"+
+		"Command dev implements `make run`. It runs the service on loopback, with a fake for each dependency whose address is unset.\n"+
 			"It is a separate program, so that no fake is linked into the production binary.")
-	inputs := jen.Index().Add(r.platform(devPackage, "Input"))
-	build := jen.Func().Params(environParam()).Params(pointer(r.platform(servicePackage, "Service")), inputs.Clone(), jen.Error()).Block(
-		defineOrReturn("d", r.own("app", "New").Call(jen.Id("environ"), jen.Id("drivers")), jen.Nil(), jen.Nil()),
-		jen.Return(fromDeps("Service"), inputs.Clone().Add(multiline(r.each(func(p part) jen.Code { return p.input })...)), jen.Nil()),
+	inputs := jen.Index().Add(r.runtimeSymbol(devPackage, "Input"))
+	build := jen.Func().Params(environParam()).Params(pointer(r.runtimeSymbol(servicePackage, "Service")), inputs.Clone(), jen.Error()).Block(
+		defineOrReturn("d", r.projectSymbol("app", "New").Call(jen.Id("environ"), jen.Id("drivers")), jen.Nil(), jen.Nil()),
+		jen.Return(fromDeps("Service"), inputs.Clone().Add(multiline(r.collect(func(p part) jen.Code { return p.devInput })...)), jen.Nil()),
 	)
 	var serveMetrics jen.Code = jen.Null()
 	project := []jen.Code{
-		keyed("Settings", r.emptyTable()),
-		keyed("Fakes", jen.Index().Add(r.platform(devPackage, "Fake")).Add(multiline(r.each(func(p part) jen.Code { return p.fake })...))),
+		keyed("Settings", r.emptyConfigTable()),
+		keyed("Fakes", jen.Index().Add(r.runtimeSymbol(devPackage, "Fake")).Add(multiline(r.collect(func(p part) jen.Code { return p.fake })...))),
 		keyed("Build", build),
 	}
 	if r.hasTelemetry() {
 		project = append(project, keyed("HasMetrics", jen.True()))
 	}
-	if catalog.PushesMetrics(r.spec.Process) { // to a fake collector, where nobody could read them
-		serveMetrics = r.platform(telemetryPackage, "AddExporter").Call(r.platform(telemetryPackage+"/scrape", "Metrics"))
+	if catalog.PushesMetrics(r.spec.Process) { // the fake collector doesn't show metrics, so serve them for scraping too
+		serveMetrics = r.runtimeSymbol(telemetryPackage, "AddExporter").Call(r.runtimeSymbol(telemetryPackage+"/scrape", "Metrics"))
 	}
 	f.Func().Id("main").Params().Block(
 		serveMetrics,
-		jen.Id("drivers").Op(":=").Add(r.own("app", "Production")).Call(),
-		jen.Qual("os", "Exit").Call(r.platform(devPackage, "Main").Call(commandArgs(), r.platform(devPackage, "Project").Add(multiline(project...)))),
+		jen.Id("drivers").Op(":=").Add(r.projectSymbol("app", "Production")).Call(),
+		jen.Qual("os", "Exit").Call(r.runtimeSymbol(devPackage, "Main").Call(commandArgs(), r.runtimeSymbol(devPackage, "Project").Add(multiline(project...)))),
 	)
 	r.saveSharedGo(f)
 }

@@ -58,7 +58,7 @@ func copiedFor(t *testing.T, name, code string) []byte {
 		t.Fatal(err)
 	}
 	for _, file := range output.Files {
-		if file.Path == r.platformFolder(withoutLayer(name)) {
+		if file.Path == r.runtimeFolder(withoutLayer(name)) {
 			return file.Data
 		}
 	}

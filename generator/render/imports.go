@@ -13,8 +13,8 @@ import (
 	"strings"
 )
 
-// addGo adds a formatted Go file, with its imports pointed at the project and grouped,
-// and with it every package under templates/ that it needs.
+// addGo adds a formatted Go file, and every package under templates/ that it imports. It rewrites those imports to the paths
+// that the project uses, and groups all imports as standard, third-party and local.
 func (r *renderer) addGo(f File) {
 	files := token.NewFileSet()
 	parsed, err := parser.ParseFile(files, f.Path, f.Data, parser.ImportsOnly|parser.ParseComments|parser.SkipObjectResolution)
@@ -35,7 +35,8 @@ func IsThirdParty(importPath string) bool {
 	return strings.Contains(root, ".")
 }
 
-// rewriteImports also returns the new import paths. It replaces only the import declarations: formatting whole files would be most of resgen's run time.
+// rewriteImports returns the rewritten source and its new import paths. It replaces only the import declarations,
+// since formatting whole files would be most of resgen's run time.
 func (r *renderer) rewriteImports(file *token.File, parsed *ast.File, source []byte) (rewritten []byte, imports []string, err error) {
 	const standard, thirdParty, local = 0, 1, 2
 	groups := [3]map[string]string{{}, {}, {}} // lines, by import path and name

@@ -12,80 +12,83 @@ const (
 	consumerPackage = "consumer"
 )
 
+// broker returns the code that a message broker adds to the files that all components share.
 func (r *renderer) broker(c *spec.Component) part {
-	runtime := c.Kind().Code.Package
-	open := jen.Id("drivers").Dot(field(c)).Call(jen.Lit(c.Name), settingsOf(c), fromDeps("Log"))
+	adapterPackage := c.Kind().Code.Package
+	open := jen.Id("drivers").Dot(fieldName(c)).Call(jen.Lit(c.Name), settingsOf(c), fromDeps("Log"))
 	return part{
-		settingsType: r.platform(runtime, "Settings"),
-		depsType:     r.platform(brokerPackage, "Broker"),
-		driverType: jen.Func().Params(jen.String(), r.platform(runtime, "Settings"), logger()).
-			Params(r.platform(brokerPackage, "Broker"), jen.Error()),
-		driver: r.platform(runtime, "Open"),
+		settingsType: r.runtimeSymbol(adapterPackage, "Settings"),
+		depsType:     r.runtimeSymbol(brokerPackage, "Broker"),
+		driverType: jen.Func().Params(jen.String(), r.runtimeSymbol(adapterPackage, "Settings"), logger()).
+			Params(r.runtimeSymbol(brokerPackage, "Broker"), jen.Error()),
+		driver: r.runtimeSymbol(adapterPackage, "Open"),
 		connect: append(r.connectDependency(c, open),
 			onService("ReserveForReturns", settingsOf(c).Dot("Timeout"))),
 		fake: r.fake(c),
 	}
 }
 
+// consumer writes a consumer's package, and returns the code that the consumer adds to the files that all components share.
 func (r *renderer) consumer(c *spec.Component) part {
 	r.writeConsumerSpec(c)
-	// queue is what every function about a consumer starts with.
-	queue := func(more ...jen.Code) []jen.Code {
-		return append([]jen.Code{r.inComponent(c, "Spec"), settingsOf(c), r.brokerOf(c)}, more...)
+	// consumerArgs returns the shared leading arguments (spec, settings and broker), followed by more.
+	consumerArgs := func(more ...jen.Code) []jen.Code {
+		return append([]jen.Code{r.componentSymbol(c, "Spec"), settingsOf(c), r.brokerOf(c)}, more...)
 	}
 	return part{
-		settingsType: r.platform(consumerPackage, "Settings"),
-		yours:        r.addStub(c, r.componentFolder(c)+"/handler.go", c.Kind().Code.Stub),
-		role:         c.Name,
+		settingsType: r.runtimeSymbol(consumerPackage, "Settings"),
+		userFile:     r.addStub(c, r.componentFolder(c)+"/handler.go", c.Kind().Code.Stub),
+		roleName:     c.Name,
 		start: []jen.Code{
-			defineOrReturn("handler", r.inComponent(c, "New").Call(jen.Id("d"))),
-			jen.Id("mode").Op(":=").Add(r.oneAtATime(c, r.mode(c, r.inComponent(c, "Spec"), settingsOf(c)))),
+			defineOrReturn("handler", r.componentSymbol(c, "New").Call(jen.Id("d"))),
+			jen.Id("mode").Op(":=").Add(r.serialPerOrderingKey(c, r.idempotencyMode(c, r.componentSymbol(c, "Spec"), settingsOf(c)))),
 			onService("AddWorker", jen.Lit(c.Name),
-				r.observedConsumer(c, r.sharingIntake(c, r.platform(consumerPackage, "New").Call(queue(jen.Id("mode"), fromDeps("Log"))...)))),
+				r.observedConsumer(c, r.withSharedRateLimit(c, r.runtimeSymbol(consumerPackage, "New").Call(consumerArgs(jen.Id("mode"), fromDeps("Log"))...)))),
 			jen.Return(jen.Nil()),
 		},
-		input: r.withOrderingKey(c, r.platform("consumer/consumerdev", "Input").Call(queue()...)),
-		deadLetters: r.platform("deadletters", "Consumer").Values(
-			keyed("Spec", r.inComponent(c, "Spec")), keyed("Settings", settingsOf(c)), keyed("Broker", r.brokerOf(c))),
-		test: r.consumerTest(c),
+		devInput: r.withOrderingKey(c, r.runtimeSymbol("consumer/consumerdev", "Input").Call(consumerArgs()...)),
+		deadLetters: r.runtimeSymbol("deadletters", "Consumer").Values(
+			keyed("Spec", r.componentSymbol(c, "Spec")), keyed("Settings", settingsOf(c)), keyed("Broker", r.brokerOf(c))),
+		faultTest: r.consumerTest(c),
 	}
 }
 
 func (r *renderer) consumerTest(c *spec.Component) []jen.Code {
-	const kit = "consumer/consumertest"
+	const testSuite = "consumer/consumertest"
 	subject := []jen.Code{
-		keyed("Spec", r.inComponent(c, "Spec")),
+		keyed("Spec", r.componentSymbol(c, "Spec")),
 		keyed("Open", r.openFakeBroker(c)),
 	}
-	if modeKit := c.Kind().Code.TestKit; modeKit != "" {
-		subject = append(subject, keyed("Mode", r.platform(modeKit, "Mode")))
+	if modeSuite := c.Kind().Code.TestKit; modeSuite != "" {
+		subject = append(subject, keyed("Mode", r.runtimeSymbol(modeSuite, "Mode")))
 	}
-	return []jen.Code{r.runKit(kit, "Run", r.platform(kit, "Subject").Add(multiline(subject...)))}
+	return []jen.Code{r.callTestSuite(testSuite, "Run", r.runtimeSymbol(testSuite, "Subject").Add(multiline(subject...)))}
 }
 
-// openFakeBroker is what opens a component's broker in its tests.
+// openFakeBroker refers to the function that opens a fake of c's broker in the generated tests.
 func (r *renderer) openFakeBroker(c *spec.Component) jen.Code {
-	return r.platform(c.Linked(setting.KeyBroker).Kind().Code.Fake.Package, "Open")
+	return r.runtimeSymbol(c.Linked(setting.KeyBroker).Kind().Code.Fake.Package, "Open")
 }
 
-// mode wraps the user's handler in what makes it idempotent.
-func (r *renderer) mode(c *spec.Component, consumerSpec, settings jen.Code) jen.Code {
+// idempotencyMode returns the expression that wraps the user's handler in its consumer.Mode, which deals with duplicate messages.
+// Without a store the mode is consumer.Natural, for a handler that is itself safe to repeat.
+func (r *renderer) idempotencyMode(c *spec.Component, consumerSpec, settings jen.Code) jen.Code {
 	handle := jen.Id("handler").Dot("Handle")
 	store := c.Linked(setting.KeyStore)
 	if store == nil {
-		return r.platform(consumerPackage, "Natural").Call(handle)
+		return r.runtimeSymbol(consumerPackage, "Natural").Call(handle)
 	}
-	if api := apiOf(store); api.Pgx && modeOf(c).Code.Package == "inbox" {
-		handle = r.platform(api.Package, "Handler").Call(fromDeps(field(store)).Dot("DB"), handle)
+	if api := driverAPIOf(store); api.Pgx && idempotencyModeOf(c).Code.Package == "inbox" {
+		handle = r.runtimeSymbol(api.Package, "Handler").Call(fromDeps(fieldName(store)).Dot("DB"), handle)
 	}
-	return r.platform(modeOf(c).Code.Package, "New").Call(
-		fromDeps(field(store)).Dot("Store"), consumerSpec, settings, handle, fromDeps("Log"))
+	return r.runtimeSymbol(idempotencyModeOf(c).Code.Package, "New").Call(
+		fromDeps(fieldName(store)).Dot("Store"), consumerSpec, settings, handle, fromDeps("Log"))
 }
 
 func (r *renderer) writeConsumerSpec(c *spec.Component) {
-	f := r.newComponentFile(c, "consumer_gen.go", "handles the messages of the consumer "+c.Name+". The work goes in handler.go.")
-	f.Add(comment("Spec says how a message is identified. Its names are part of every stored and derived key.")).
-		Var().Id("Spec").Op("=").Add(r.platform(consumerPackage, "Spec")).Values(
+	f := r.newComponentFile(c, "consumer_gen.go", "handles the messages of the consumer "+c.Name+". Your code goes in handler.go.")
+	f.Add(comment("Spec says how a message is identified. Service and Name are part of deduplication keys and outgoing idempotency keys.")).
+		Var().Id("Spec").Op("=").Add(r.runtimeSymbol(consumerPackage, "Spec")).Values(
 		r.serviceName(), keyed("Name", jen.Lit(c.Name)), keyed("Key", jen.Lit(c.Text(setting.KeyKey))))
 	r.saveGo(f)
 }

@@ -14,19 +14,22 @@ const oauth2Package = "oauth2client"
 // clientSettings is the type of a client's settings.
 func (r *renderer) clientSettings(c *spec.Component) *jen.Statement {
 	if catalog.UsesOAuth2(c) {
-		return r.platform(c.Kind().Code.Package, "OAuth2Settings")
+		return r.runtimeSymbol(c.Kind().Code.Package, "OAuth2Settings")
 	}
-	return r.platform(c.Kind().Code.Package, "Settings")
+	return r.runtimeSymbol(c.Kind().Code.Package, "Settings")
 }
 
-func tokensOf(c *spec.Component) *jen.Statement { return fromDeps(field(c)).Dot("OAuth2Tokens").Call() }
+func tokensOf(c *spec.Component) *jen.Statement {
+	return fromDeps(fieldName(c)).Dot("OAuth2Tokens").Call()
+}
 
-// connectTokens gives a client's tokens their own line in /readyz, so that wrong credentials show before the first call.
+// connectTokens registers a client's OAuth2 token source as a separate check in /readyz, so that wrong credentials are
+// reported before the first call.
 func (r *renderer) connectTokens(c *spec.Component) []jen.Code {
 	if !catalog.UsesOAuth2(c) {
 		return nil
 	}
-	readiness := r.platform(servicePackage, names.Field(c.Text(setting.KeyReadiness)))
+	readiness := r.runtimeSymbol(servicePackage, names.Field(c.Text(setting.KeyReadiness)))
 	return []jen.Code{onService("AddDependency", jen.Lit(c.Name+" token"), readiness, tokensOf(c))}
 }
 
@@ -36,7 +39,7 @@ func (r *renderer) tokenFakes(c *spec.Component) (fakes []jen.Code) {
 		return nil
 	}
 	add := func(name, prefix string) {
-		fakes = append(fakes, r.platform(oauth2Package+"/oauth2standin", "New").Call(jen.Lit(name), jen.Lit(prefix)))
+		fakes = append(fakes, r.runtimeSymbol(oauth2Package+"/oauth2standin", "New").Call(jen.Lit(name), jen.Lit(prefix)))
 	}
 	if add(c.Name, c.Prefix()); c.Setting(setting.KeyFallbackURL) != nil {
 		add(c.Name+" fallback", c.Prefix()+"FALLBACK_")

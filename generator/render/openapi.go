@@ -27,17 +27,18 @@ const (
 // ClientFolder is where a project keeps a client's files.
 func ClientFolder(s *spec.Spec, c *spec.Component) string { return newRenderer(s).componentFolder(c) }
 
-// OperationsFile is the generated file that holds a client's table of retry safety.
+// OperationsFile is the generated file that lists which of a client's operations are safe to retry.
 func OperationsFile(s *spec.Spec, c *spec.Component) string {
 	return ClientFolder(s, c) + "/operations_gen.go"
 }
 
-// subpackage is the folder of a client's package whose name ends in the suffix, as paymentsapi does.
+// subpackage returns the folder below a client's package that is named after it plus the suffix, such as payments/paymentsapi.
 func (r *renderer) subpackage(c *spec.Component, suffix string) string {
 	return r.componentFolder(c) + "/" + names.Package(c.Name) + suffix
 }
 
-// writeTypedClient writes oapi-codegen's types, the client's table and methods, and the answers of its fake.
+// writeTypedClient generates a client from its OpenAPI document: oapi-codegen's types, the table of operations that are safe
+// to retry, a method for each operation, and the responses of the client's fake.
 func (r *renderer) writeTypedClient(c *spec.Component) {
 	given, _ := c.Given(setting.KeyOpenAPI)
 	refuse := func(err error) {
@@ -67,7 +68,7 @@ func (r *renderer) writeTypedClient(c *spec.Component) {
 	r.writeFakeAnswers(c, table, client.Samples)
 }
 
-// checkImports refuses a package from x-go-type-import that go.mod wouldn't provide.
+// checkImports returns an error if the document's x-go-type-import extension names a package that go.mod wouldn't provide.
 func (r *renderer) checkImports(imports map[string]string) error {
 	pinned, err := gomod.Pinned()
 	if err != nil {
@@ -90,7 +91,7 @@ func (r *renderer) writeOperationTable(c *spec.Component, table []openapi.Operat
 	var rows []jen.Code
 	for _, o := range table {
 		fields := []jen.Code{
-			keyed("Name", jen.Lit(o.Name)), keyed("Method", jen.Lit(o.Method)), keyed("Path", jen.Lit(o.Path)), keyed("Retry", r.platform(pkg, safetyConstants[o.Safety])),
+			keyed("Name", jen.Lit(o.Name)), keyed("Method", jen.Lit(o.Method)), keyed("Path", jen.Lit(o.Path)), keyed("Retry", r.runtimeSymbol(pkg, safetyConstants[o.Safety])),
 		}
 		if o.KeyHeader != "" {
 			fields = append(fields, keyed("KeyHeader", jen.Lit(o.KeyHeader)))
@@ -98,18 +99,18 @@ func (r *renderer) writeOperationTable(c *spec.Component, table []openapi.Operat
 		rows = append(rows, jen.Values(fields...))
 	}
 	f := r.newGoFile(OperationsFile(r.spec, c), names.Package(c.Name), "")
-	f.Add(comment(operationTable + " says which operations are retried, however they are called. To change a row, set retry-safety in resgen.yaml.")).
-		Var().Id(operationTable).Op("=").Add(r.platform(pkg, "NewOperationTable")).Call(jen.Index().Add(r.platform(pkg, "OperationRule"), multiline(rows...)).Op("..."))
+	f.Add(comment(operationTable + " says which operations are retried. It also applies to requests that you build yourself.\nTo change a row, set retry-safety in resgen.yaml.")).
+		Var().Id(operationTable).Op("=").Add(r.runtimeSymbol(pkg, "NewOperationTable")).Call(jen.Index().Add(r.runtimeSymbol(pkg, "OperationRule"), multiline(rows...)).Op("..."))
 	r.saveGo(f)
 }
 
 var qualifier = regexp.MustCompile(`(\w+)\.\w`)
 
-// writeTypedMethods writes text, since the parameters' types come from oapi-codegen as text.
+// writeTypedMethods builds its file as a string, not with jennifer, since oapi-codegen gives the parameters' types as strings.
 func (r *renderer) writeTypedMethods(c *spec.Component, table []openapi.Operation, client *openapi.Client) {
 	types := names.Package(c.Name) + "api"
 	imports := map[string]string{
-		"context": "context", "httpclient": r.module + "/" + r.platformFolder(c.Kind().Code.Package), types: r.module + "/" + r.subpackage(c, "api"),
+		"context": "context", "httpclient": r.module + "/" + r.runtimeFolder(c.Kind().Code.Package), types: r.module + "/" + r.subpackage(c, "api"),
 	}
 	taken := []string{"c", "ctx", "editors", "req", "err", "nil", "httpclient", types}
 	var body strings.Builder
@@ -146,7 +147,7 @@ func (r *renderer) writeTypedMethods(c *spec.Component, table []openapi.Operatio
 func methodComment(name string, o openapi.Operation) string {
 	retried := map[openapi.Safety]string{
 		openapi.Idempotent: "It is safe to retry.", openapi.Never: "It is never retried.",
-		openapi.Key: "Every attempt has one idempotency key; in a handler, name the call with guard.WithOperation.",
+		openapi.Key: "All attempts share one idempotency key; in a handler, name the call with guard.WithOperation.",
 	}[o.Safety]
 	text := fmt.Sprintf("// %s sends %s %q. %s\n", name, o.Method, o.Path, retried)
 	if o.Summary != "" {
@@ -172,12 +173,12 @@ func (r *renderer) writeFakeAnswers(c *spec.Component, table []openapi.Operation
 		answers = append(answers, jen.Lit(o.Name).Op(":").Values(fields...))
 	}
 	folder := r.subpackage(c, "fake")
-	f := r.newGoFile(folder+"/fake_gen.go", path.Base(folder), fmt.Sprintf("Package %s answers for %s under `make run` and in tests.", path.Base(folder), c.Name))
+	f := r.newGoFile(folder+"/fake_gen.go", path.Base(folder), fmt.Sprintf("Package %s is the fake of %s under `make run` and in tests.", path.Base(folder), c.Name))
 	f.ImportName(r.module+"/"+r.componentFolder(c), names.Package(c.Name))
-	f.Add(comment("API gives each operation its first successful response, with placeholder values. It is an http.Handler.")).
-		Var().Id("API").Op("=").Add(r.platform(operationFakePackage, "API")).Add(multiline(
-		keyed("Operations", r.inComponent(c, operationTable)),
-		keyed("Answers", jen.Map(jen.String()).Add(r.platform(operationFakePackage, "Answer"), multiline(answers...))),
+	f.Add(comment("API is an http.Handler. It answers each operation with its first documented success response, with placeholder values.")).
+		Var().Id("API").Op("=").Add(r.runtimeSymbol(operationFakePackage, "API")).Add(multiline(
+		keyed("Operations", r.componentSymbol(c, operationTable)),
+		keyed("Answers", jen.Map(jen.String()).Add(r.runtimeSymbol(operationFakePackage, "Answer"), multiline(answers...))),
 	))
 	r.saveGo(f)
 }
@@ -189,12 +190,12 @@ func (r *renderer) fakeAPI(c *spec.Component) *jen.Statement {
 // clientFake returns the code that creates the fake of one of a client's addresses.
 func (r *renderer) clientFake(c *spec.Component, name, addressKey string) jen.Code {
 	if catalog.UsesOpenAPI(c) {
-		return r.platform(operationFakePackage, "New").Call(jen.Lit(name), jen.Lit(c.Variable(addressKey)), r.fakeAPI(c))
+		return r.runtimeSymbol(operationFakePackage, "New").Call(jen.Lit(name), jen.Lit(c.Variable(addressKey)), r.fakeAPI(c))
 	}
 	if addressKey == setting.KeyURL {
 		return r.fake(c)
 	}
-	return r.platform(c.Kind().Code.Fake.Package, c.Kind().Code.Fake.Func).Call(jen.Lit(name), jen.Lit(c.Variable(addressKey)))
+	return r.runtimeSymbol(c.Kind().Code.Fake.Package, c.Kind().Code.Fake.Func).Call(jen.Lit(name), jen.Lit(c.Variable(addressKey)))
 }
 
 // keyHeaderOf is the header in which a test's fake looks for idempotency keys.

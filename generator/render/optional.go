@@ -10,11 +10,11 @@ import (
 	"unicode"
 )
 
-// optionalMarker starts a runtime file that is copied only if other Go in the project refers to a name that it declares.
-// The marker may list more that calls for the file:
+// optionalMarker is the first line of an optional file in the runtime, the packages under templates/ that are copied into projects.
+// Such a file is copied only if other code in the project refers to a name that it declares, or uses something listed after the marker:
 //
 //	Fallback       a struct field, used in another package
-//	guard.Attempt  a name in a runtime package; other runtime packages then don't get the file by calling one of its methods
+//	guard.Attempt  a name in a runtime package; if one is listed, method calls from other runtime packages don't count as uses
 //	"json:         the start of a string literal, with its opening quote
 const optionalMarker = "//resgen:optional"
 
@@ -28,7 +28,7 @@ func cutOptionalMarker(data []byte) (rest []byte, listed []string, isOptional bo
 	return bytes.TrimLeft(rest, "\r\n"), strings.Fields(string(line)), true
 }
 
-// search looks through the project's Go for a use of an optional file, or of a field that a condition names.
+// search looks through the project's Go files for a use of an optional file, or of a field named after a conditionMarker.
 type search struct {
 	// key is set in runtimeCopy.used once a file matches.
 	key     string
@@ -37,13 +37,13 @@ type search struct {
 	next int
 }
 
-// addOptionalFile holds a file back until the project's Go refers to it.
+// addOptionalFile records an optional file, for copyOptionalCode to copy once the project's code refers to it.
 func (r *renderer) addOptionalFile(f File, pkg string, listed []string) {
 	key := path.Join(pkg, path.Base(f.Path))
 	file := optionalFile{path: f.Path, pkg: r.locate(pkg), declared: inBackground(func() declarations { return findDeclarations(f) })}
 	for _, word := range listed {
 		if other, name, isQualified := strings.Cut(word, "."); isQualified {
-			file.triggers = append(file.triggers, qualifiedName{path.Join(path.Dir(file.pkg.importPath), other), name})
+			file.qualifiedNames = append(file.qualifiedNames, qualifiedName{path.Join(path.Dir(file.pkg.importPath), other), name})
 		} else if strings.HasPrefix(word, `"`) {
 			file.literals = append(file.literals, word)
 		} else {
@@ -55,7 +55,7 @@ func (r *renderer) addOptionalFile(f File, pkg string, listed []string) {
 }
 
 // copyOptionalCode copies each optional file and each piece of conditional code that the project uses.
-// What it copies may use more, so it repeats until nothing is added.
+// The copied code may itself use other optional code, so it repeats until nothing is added.
 func (r *renderer) copyOptionalCode() {
 	for copied := true; copied; copied = r.copyWaitingFiles() {
 		unmatched := r.runtime.searches[:0]
@@ -71,22 +71,22 @@ func (r *renderer) copyOptionalCode() {
 	}
 }
 
-// optionalFile holds what counts as a use of a file that has the marker.
+// optionalFile describes a file that starts with optionalMarker, and the names that count as a use of it.
 type optionalFile struct {
 	path     string
 	pkg      packageLocation
 	declared func() declarations
-	// These are the three kinds of word that its marker may list.
+	// These are the three kinds of word that may follow optionalMarker: struct fields, string prefixes and qualified names.
 	fields, literals []string
-	triggers         []qualifiedName
+	qualifiedNames   []qualifiedName
 }
 
-// isUsedBy decides from syntax alone, so a method is matched by its name on any type. It errs towards copying.
+// isUsedBy decides from syntax alone, so a method is matched by its name on any type. When in doubt it reports true.
 func (f optionalFile) isUsedBy(s source) bool {
 	if s.Path == f.path {
-		return true // the user has taken this file over
+		return true // the user maintains this file, by listing it under keep: in resgen.yaml
 	}
-	return slices.ContainsFunc(f.triggers, s.usesQualified) ||
+	return slices.ContainsFunc(f.qualifiedNames, s.usesQualified) ||
 		slices.ContainsFunc(f.literals, func(start string) bool { return bytes.Contains(s.Data, []byte(start)) }) ||
 		slices.ContainsFunc(f.fields, func(name string) bool { return s.usesField(f.pkg, name) }) ||
 		f.hasNameUsedBy(s) || f.hasMethodCalledBy(s)
@@ -101,10 +101,10 @@ func (f optionalFile) hasNameUsedBy(s source) bool {
 	})
 }
 
-// hasMethodCalledBy allows for code that reaches a value without importing its package, as in d.Payments.Guard().
+// hasMethodCalledBy doesn't require an import, since code can call a method without importing its package, as in d.Payments.Guard().
 func (f optionalFile) hasMethodCalledBy(s source) bool {
 	samePackage := s.folder == f.pkg.folder
-	if !samePackage && len(f.triggers) > 0 && strings.HasPrefix(s.folder, path.Dir(f.pkg.folder)+"/") {
+	if !samePackage && len(f.qualifiedNames) > 0 && strings.HasPrefix(s.folder, path.Dir(f.pkg.folder)+"/") {
 		return false
 	}
 	return slices.ContainsFunc(f.declared().methods, func(name string) bool {
@@ -112,8 +112,9 @@ func (f optionalFile) hasMethodCalledBy(s source) bool {
 	})
 }
 
-// usesField reports whether a file outside the package may use one of its fields. The user's code can reach a field
-// without importing the package, as in d.Config.Payments.Credentials. A one-word name is too common to count by itself.
+// usesField reports whether a file outside the package may use one of its fields. The user's code can do so without importing
+// the package, as in d.Config.Payments.Credentials. In that case a one-word name is too common to be evidence by itself,
+// so it counts only if the file also selects Config, Settings or Spec.
 func (s source) usesField(pkg packageLocation, name string) bool {
 	imports := s.imports(pkg.importPath)
 	if s.folder == pkg.folder || !imports && s.Owner == Resgen || !s.mentions(name) {

@@ -10,27 +10,28 @@ import (
 
 const orderingPackage = "ordering"
 
-// brokerOf is the expression for the broker as a consumer or publisher uses it.
+// brokerOf returns the expression for a consumer's or publisher's broker, wrapped in ordering.Keep if its messages are ordered.
 func (r *renderer) brokerOf(c *spec.Component) jen.Code {
-	b := fromDeps(field(c.Linked(setting.KeyBroker)))
+	b := fromDeps(fieldName(c.Linked(setting.KeyBroker)))
 	if !catalog.IsOrdered(c) {
 		return b
 	}
-	return r.platform(orderingPackage, "Keep").Call(b)
+	return r.runtimeSymbol(orderingPackage, "Keep").Call(b)
 }
 
-// oneAtATime wraps the expression that builds a consumer's mode.
-func (r *renderer) oneAtATime(c *spec.Component, mode jen.Code) jen.Code {
+// serialPerOrderingKey wraps the expression that builds an ordered consumer's idempotency mode, so that two handlers never run
+// at once for the same ordering key.
+func (r *renderer) serialPerOrderingKey(c *spec.Component, mode jen.Code) jen.Code {
 	if !catalog.IsOrdered(c) {
 		return mode
 	}
-	return r.platform(consumerPackage, "OneAtATime").Call(mode)
+	return r.runtimeSymbol(consumerPackage, "OneAtATime").Call(mode)
 }
 
-// withOrderingKey wraps the expression that builds a consumer's input for `make run`.
+// withOrderingKey wraps an ordered consumer's dev.Input, so that the sample command which `make run` prints includes an ordering key.
 func (r *renderer) withOrderingKey(c *spec.Component, input jen.Code) jen.Code {
 	if !catalog.IsOrdered(c) {
 		return input
 	}
-	return r.platform("consumer/consumerdev", "WithOrderingKey").Call(input)
+	return r.runtimeSymbol("consumer/consumerdev", "WithOrderingKey").Call(input)
 }

@@ -1,4 +1,7 @@
 // Package render turns a complete spec into a project's files. It reads no disk, clock or network.
+//
+// A spec is the parsed form of resgen.yaml, the manifest. The runtime is the library code under templates/. A project either
+// has a copy of the runtime packages that it uses, in internal/platform, or imports them from a shared module.
 package render
 
 import (
@@ -8,7 +11,7 @@ import (
 	"strings"
 )
 
-// Output is everything that a spec renders to, apart from the manifest, the lock, go.mod and go.sum.
+// Output holds every file generated from a spec, except resgen.yaml, resgen.lock, go.mod and go.sum.
 type Output struct {
 	Files []File // sorted by path
 	// Imports lists the third-party packages that the files import, sorted.
@@ -24,14 +27,14 @@ type Runtime struct {
 	Folder string
 	// Module is the shared runtime that the project imports instead, if it has one.
 	Module string
-	// Imports lists the third-party packages that the project reaches through that module, sorted.
+	// Imports lists the third-party packages that the project imports indirectly through that module, sorted.
 	Imports []string
 }
 
 // UserCode is the Go in a project that resgen doesn't write.
 type UserCode struct {
 	Files []File
-	// Packages holds the folders that contain only the user's Go. No runtime package is copied into one on its behalf.
+	// Packages holds the folders that contain only the user's Go. Importing one never causes a runtime package to be copied into it.
 	Packages map[string]bool
 }
 
@@ -53,7 +56,7 @@ func (r *renderer) output() (Output, error) {
 	r.formatting = nil
 	r.copyOptionalCode()
 	slices.SortFunc(r.files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
-	runtime := Runtime{Folder: r.platformFolder(""), Module: r.sharedRuntime(), Imports: slices.Compact(slices.Sorted(slices.Values(r.runtime.sharedImports)))}
+	runtime := Runtime{Folder: r.runtimeFolder(""), Module: r.sharedRuntime(), Imports: slices.Compact(slices.Sorted(slices.Values(r.runtime.sharedImports)))}
 	return Output{Files: r.files, Imports: slices.Sorted(maps.Keys(r.thirdParty)), Runtime: runtime, renderer: r}, errors.Join(r.errs...)
 }
 
@@ -62,9 +65,9 @@ type File struct {
 	Path  string // slash-separated, from the project's root
 	Data  []byte
 	Owner Owner
-	// Copied marks a file that doesn't follow from the spec: one of a package under templates/, or the manifest's schema.
+	// Copied marks a file that isn't generated from the spec: a file of the runtime, or the JSON Schema of resgen.yaml.
 	Copied bool
-	// Features are the pieces of a runtime file that other projects lack.
+	// Features are the pieces of a runtime file that were included only because this project uses an optional feature.
 	Features []FeatureCode
 }
 
@@ -72,14 +75,15 @@ type File struct {
 type Owner int
 
 const (
-	// Resgen rewrites the file on every change.
+	// Resgen files are owned by resgen, which rewrites them on every change.
 	Resgen Owner = iota
-	// User files are written once, and never again. A new project is refused if another file is at that path.
+	// User files are written once, and never again. Creating a project fails if a different file is already at that path.
 	User
 	// UserIfAbsent is like User, but an existing file, such as a README, is kept and is no error.
 	UserIfAbsent
 	// SharedLines is a list such as .gitignore. resgen appends the lines that it lacks.
 	SharedLines
-	// Imported is a copy of a file that the user named, such as an OpenAPI document. It replaces any file at its path, and is then theirs.
+	// Imported is a copy of a file that the user named, such as an OpenAPI document. It replaces any file at its path,
+	// and from then on belongs to the user.
 	Imported
 )

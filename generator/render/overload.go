@@ -9,8 +9,9 @@ import (
 
 const overloadTests = "overload/overloadtest"
 
-// limitClient follows the statement that builds a client.
-func (r *renderer) limitClient(c *spec.Component) []jen.Code {
+// limitClientAdaptively returns the statement that turns on a client's adaptive concurrency limit, if it has one.
+// The statement goes after the one that builds the client.
+func (r *renderer) limitClientAdaptively(c *spec.Component) []jen.Code {
 	if !catalog.HasAdaptiveLimit(c) {
 		return nil
 	}
@@ -21,12 +22,13 @@ func (r *renderer) limitClient(c *spec.Component) []jen.Code {
 	return []jen.Code{limiter}
 }
 
-// limitAPI comes between building the handler and serving it.
-func (r *renderer) limitAPI() jen.Code {
+// limitAPIAdaptively returns the statements that wrap the API's handler in an adaptive concurrency limit, if it has one.
+// They go after the handler is built and before it is served.
+func (r *renderer) limitAPIAdaptively() jen.Code {
 	if !catalog.HasAdaptiveLimit(r.spec.Process) {
 		return jen.Null()
 	}
-	limit := r.platform(serverPackage, "LimitAdaptively").Call(fromDeps("Service"), jen.Id("handler"))
+	limit := r.runtimeSymbol(serverPackage, "LimitAdaptively").Call(fromDeps("Service"), jen.Id("handler"))
 	if !r.hasTelemetry() && r.servesGRPC() {
 		return jen.List(jen.Id("handler"), jen.Id("limiter")).Op(":=").Add(limit)
 	} else if !r.hasTelemetry() {
@@ -36,7 +38,7 @@ func (r *renderer) limitAPI() jen.Code {
 }
 
 func (r *renderer) observeLimit(name string, limiter jen.Code) *jen.Statement {
-	return orReturn(r.platform(telemetryPackage+"/observecalls", "AdaptiveLimit").Call(telemetry(), jen.Lit(name), limiter))
+	return orReturn(r.runtimeSymbol(telemetryPackage+"/observecalls", "AdaptiveLimit").Call(telemetry(), jen.Lit(name), limiter))
 }
 
 func (r *renderer) writeOverloadTests() {
@@ -49,12 +51,12 @@ func (r *renderer) writeOverloadTests() {
 			continue
 		}
 		if body == nil {
-			body = append(body, jen.Id("d").Op(":=").Add(r.own("apptest", "Start")).Call(jen.Id("t")).Dot("Deps"))
+			body = append(body, jen.Id("d").Op(":=").Add(r.projectSymbol("apptest", "Start")).Call(jen.Id("t")).Dot("Deps"))
 		}
-		subtest(c.Name, r.runKit(overloadTests, "Client", guardOf(c)))
+		subtest(c.Name, r.callTestSuite(overloadTests, "Client", guardOf(c)))
 	}
 	if r.hasAPI() && catalog.HasAdaptiveLimit(r.spec.Process) {
-		subtest("api", r.runKit(overloadTests, "API"))
+		subtest("api", r.callTestSuite(overloadTests, "API"))
 	}
-	r.writeFeatureTest("overload", "TestOverload", "offers each adaptive limit more work than can be served, and checks what it sheds.", body...)
+	r.writeFeatureTest("overload", "TestOverload", "overloads each adaptive concurrency limit, and checks which calls it rejects.", body...)
 }

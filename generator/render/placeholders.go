@@ -12,7 +12,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// The first placeholders that are tried. They fit each other, and only tests ever read them.
+// These are the initial placeholder values. Together they pass the validation rules, and only generated tests read them.
 var (
 	placeholderByType = map[setting.Type]string{
 		setting.Duration: "1s", setting.DurationOrZero: "0s", setting.Count: "5", setting.CountOrZero: "0",
@@ -28,7 +28,8 @@ var (
 	}
 )
 
-// writePlaceholders gives tests a value for each number that is left to deploy time, so that they can start the service.
+// writePlaceholders writes a value for each numeric or boolean setting that resgen.yaml leaves to deploy time,
+// so that the project's tests can start the service.
 func (r *renderer) writePlaceholders(file string) {
 	s := r.spec.Clone()
 	var deferred []spec.Question
@@ -62,8 +63,8 @@ func (r *renderer) writePlaceholders(file string) {
 	r.files = append(r.files, File{Path: file, Data: text})
 }
 
-// fitPlaceholders changes placeholders until they fit the numbers that the user gave.
-// If no values fit, the project's tests fail with the broken rule, and name test.env as the place to give others.
+// fitPlaceholders adjusts the placeholders until the validation rules accept them together with the values that the user gave.
+// If it finds no such values, the project's tests fail with the broken rule, and tell the user to set values in test.env.
 func fitPlaceholders(s *spec.Spec, deferred []spec.Question) {
 	movable := map[budget.Ref]bool{}
 	for _, q := range deferred {
@@ -73,7 +74,8 @@ func fitPlaceholders(s *spec.Spec, deferred []spec.Question) {
 	fit.Apply(s, changes)
 }
 
-// stopsStartup reports whether a broken rule stops the process, which knows nothing of policies and deployments.
+// stopsStartup reports whether a broken validation rule stops the service from starting. Warnings and other findings that can be
+// waived don't, and neither do rules about deployment settings, which the running service doesn't know.
 func stopsStartup(f budget.Finding) bool {
 	return !spec.Waivable(f) && !slices.ContainsFunc(f.Settings, func(ref budget.Ref) bool { return ref.Section == catalog.Deploy.Key })
 }

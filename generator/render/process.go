@@ -12,14 +12,15 @@ const (
 	serverPackage  = "httpserver"
 )
 
+// process returns the code for the process section of resgen.yaml: telemetry, and the HTTP and gRPC servers.
 func (r *renderer) process(*spec.Component) part {
-	p := part{settingsType: r.platform(servicePackage, "Settings")}
+	p := part{settingsType: r.runtimeSymbol(servicePackage, "Settings")}
 	r.addTelemetry(&p)
 	if !r.hasAPI() && !r.servesGRPC() {
-		p.test = []jen.Code{r.runKit(serviceTests, "Worker")}
+		p.faultTest = []jen.Code{r.callTestSuite(serviceTests, "Worker")}
 		return p
 	}
-	p.role = "api"
+	p.roleName = "api"
 	if r.hasAPI() {
 		r.addHTTPServer(&p)
 	}
@@ -34,20 +35,20 @@ func (r *renderer) process(*spec.Component) part {
 func (r *renderer) addHTTPServer(p *part) {
 	r.addText(r.internal+"/api/api.go", User, "service/project/api.go.tmpl", r.textData())
 	p.start = []jen.Code{
-		defineOrReturn("handler", r.own("api", "New").Call(jen.Id("d"))),
+		defineOrReturn("handler", r.projectSymbol("api", "New").Call(jen.Id("d"))),
 		r.mountWebhooks(),
-		r.limitAPI(),
+		r.limitAPIAdaptively(),
 		r.attachAPI(),
 	}
-	p.test = []jen.Code{r.runKit(serviceTests, "API", r.platform(serverPackage, "Attach"))}
+	p.faultTest = []jen.Code{r.callTestSuite(serviceTests, "API", r.runtimeSymbol(serverPackage, "Attach"))}
 }
 
 func (r *renderer) writeMain() {
 	name := r.spec.Name()
 	f := r.newGoFile("cmd/"+name+"/main.go", "main", "Command "+name+" runs the service. It reads its settings from the environment; service.env lists them.")
 	f.Func().Id("main").Params().Block(
-		jen.Qual("os", "Exit").Call(r.platform(servicePackage, "Main").Call(
-			commandArgs(), jen.Qual(envModule, "ToMap").Call(jen.Qual("os", "Environ").Call()), r.own("app", "Build"))),
+		jen.Qual("os", "Exit").Call(r.runtimeSymbol(servicePackage, "Main").Call(
+			commandArgs(), jen.Qual(envModule, "ToMap").Call(jen.Qual("os", "Environ").Call()), r.projectSymbol("app", "Build"))),
 	)
 	r.saveGo(f)
 }

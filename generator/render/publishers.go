@@ -13,46 +13,47 @@ const (
 	outboxPackage    = "outbox"
 )
 
+// publisher returns the code that a publisher, with or without an outbox, adds to the files that all components share.
 func (r *renderer) publisher(c *spec.Component) part {
-	self, name := fromDeps(field(c)), keyed("Name", jen.Lit(c.Name))
-	rest := []jen.Code{settingsOf(c), r.brokerOf(c), fromDeps("Log")}
-	connect := func(runtime string, first ...jen.Code) []jen.Code {
-		build := r.platform(runtime, "New").Call(append(first, rest...)...)
-		if runtime == outboxPackage && catalog.IsOrdered(c) {
-			build = r.platform(runtime, "InOrder").Call(build)
+	depsField, name := fromDeps(fieldName(c)), keyed("Name", jen.Lit(c.Name))
+	lastArgs := []jen.Code{settingsOf(c), r.brokerOf(c), fromDeps("Log")}
+	connect := func(pkg string, firstArgs ...jen.Code) []jen.Code {
+		build := r.runtimeSymbol(pkg, "New").Call(append(firstArgs, lastArgs...)...)
+		if pkg == outboxPackage && catalog.IsOrdered(c) {
+			build = r.runtimeSymbol(pkg, "InOrder").Call(build)
 		}
 		if usesPgx(c) {
-			build = r.platform(packageForDriver(c, outboxPackage), "New").Call(build)
+			build = r.runtimeSymbol(packageForDriver(c, outboxPackage), "New").Call(build)
 		}
 		return []jen.Code{
-			self.Clone().Op("=").Add(build),
-			// The broker has its own readiness; this only reports the breaker.
-			onService("AddDependency", jen.Lit(c.Name), r.platform(servicePackage, "Degrade"), self),
+			depsField.Clone().Op("=").Add(build),
+			// The broker has its own readiness check. This one only reports the state of the publisher's breaker.
+			onService("AddDependency", jen.Lit(c.Name), r.runtimeSymbol(servicePackage, "Degrade"), depsField),
 		}
 	}
 
-	test := func(kit string, spec jen.Code) []jen.Code {
+	test := func(testSuite string, spec jen.Code) []jen.Code {
 		subject := multiline(keyed("Spec", spec), keyed("Open", r.openFakeBroker(c)))
-		return []jen.Code{r.runKit(kit, "Run", r.platform(kit, "Subject").Add(subject))}
+		return []jen.Code{r.callTestSuite(testSuite, "Run", r.runtimeSymbol(testSuite, "Subject").Add(subject))}
 	}
 
 	store := c.Linked(setting.KeyOutbox)
 	if store == nil {
-		spec := r.platform(publisherPackage, "Spec").Values(name)
+		spec := r.runtimeSymbol(publisherPackage, "Spec").Values(name)
 		return part{
-			settingsType: r.platform(publisherPackage, "Settings"),
-			depsType:     pointer(r.platform(publisherPackage, "Publisher")),
+			settingsType: r.runtimeSymbol(publisherPackage, "Settings"),
+			depsType:     pointer(r.runtimeSymbol(publisherPackage, "Publisher")),
 			connect:      connect(publisherPackage, spec),
-			test:         test(publisherPackage+"/publishertest", spec),
+			faultTest:    test(publisherPackage+"/publishertest", spec),
 		}
 	}
-	spec := r.platform(outboxPackage, "Spec").Values(r.serviceName(), name)
+	spec := r.runtimeSymbol(outboxPackage, "Spec").Values(r.serviceName(), name)
 	return part{
-		settingsType: r.platform(outboxPackage, "Settings"),
-		depsType:     pointer(r.platform(packageForDriver(c, outboxPackage), "Outbox")),
-		connect:      connect(outboxPackage, fromDeps(field(store)).Dot("Store"), spec),
-		test:         test(outboxPackage+"/outboxtest", spec),
-		role:         c.Name,
-		start:        []jen.Code{onService("AddWorker", jen.Lit(c.Name), self), jen.Return(jen.Nil())},
+		settingsType: r.runtimeSymbol(outboxPackage, "Settings"),
+		depsType:     pointer(r.runtimeSymbol(packageForDriver(c, outboxPackage), "Outbox")),
+		connect:      connect(outboxPackage, fromDeps(fieldName(store)).Dot("Store"), spec),
+		faultTest:    test(outboxPackage+"/outboxtest", spec),
+		roleName:     c.Name,
+		start:        []jen.Code{onService("AddWorker", jen.Lit(c.Name), depsField), jen.Return(jen.Nil())},
 	}
 }

@@ -35,7 +35,7 @@ func (s source) usesQualified(q qualifiedName) bool {
 	return s.imports(q.importPath) && s.mentions(q.name) && s.references().qualified[q]
 }
 
-// mentions reports whether the name may occur as a whole word. It makes parsing unnecessary for nearly every file.
+// mentions reports whether the name may occur as a whole word. This cheap check rules out nearly every file without parsing it.
 func (s source) mentions(name string) bool {
 	_, found := s.words()[maphash.String(wordSeed, name)]
 	return found

@@ -15,7 +15,7 @@ import (
 
 // Project renders a spec that is valid and complete.
 func Project(s *spec.Spec) (Output, error) {
-	// These two take some milliseconds and don't depend on the spec. Their callers report any error.
+	// Load these two in the background: they take some milliseconds and don't depend on the spec. Later calls report any error.
 	go func() { _, _ = schemaText(); _, _ = gomod.Pinned() }()
 	r := newRenderer(s)
 	for _, section := range catalog.Sections {
@@ -46,12 +46,12 @@ func Project(s *spec.Spec) (Output, error) {
 	r.writeProjectFiles()
 	r.writeSchema()
 	r.writeDeployment()
-	r.writeOnCall()
+	r.writeMonitoring()
 
 	return r.output()
 }
 
-// sectionWriters write a component's own files, and say what it adds to the shared ones.
+// sectionWriters has a function for each section of resgen.yaml. It writes one component's own files, and returns its part.
 var sectionWriters = map[*catalog.Section]func(*renderer, *spec.Component) part{
 	catalog.Process:     (*renderer).process,
 	catalog.Clients:     (*renderer).client,
@@ -67,7 +67,10 @@ var sectionWriters = map[*catalog.Section]func(*renderer, *spec.Component) part{
 	catalog.Sagas:       (*renderer).saga,
 }
 
-// part is what one component adds to the files that all components share. Any of it may be left out.
+// part is the code that one component adds to the generated files that all components share, such as app.go, deps.go and
+// cmd/dev/main.go. Every field is optional.
+//
+// The code may use these variables of the generated function around it: d (*deps.Deps), drivers (app.Drivers) and t (*testing.T).
 type part struct {
 	*spec.Component
 
@@ -76,36 +79,38 @@ type part struct {
 	// driverType is the type of its field in Drivers, and driver the field's value in production.
 	driverType, driver jen.Code
 
-	// connect builds its field of Deps, given d, drivers and err.
+	// connect holds the statements that build its field of Deps. They may use d, drivers and err.
 	connect []jen.Code
-	// role names what it runs, and start is the body of the function that starts it, given d.
-	role  string
-	start []jen.Code
+	// roleName is the value of the ROLE variable that selects the component, so that it can be deployed alone.
+	// start is the body of the function that starts it, and may use d.
+	roleName string
+	start    []jen.Code
 	// deadLetters is its entry for the dead-letters command.
 	deadLetters jen.Code
 
-	// fake is its dev.Fake, given drivers, and input its dev.Input, given d.
-	fake, input jen.Code
-	// test is the body of its test of faults, given t.
-	test []jen.Code
+	// fake is the dev.Fake that replaces the dependency under `make run` and in tests, and may use drivers.
+	// devInput is the dev.Input through which a developer sends it work under `make run`, and may use d.
+	fake, devInput jen.Code
+	// faultTest is the body of its generated fault-injection test, and may use t.
+	faultTest []jen.Code
 
-	// yours is the file in which the user works on it.
-	yours string
+	// userFile is the path of the file in which the user writes the component's code.
+	userFile string
 }
 
-// renderer collects files. A step that fails records why and goes on, so that callers need no check
-// for what can only be a bug in resgen.
+// renderer collects a project's files. A method that fails appends to errs and continues, so that callers don't have to check
+// for errors that can only be bugs in resgen.
 type renderer struct {
 	spec     *spec.Spec
 	module   string
 	internal string // the folder that holds the generated packages
 	parts    []part
-	// sharedPackages holds package names by import path, or jennifer would give each import an alias.
-	sharedPackages map[string]string
+	// packageNames holds package names by import path. Without them jennifer would give each import an alias.
+	packageNames map[string]string
 
 	templates  map[string]*template.Template
 	files      []File
-	formatting []func() // each waits for a file, and adds it
+	formatting []func() // each waits until one file is formatted, and adds it to files
 	thirdParty map[string]bool
 	runtime    runtimeCopy
 	errs       []error
@@ -114,20 +119,20 @@ type renderer struct {
 func newRenderer(s *spec.Spec) *renderer {
 	return &renderer{
 		spec: s, module: s.Module(), internal: cmp.Or(s.Project.Text(setting.KeyPackages), "internal"),
-		sharedPackages: map[string]string{}, templates: map[string]*template.Template{},
+		packageNames: map[string]string{}, templates: map[string]*template.Template{},
 		thirdParty: map[string]bool{}, runtime: newRuntimeCopy(),
 	}
 }
 
-// inBackground starts work on another core, and returns a function that waits for the result.
+// inBackground starts work in a goroutine, and returns a function that waits for the result.
 func inBackground[T any](work func() T) func() T {
 	result := sync.OnceValue(work)
 	go result()
 	return result
 }
 
-// each collects one thing from every part that has it.
-func (r *renderer) each(pick func(part) jen.Code) []jen.Code {
+// collect calls pick for every part, and returns the results that aren't nil.
+func (r *renderer) collect(pick func(part) jen.Code) []jen.Code {
 	var picked []jen.Code
 	for _, p := range r.parts {
 		if code := pick(p); code != nil {

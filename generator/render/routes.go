@@ -9,6 +9,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
+// route returns the code for an HTTP route that has its own settings in resgen.yaml.
 func (r *renderer) route(c *spec.Component) part {
 	test := "Request"
 	if c.Kind() == catalog.StreamRoute {
@@ -16,41 +17,41 @@ func (r *renderer) route(c *spec.Component) part {
 	}
 	pattern := jen.Lit(c.Text(setting.KeyPattern))
 	return part{
-		settingsType: r.platform(serverPackage, "RouteSettings"),
-		depsType:     r.platform(serverPackage, "Route"),
+		settingsType: r.runtimeSymbol(serverPackage, "RouteSettings"),
+		depsType:     r.runtimeSymbol(serverPackage, "Route"),
 		connect: []jen.Code{
-			fromDeps(field(c)).Op("=").Add(r.platform(serverPackage, "Route")).Values(keyed("Pattern", pattern), keyed("Settings", settingsOf(c))),
+			fromDeps(fieldName(c)).Op("=").Add(r.runtimeSymbol(serverPackage, "Route")).Values(keyed("Pattern", pattern), keyed("Settings", settingsOf(c))),
 		},
-		test: []jen.Code{r.runKit(c.Kind().Code.TestKit, test, pattern)},
+		faultTest: []jen.Code{r.callTestSuite(c.Kind().Code.TestKit, test, pattern)},
 	}
 }
 
-// attachRouted is attachAPI for an API that has routes.
+// attachRouted returns the statement that serves the user's handler, for an API that has routes with their own settings.
 func (r *renderer) attachRouted(observer jen.Code) jen.Code {
 	var routes []jen.Code
 	for _, c := range r.spec.Sorted(catalog.Routes) {
-		routes = append(routes, fromDeps(field(c)))
+		routes = append(routes, fromDeps(fieldName(c)))
 	}
-	fields := []jen.Code{keyed("Routes", jen.Index().Add(r.platform(serverPackage, "Route")).Values(routes...))}
+	fields := []jen.Code{keyed("Routes", jen.Index().Add(r.runtimeSymbol(serverPackage, "Route")).Values(routes...))}
 	if r.hasTelemetry() {
 		fields = append(fields, keyed("Observer", observer))
 	}
 	if r.spec.DeploysTo(deployrules.AppService) {
 		fields = append(fields, keyed("HealthCheck", jen.True()))
 	}
-	return r.platform(serverPackage, "Routed").Add(multiline(fields...)).Dot("Attach").Call(fromDeps("Service"), jen.Id("handler"))
+	return r.runtimeSymbol(serverPackage, "Routed").Add(multiline(fields...)).Dot("Attach").Call(fromDeps("Service"), jen.Id("handler"))
 }
 
-// longestRequest is the expression for the longest deadline that any request can have, given that of the API.
-func (r *renderer) longestRequest(usual jen.Code) jen.Code {
-	timeouts := []jen.Code{usual}
+// longestRequest returns the expression for the longest request timeout: the API's, or that of any route that isn't a stream.
+func (r *renderer) longestRequest(apiTimeout jen.Code) jen.Code {
+	timeouts := []jen.Code{apiTimeout}
 	for _, c := range r.spec.Sorted(catalog.Routes) {
 		if c.Kind() != catalog.StreamRoute {
 			timeouts = append(timeouts, settingsOf(c).Dot("RequestTimeout"))
 		}
 	}
 	if len(timeouts) == 1 {
-		return usual
+		return apiTimeout
 	}
 	return jen.Max(timeouts...)
 }

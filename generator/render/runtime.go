@@ -12,18 +12,18 @@ import (
 	"github.com/resgen/resgen/templates"
 )
 
-// runtimeCopy tracks which parts of the runtime a project has been given so far.
+// runtimeCopy tracks what has been copied so far from the runtime, the library packages under templates/, into a project.
 type runtimeCopy struct {
 	from fs.FS
-	// used holds the packages, their files and the fields that conditions name, by path below internal/platform.
+	// used holds the packages, files and struct fields (see conditionMarker) that the project uses, by path below internal/platform.
 	used map[string]bool
-	// exporting is set when the output is the runtime itself, as a module.
+	// exporting is set for `resgen runtime export`, whose output is the whole runtime as a separate module.
 	exporting bool
-	// sharedImports are the third-party packages that the project reaches through a shared runtime.
+	// sharedImports are the third-party packages that the project imports indirectly, if it imports the runtime as a module.
 	sharedImports []string
 	// sources are the project's Go files, any of which may refer to an optional file.
 	sources []source
-	// searches are those that have found no use so far.
+	// searches look for uses of optional code. One is removed when it finds a use.
 	searches []search
 	waiting  []waitingFile
 }
@@ -43,7 +43,7 @@ func (c runtimeCopy) clone() runtimeCopy {
 // find lists a package's files under templates/: its source without tests, and the SQL that it embeds.
 func (c runtimeCopy) find(pkg string) []string {
 	if !fs.ValidPath(pkg) || strings.ContainsAny(pkg, `*?[\`) {
-		return nil // it comes from the user's code, and must not work as a pattern
+		return nil // pkg may come from the user's code, and must not be treated as a glob pattern
 	}
 	for _, layer := range templates.Layers {
 		sources, _ := fs.Glob(c.from, path.Join(layer, pkg, "*.go")) // the pattern is well formed
@@ -59,8 +59,8 @@ func (c runtimeCopy) find(pkg string) []string {
 // IsRuntimePackage reports whether the runtime has a package, given its path below internal/platform.
 func IsRuntimePackage(pkg string) bool { return len(newRuntimeCopy().find(pkg)) > 0 }
 
-// platformFolder is where a project holds a runtime package, such as "consumer/consumertest".
-func (r *renderer) platformFolder(pkg string) string {
+// runtimeFolder is where a project holds a runtime package, such as "consumer/consumertest".
+func (r *renderer) runtimeFolder(pkg string) string {
 	if r.runtime.exporting {
 		return pkg
 	}
@@ -69,17 +69,18 @@ func (r *renderer) platformFolder(pkg string) string {
 
 // runtimePrefix starts the import path of every runtime package.
 func (r *renderer) runtimePrefix() string {
-	return cmp.Or(r.sharedRuntime(), path.Join(r.module, r.platformFolder(""))) + "/"
+	return cmp.Or(r.sharedRuntime(), path.Join(r.module, r.runtimeFolder(""))) + "/"
 }
 
 // packageLocation says where a project has a runtime package.
 type packageLocation struct{ folder, importPath string }
 
 func (r *renderer) locate(pkg string) packageLocation {
-	return packageLocation{r.platformFolder(pkg), r.runtimePrefix() + pkg}
+	return packageLocation{r.runtimeFolder(pkg), r.runtimePrefix() + pkg}
 }
 
-// runtimePackage recognises an import of the runtime, as the runtime itself spells it or as a project with a copy does.
+// runtimePackage returns the runtime package that an import path names. It accepts a path under resgen's templates/,
+// and one under the project's internal/platform.
 func (r *renderer) runtimePackage(importPath string) (pkg string, ok bool) {
 	if template, ok := strings.CutPrefix(importPath, templates.ImportPath+"/"); ok {
 		return withoutLayer(template), true
@@ -87,14 +88,14 @@ func (r *renderer) runtimePackage(importPath string) (pkg string, ok bool) {
 	return strings.CutPrefix(importPath, path.Join(r.module, r.internal, "platform")+"/")
 }
 
-// withoutLayer turns a path under templates/ into the same file's path under internal/platform.
+// withoutLayer turns a path under templates/ into the same file's path under internal/platform, by dropping the first folder.
 func withoutLayer(template string) string {
 	_, below, _ := strings.Cut(template, "/")
 	return below
 }
 
 // usePackage copies a runtime package, or with a shared runtime records what the package imports.
-// Optional files wait for copyOptionalCode.
+// Optional files (see optionalMarker) are left for copyOptionalCode.
 func (r *renderer) usePackage(pkg string) {
 	if r.runtime.used[pkg] {
 		return
@@ -113,7 +114,7 @@ func (r *renderer) usePackage(pkg string) {
 			r.followImports(name, data)
 			continue
 		}
-		f := File{Path: r.platformFolder(withoutLayer(name)), Copied: true}
+		f := File{Path: r.runtimeFolder(withoutLayer(name)), Copied: true}
 		if path.Ext(name) == ".sql" {
 			f.Data = append([]byte("-- "+Header+"\n\n"), data...)
 			r.files = append(r.files, f)
@@ -138,7 +139,7 @@ func (r *renderer) copyForUser(code UserCode) {
 		r.runtime.sources = append(r.runtime.sources, newSource(file, imports))
 		for _, importPath := range imports {
 			pkg, isRuntime := strings.CutPrefix(importPath, prefix)
-			isUsersOwn := r.sharedRuntime() == "" && code.Packages[r.platformFolder(pkg)]
+			isUsersOwn := r.sharedRuntime() == "" && code.Packages[r.runtimeFolder(pkg)]
 			if isRuntime && !isUsersOwn && len(r.runtime.find(pkg)) > 0 {
 				r.usePackage(pkg)
 			}

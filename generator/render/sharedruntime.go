@@ -11,14 +11,16 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// RuntimeAPI numbers the runtime's exported API. Raise it when the runtime gains a name, so that a project generated
-// afterwards refuses to compile against an older export. A test fails until you do.
+// RuntimeAPI is the version of the exported API of the runtime, the library packages under templates/. Raise it when the runtime
+// gains an exported name, so that newer projects fail to compile against a module from an older `resgen runtime export`.
+// A test fails until you do.
 const RuntimeAPI = 1
 
-// apiMarker is an empty package that an export has for each API version that it supports, and that a project imports.
+// apiMarker returns the path of an empty package. An exported runtime has one for each API version that it supports,
+// and a project imports the one for the version that it needs.
 //
-// It is a package, not a constant, because the go command reports missing packages before it compiles anything: an
-// older export that also lacks another package would hide a missing constant. The error quotes the path, which names the fix.
+// A constant wouldn't work. The go command reports missing packages before it compiles anything, so if an older runtime also
+// lacked another package, the missing constant would never be reported. The error quotes this path, which says how to fix it.
 func apiMarker(api int) string {
 	return fmt.Sprintf("compat/api%d/if-missing-run-resgen-runtime-export-and-go-get-the-result", api)
 }

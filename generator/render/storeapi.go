@@ -10,55 +10,58 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// apiOf returns the API that a store has besides its own. It is zero for nil and for any other component.
-func apiOf(store *spec.Component) catalog.StoreAPI {
+// driverAPIOf returns the extra API, database/sql's or pgx's, that a store's driver setting asks for.
+// It is zero if there is none, and for nil or a component that isn't a store.
+func driverAPIOf(store *spec.Component) catalog.StoreAPI {
 	if store == nil || !store.Kind().Store {
 		return catalog.StoreAPI{}
 	}
 	return catalog.APIOf(store)
 }
 
-// driverPackage has the function Driver that a store is opened with.
+// driverPackage returns the runtime package whose Driver function is used to open the store.
 func driverPackage(store *spec.Component) string {
-	if api := apiOf(store); api.Pgx {
+	if api := driverAPIOf(store); api.Pgx {
 		return api.Package
 	}
 	return store.Kind().Code.Driver
 }
 
-// usesPgx reports whether the component is a store whose transactions are a pgx.Tx, or keeps its records in one.
+// usesPgx reports whether the component is a store whose transactions are a pgx.Tx, or keeps its records in such a store.
 func usesPgx(c *spec.Component) bool {
-	return apiOf(c).Pgx || slices.ContainsFunc([]string{setting.KeyStore, setting.KeyOutbox}, func(link string) bool {
-		return c.Setting(link) != nil && apiOf(c.Linked(link)).Pgx
+	return driverAPIOf(c).Pgx || slices.ContainsFunc([]string{setting.KeyStore, setting.KeyOutbox}, func(link string) bool {
+		return c.Setting(link) != nil && driverAPIOf(c.Linked(link)).Pgx
 	})
 }
 
 // UsesPgx is usesPgx for templates.
 func (p partData) UsesPgx() bool { return usesPgx(p.component) }
 
-// packageForDriver is the runtime package that a component's user sees. On a store with pgx, that is one which wraps it.
-func packageForDriver(c *spec.Component, runtime string) string {
+// packageForDriver returns the runtime package whose types the user's code sees: pkg itself, or, if c's store uses pgx,
+// the package that wraps pkg for pgx, such as saga/pgxsaga.
+func packageForDriver(c *spec.Component, pkg string) string {
 	if usesPgx(c) {
-		return runtime + "/pgx" + runtime
+		return pkg + "/pgx" + pkg
 	}
-	return runtime
+	return pkg
 }
 
-// wrapForDriver passes code to a function of packageForDriver, together with the store, if that package is a wrapper.
-func (r *renderer) wrapForDriver(c *spec.Component, runtime, function string, code jen.Code) jen.Code {
+// wrapForDriver returns code unchanged unless c's store uses pgx. Then it returns function(db, code), from pkg's pgx wrapper.
+func (r *renderer) wrapForDriver(c *spec.Component, pkg, function string, code jen.Code) jen.Code {
 	if !usesPgx(c) {
 		return code
 	}
-	return r.platform(packageForDriver(c, runtime), function).Call(fromDeps(field(c.Linked(setting.KeyStore))).Dot("DB"), code)
+	return r.runtimeSymbol(packageForDriver(c, pkg), function).Call(fromDeps(fieldName(c.Linked(setting.KeyStore))).Dot("DB"), code)
 }
 
-// wrappedFields names what a wrapper for pgx embeds, where Deps holds the wrapper and other generated code needs what is inside.
+// wrappedFields names, by section, the field in which a pgx wrapper embeds the value that it wraps.
 var wrappedFields = map[*catalog.Section]string{catalog.Publishers: "Outbox", catalog.Sagas: "Saga"}
 
-// unwrapped returns a component from Deps as the rest of the runtime takes it.
-func unwrapped(c *spec.Component) *jen.Statement {
+// withoutPgxWrapper returns the expression for a component in Deps, without its pgx wrapper if it has one.
+// Other runtime packages accept only the wrapped type.
+func withoutPgxWrapper(c *spec.Component) *jen.Statement {
 	if inner := wrappedFields[c.Section]; inner != "" && usesPgx(c) {
-		return fromDeps(field(c)).Dot(inner)
+		return fromDeps(fieldName(c)).Dot(inner)
 	}
-	return fromDeps(field(c))
+	return fromDeps(fieldName(c))
 }

@@ -44,14 +44,14 @@ func TestEveryPackageCompilesWithAnyOfItsOptionalFiles(t *testing.T) {
 			r, pkg := shopRenderer(), withoutLayer(folder)
 			r.usePackage(pkg)
 			for _, file := range subset {
-				r.copyForUser(UserCode{Files: []File{{Path: r.platformFolder(withoutLayer(file))}}})
+				r.copyForUser(UserCode{Files: []File{{Path: r.runtimeFolder(withoutLayer(file))}}})
 			}
 			output, err := r.output()
 			if err != nil {
 				t.Fatal(err)
 			}
 			for _, file := range output.Files {
-				if subset == nil && path.Dir(file.Path) == r.platformFolder(pkg) && slices.Contains(files, path.Join(folder, path.Base(file.Path))) {
+				if subset == nil && path.Dir(file.Path) == r.runtimeFolder(pkg) && slices.Contains(files, path.Join(folder, path.Base(file.Path))) {
 					t.Errorf("%s is always copied, because a file that isn't optional uses one of its names", file.Path)
 				}
 			}

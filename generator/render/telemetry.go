@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	telemetryPackage = "telemetry"
-	observedMessages = telemetryPackage + "/observemessages"
-	observedWork     = telemetryPackage + "/observework"
+	telemetryPackage       = "telemetry"
+	observeMessagesPackage = telemetryPackage + "/observemessages"
+	observeWorkPackage     = telemetryPackage + "/observework"
 )
 
 func (r *renderer) hasTelemetry() bool { return catalog.HasTelemetry(r.spec.Process) }
@@ -21,26 +21,27 @@ func telemetry() *jen.Statement { return fromDeps("Telemetry") }
 
 func (r *renderer) exporters() (all []jen.Code) {
 	if catalog.ServesMetrics(r.spec.Process) {
-		all = append(all, r.platform(telemetryPackage+"/scrape", "Metrics"))
+		all = append(all, r.runtimeSymbol(telemetryPackage+"/scrape", "Metrics"))
 	}
 	if catalog.PushesMetrics(r.spec.Process) {
-		all = append(all, r.platform(telemetryPackage+"/otlp", "Metrics"))
+		all = append(all, r.runtimeSymbol(telemetryPackage+"/otlp", "Metrics"))
 	}
 	if catalog.PushesTraces(r.spec.Process) {
-		all = append(all, r.platform(telemetryPackage+"/otlp", "Traces"))
+		all = append(all, r.runtimeSymbol(telemetryPackage+"/otlp", "Traces"))
 	}
 	return all
 }
 
-// addTelemetry builds the telemetry before every component, so that it is flushed after them.
+// addTelemetry adds the statement that builds d.Telemetry. It runs before any component is built, so that at shutdown
+// telemetry is flushed after they have closed.
 func (r *renderer) addTelemetry(p *part) {
 	if !r.hasTelemetry() {
 		return
 	}
-	build := r.platform(telemetryPackage, "New").Call(append([]jen.Code{fromDeps("Service")}, r.exporters()...)...)
+	build := r.runtimeSymbol(telemetryPackage, "New").Call(append([]jen.Code{fromDeps("Service")}, r.exporters()...)...)
 	p.connect = append(p.connect, assignOrReturn(telemetry(), build, jen.Err()))
 	if catalog.PushesTraces(r.spec.Process) {
-		p.fake = r.platform(telemetryPackage+"/otlp/otlpstandin", "StandIn").Call(
+		p.fake = r.runtimeSymbol(telemetryPackage+"/otlp/otlpstandin", "StandIn").Call(
 			jen.Lit(catalog.TelemetryKey), jen.Lit(r.spec.Process.Variable(setting.KeyOTLPURL)))
 	}
 }
@@ -48,56 +49,57 @@ func (r *renderer) addTelemetry(p *part) {
 func (r *renderer) declareTelemetryField(fields *jen.Group) {
 	if r.hasTelemetry() {
 		fields.Add(comment("Telemetry has the Tracer and Meter for your own spans and instruments.")).
-			Id("Telemetry").Add(pointer(r.platform(telemetryPackage, "Telemetry")))
+			Id("Telemetry").Add(pointer(r.runtimeSymbol(telemetryPackage, "Telemetry")))
 	}
 }
 
-// declareObservers comes at the end of connect, once every component is built.
+// declareObservers adds the statements that attach telemetry to each component. They go at the end of the generated connect
+// function, when every component is built.
 func (r *renderer) declareObservers(body *jen.Group) {
 	if !r.hasTelemetry() {
 		return
 	}
-	addParagraph(body, append(r.each(r.observer), r.each(r.alertGauges)...)...)
+	addParagraph(body, append(r.collect(r.observer), r.collect(r.alertGauges)...)...)
 }
 
 func (r *renderer) observer(p part) jen.Code {
-	c, self, name := p.Component, fromDeps(field(p.Component)), jen.Lit(p.Name)
+	c, depsField, name := p.Component, fromDeps(fieldName(p.Component)), jen.Lit(p.Name)
 	switch {
 	case c.Section == catalog.Clients:
-		observe := r.platform(telemetryPackage+"/observecalls", "Client").Call(telemetry(), guardOf(c), jen.Lit(c.Kind().Name))
+		observe := r.runtimeSymbol(telemetryPackage+"/observecalls", "Client").Call(telemetry(), guardOf(c), jen.Lit(c.Kind().Name))
 		if c.Uses(setting.KeyHedgeDelay) {
-			observe.Line().Add(r.platform(telemetryPackage+"/observecalls", "Hedges")).Call(telemetry(), guardOf(c))
+			observe.Line().Add(r.runtimeSymbol(telemetryPackage+"/observecalls", "Hedges")).Call(telemetry(), guardOf(c))
 		}
 		if catalog.UsesOAuth2(c) {
-			observe.Line().Add(r.platform(telemetryPackage+"/observecalls", "Client")).Call(telemetry(), tokensOf(c).Dot("Guard").Call(), jen.Lit("http"))
+			observe.Line().Add(r.runtimeSymbol(telemetryPackage+"/observecalls", "Client")).Call(telemetry(), tokensOf(c).Dot("Guard").Call(), jen.Lit("http"))
 		}
 		return observe
 	case c.Section == catalog.Publishers && c.Linked(setting.KeyOutbox) != nil:
-		return r.platform(telemetryPackage+"/observeoutbox", "Outbox").Call(telemetry(), unwrapped(c), r.observedQueue(c))
+		return r.runtimeSymbol(telemetryPackage+"/observeoutbox", "Outbox").Call(telemetry(), withoutPgxWrapper(c), r.observedQueue(c))
 	case c.Section == catalog.Publishers:
-		return r.platform(observedMessages, "Publisher").Call(telemetry(), guardOf(c), r.observedQueue(c))
+		return r.runtimeSymbol(observeMessagesPackage, "Publisher").Call(telemetry(), guardOf(c), r.observedQueue(c))
 	case c.Section == catalog.Jobs:
-		return self.Dot("SetObserver").Call(r.platform(observedWork, "Job").Call(telemetry(), name, r.platform(jobPackage, "ErrPaused")))
+		return depsField.Dot("SetObserver").Call(r.runtimeSymbol(observeWorkPackage, "Job").Call(telemetry(), name, r.runtimeSymbol(jobPackage, "ErrPaused")))
 	case c.Section == catalog.Sagas:
-		return self.Clone().Dot("SetObserver").Call(r.platform(observedWork, "Saga").Call(telemetry(), name, self.Clone().Dot("Parked")))
+		return depsField.Clone().Dot("SetObserver").Call(r.runtimeSymbol(observeWorkPackage, "Saga").Call(telemetry(), name, depsField.Clone().Dot("Parked")))
 	}
 	return nil
 }
 
 func (r *renderer) observedQueue(c *spec.Component) jen.Code {
 	if c.Section == catalog.Webhooks {
-		return r.platform(observedMessages, "Queue").Values(keyed("Broker", jen.Lit(c.Section.Noun)), keyed("Name", jen.Lit(c.Name)))
+		return r.runtimeSymbol(observeMessagesPackage, "Queue").Values(keyed("Broker", jen.Lit(c.Section.Noun)), keyed("Name", jen.Lit(c.Name)))
 	}
-	return r.platform(observedMessages, "Queue").Values(
+	return r.runtimeSymbol(observeMessagesPackage, "Queue").Values(
 		keyed("Broker", jen.Lit(c.Linked(setting.KeyBroker).Kind().Name)), keyed("Name", settingsOf(c).Dot("Queue")))
 }
 
-// observedConsumer wraps the expression that builds a consumer.
+// observedConsumer wraps the expression that builds a consumer, so that it reports telemetry if the service has any.
 func (r *renderer) observedConsumer(c *spec.Component, build jen.Code) jen.Code {
 	if !r.hasTelemetry() {
 		return build
 	}
-	return r.platform(observedMessages, "Consumer").Add(callOverLines(telemetry(), jen.Lit(c.Name), r.observedQueue(c), r.withQueueAge(c, build)))
+	return r.runtimeSymbol(observeMessagesPackage, "Consumer").Add(callOverLines(telemetry(), jen.Lit(c.Name), r.observedQueue(c), r.withQueueAge(c, build)))
 }
 
 // attachAPI is the statement that serves the user's handler.
@@ -105,7 +107,7 @@ func (r *renderer) attachAPI() jen.Code {
 	attach, arguments := "Attach", []jen.Code{fromDeps("Service"), jen.Id("handler")}
 	observer := jen.Code(jen.Nil())
 	if r.hasTelemetry() {
-		attach, observer = "AttachObserved", r.withRequestCount(r.platform(telemetryPackage+"/observeapi", "New").Call(telemetry()))
+		attach, observer = "AttachObserved", r.withRequestCount(r.runtimeSymbol(telemetryPackage+"/observeapi", "New").Call(telemetry()))
 	}
 	if len(r.spec.In(catalog.Routes)) > 0 {
 		return r.attachRouted(observer)
@@ -116,12 +118,12 @@ func (r *renderer) attachAPI() jen.Code {
 	if attach != "Attach" {
 		arguments = append(arguments, observer)
 	}
-	return r.platform(serverPackage, attach).Call(arguments...)
+	return r.runtimeSymbol(serverPackage, attach).Call(arguments...)
 }
 
 func (r *renderer) writeTelemetryTest() {
 	if r.hasTelemetry() {
-		r.writeFeatureTest("telemetry", "TestTelemetry", "runs the project's exporters against a collector of its own, which first answers and then hangs.",
-			r.runKit(telemetryPackage+"/telemetrytest", "Run", r.exporters()...))
+		r.writeFeatureTest("telemetry", "TestTelemetry", "runs the project's exporters against a fake collector, which first answers and then hangs.",
+			r.callTestSuite(telemetryPackage+"/telemetrytest", "Run", r.exporters()...))
 	}
 }

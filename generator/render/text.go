@@ -19,7 +19,7 @@ import (
 	"github.com/resgen/resgen/templates/base/setting"
 )
 
-// textData is what a text template can use. Names and module paths are checked, so they need no escaping.
+// textData is what a text template can use. Names and module paths have been validated, so they need no escaping.
 type textData struct {
 	Header                           string
 	Service                          string
@@ -29,17 +29,17 @@ type textData struct {
 	Migrations                       string
 	HasAPI, IsAdopted, HasFaultTests bool
 	ServesGRPC                       bool
-	// Telemetry is set if the service has any, and the other two say where it goes.
+	// Telemetry is set if the service has metrics or traces. ServesMetrics and PushesTraces say how they are exported.
 	Telemetry, ServesMetrics, PushesTraces bool
-	// Alerts is set if the project has the folder monitoring.
+	// Alerts is set if the project has alert rules, in its monitoring/ folder.
 	Alerts bool
 	// AdminAPI and Pprof say which optional routes the admin port has.
 	AdminAPI, Pprof bool
-	// Wiring is set for an adopted module: the Go that its own main needs.
+	// Wiring is the Go that the user pastes into main. It is set only if resgen was added to an existing module (IsAdopted).
 	Wiring string
-	// Runtime is the module that holds the runtime, if the project has no copy of its own.
+	// Runtime is the shared module that provides the library packages, if the project has no copy of them in internal/platform.
 	Runtime string
-	// Kept holds a .gitattributes pattern for each generated file or folder that the user has taken over.
+	// Kept holds a .gitattributes pattern for each generated file or folder that the user maintains, under keep: in resgen.yaml.
 	Kept  []string
 	Parts []partData
 	// partData is set for a file that is about one component.
@@ -56,21 +56,22 @@ func CleanPath(name string) string {
 	return path.Clean(strings.ReplaceAll(strings.TrimSpace(name), `\`, "/"))
 }
 
+// partData is what a text template can use about one component.
 type partData struct {
 	Name, Noun, Kind, Field, Package, Prefix string
-	// Address is the variable that holds the component's URL, and Yours is the user's file for it. Either may be empty.
-	Address, Yours  string
-	InDeps, IsStore bool
-	component       *spec.Component
+	// Address is the variable that holds the component's URL, and UserFile is the user's file for it. Either may be empty.
+	Address, UserFile string
+	InDeps, IsStore   bool
+	component         *spec.Component
 }
 
-// Setting lets a template branch on one of the component's choices.
+// Setting returns the value of one of the component's settings, so that a template can branch on it.
 func (p partData) Setting(key string) string { return p.component.Text(key) }
 
-func describe(c *spec.Component) partData {
+func newPartData(c *spec.Component) partData {
 	p := partData{
 		Name: c.Name, Noun: c.Section.Noun, Kind: c.Kind().Name,
-		Field: field(c), Package: names.Package(c.Name), Prefix: c.Prefix(), IsStore: c.Kind().Store, component: c,
+		Field: fieldName(c), Package: names.Package(c.Name), Prefix: c.Prefix(), IsStore: c.Kind().Store, component: c,
 	}
 	if c.Setting(setting.KeyURL) != nil {
 		p.Address = c.Variable(setting.KeyURL)
@@ -99,7 +100,8 @@ func (r *renderer) migrations() string {
 	return "migrations"
 }
 
-// addText fills in a template. A Go template must be formatted as written, but for the order of its imports.
+// addText executes a template and adds the result. Go output isn't run through gofmt, so the template must already be formatted.
+// Only its imports are sorted.
 func (r *renderer) addText(file string, owner Owner, name string, data textData) {
 	if r.templates[name] == nil {
 		parsed, err := template.ParseFS(templates.FS, name)
@@ -121,10 +123,10 @@ func (r *renderer) addText(file string, owner Owner, name string, data textData)
 	}
 }
 
-// addStub writes the user's file for a component, and returns its path.
+// addStub writes the starter file in which the user writes a component's code, and returns its path.
 func (r *renderer) addStub(c *spec.Component, file, name string) string {
 	data := r.textData()
-	data.partData = describe(c)
+	data.partData = newPartData(c)
 	r.addText(file, User, name, data)
 	return file
 }
@@ -134,13 +136,13 @@ func (r *renderer) writeProjectFiles() {
 	data := r.textData()
 	for _, p := range r.parts {
 		if p.Section != catalog.Process {
-			described := describe(p.Component)
-			described.Yours, described.InDeps = p.yours, p.depsType != nil
+			described := newPartData(p.Component)
+			described.UserFile, described.InDeps = p.userFile, p.depsType != nil
 			data.Parts = append(data.Parts, described)
 		}
 	}
 	for _, kept := range r.spec.Keep {
-		if name := CleanPath(kept.Text); module.CheckImportPath(name) == nil { // no generated file has any other name
+		if name := CleanPath(kept.Text); module.CheckImportPath(name) == nil { // skip any path that no generated file could have
 			if path.Ext(name) == "" {
 				name += "/**"
 			}

@@ -25,7 +25,7 @@ var generatedImports = []string{
 // templateImport finds the import lines of a Go template, which no parser can read.
 var templateImport = regexp.MustCompile(`(?m)^\s*(?:import\s+)?(?:[\w.]+\s+)?"([\w./~-]+)"\s*$`)
 
-// checkout is resgen's own module.
+// checkout is a module on disk: resgen's own, or a temporary one that resolve creates.
 type checkout struct {
 	root          string
 	modText, sums []byte

@@ -13,8 +13,8 @@ import (
 	"github.com/resgen/resgen/generator/gomod"
 )
 
-// resolve tidies a scratch module that imports one package and starts with all of resgen's versions,
-// and returns what is left as a table of that package.
+// resolve finds what one package needs. It runs `go mod tidy` in a temporary module that imports only that package and starts
+// with resgen's go.mod, and returns the remaining requirements and checksums as a table.
 func (c *checkout) resolve(path string) (*gomod.Table, error) {
 	if moduleOf(path, c.versions) == "" {
 		return nil, fmt.Errorf("templates/ imports %s, which no module in go.mod provides; add it with `go get`", path)
@@ -53,8 +53,8 @@ func (c *checkout) resolve(path string) (*gomod.Table, error) {
 	return table, nil
 }
 
-// graphSums replaces go.sum with the lines that loading the module graph needs, and returns them. A build also needs
-// the required modules' own hashes. Tidy's other lines, half of all, serve only the tests of dependencies.
+// graphSums replaces go.sum with the lines that loading the module graph needs, and returns them. A build also needs the required
+// modules' own hashes. The other lines that `go mod tidy` writes, about half, are needed only by the tests of dependencies.
 func (c *checkout) graphSums() (string, error) {
 	file := filepath.Join(c.root, "go.sum")
 	if err := os.Remove(file); err != nil {
