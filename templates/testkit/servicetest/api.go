@@ -10,7 +10,8 @@ import (
 	"github.com/resgen/resgen/templates/service/service"
 )
 
-// Attach is httpserver.Attach. It is passed in so that a project with no API needs no copy of that package.
+// Attach is the type of httpserver.Attach, which serves a handler as the service's API. It is passed in so that a project with no
+// API needs no copy of that package.
 type Attach func(*service.Service, http.Handler)
 
 // API checks how the API behaves at shutdown and at its limits.
@@ -73,7 +74,7 @@ func API(t *testing.T, attach Attach) {
 		a := startAPI(t, attach, Settings())
 		wantStatus(t, a.do(http.MethodPost, service.API, "/", strings.Repeat("x", bodyLimit)), http.StatusOK)
 		wantStatus(t, a.do(http.MethodPost, service.API, "/", strings.Repeat("x", bodyLimit+1)), http.StatusRequestEntityTooLarge)
-		for range maxInFlight + 1 { // none keeps its slot
+		for range maxInFlight + 1 { // enough to reach the concurrency limit, if a panic leaked its slot
 			wantStatus(t, a.Get(service.API, "/panic"), http.StatusInternalServerError)
 		}
 	})

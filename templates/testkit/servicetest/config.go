@@ -11,7 +11,8 @@ import (
 )
 
 // samples holds, for each type, one valid value and those that are zero, negative, unitless or malformed.
-// Free text has no entry; see texts. The flag types are literals, because only projects with flags have their constants.
+// Free text has no entry; see texts. The feature flag types, "integer" and "decimal", are written as literals, because only
+// projects with flags have their constants.
 var samples = map[setting.Type]struct {
 	valid   string
 	invalid []string
@@ -33,8 +34,9 @@ var samples = map[setting.Type]struct {
 // texts has a valid value for each kind of free text: anything at all, a cron expression, a time zone.
 var texts = []string{"text-for-a-test", "@daily", "UTC"}
 
-// Config checks that each variable in the table reaches a field, and is refused by name when it is empty, zero,
-// negative or without its unit. It reads no env file, so the project's own numbers play no part.
+// Config checks that each environment variable in the table is loaded into a field. A value that is empty, zero, negative or
+// without its unit must be refused with an error that names the variable. Config reads no env file, so the result doesn't depend on
+// the project's own values.
 func Config(t *testing.T, table []envconfig.Component) {
 	if len(table) == 0 {
 		t.Fatal("the table is empty")
@@ -52,7 +54,7 @@ func Config(t *testing.T, table []envconfig.Component) {
 						t.Errorf("%q wasn't refused by name", value)
 					}
 				}
-				// With no sample, an optional variable is left blank and a needed one gets the first text that suits it.
+				// With no sample, an optional variable is left blank and a required one gets the first text that suits it.
 				if sample.valid == "" && !v.Optional {
 					sample.valid = texts[max(0, slices.IndexFunc(texts, func(text string) bool { return problemWith(c, v, text) == "" }))]
 				}
@@ -64,7 +66,8 @@ func Config(t *testing.T, table []envconfig.Component) {
 	}
 }
 
-// problemWith loads one value alone, and returns its problem, ignoring the rules between settings.
+// problemWith loads only this variable, and returns the error text about it, or "". It ignores the validation rules that compare
+// one setting with another.
 func problemWith(c envconfig.Component, v envconfig.Variable, value string) string {
 	_, err := envconfig.Load(map[string]string{v.Name: value}, []envconfig.Component{c}, nil)
 	if refusal, ok := errors.AsType[*envconfig.Error](err); ok {

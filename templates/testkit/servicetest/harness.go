@@ -1,5 +1,5 @@
-// Package servicetest checks the lifecycle that a project was generated with. It uses its own handlers and
-// settings, so it passes whatever the project's are.
+// Package servicetest checks a generated service's configuration, health endpoints, request limits and shutdown. It uses its own
+// handlers and settings, so the result doesn't depend on the project's.
 package servicetest
 
 import (
@@ -47,7 +47,7 @@ type Process struct {
 	client  *http.Client
 }
 
-// Start runs svc as service.Main would, and ends it with the test.
+// Start runs svc as service.Main would, and stops it when the test ends.
 func Start(t testing.TB, svc *service.Service, args ...string) *Process {
 	p := &Process{
 		Service: svc, t: t, signals: make(chan os.Signal), exited: make(chan struct{}),
@@ -114,7 +114,7 @@ func (p *Process) WantExit(code int, phrases ...string) {
 	}
 }
 
-// Output is what the service has written so far, to either stream.
+// Output is what the service has written so far, to standard output or standard error.
 func (p *Process) Output() string { return p.output.String() }
 
 // Answer is the outcome of a request.
@@ -145,7 +145,7 @@ func (p *Process) do(method, server, path, body string) Answer {
 	return Answer{Status: response.StatusCode, Body: string(text), Err: err}
 }
 
-// AwaitStatus returns the first answer from the admin port that has the status.
+// AwaitStatus polls a path on the admin port until it answers with the status, and returns that answer.
 func (p *Process) AwaitStatus(path string, status int) (answer Answer) {
 	p.t.Helper()
 	Eventually(p.t, path+" to answer "+http.StatusText(status), func() bool {

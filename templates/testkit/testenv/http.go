@@ -20,7 +20,7 @@ type API struct {
 
 // API returns the API of a service that is running.
 func (e *Env) API(svc *service.Service) *API {
-	if svc.Address(service.API) == nil { // ROLE leaves it out
+	if svc.Address(service.API) == nil { // the ROLE variable excludes the API from this process
 		return nil
 	}
 	return &API{URL: "http://" + svc.Address(service.API).String(), env: e}
@@ -72,7 +72,7 @@ type Request struct {
 	Key string
 }
 
-// Server starts the fake whose address goes in the variable. It gets no requests if the test has set the variable.
+// Server starts a fake, and puts its address in the named environment variable, unless the test has already set that variable.
 func (e *Env) Server(variable, keyHeader string) *Server {
 	s := &Server{keyHeader: keyHeader, handler: func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") }}
 	server := httptest.NewServer(http.HandlerFunc(s.serve))
@@ -84,7 +84,7 @@ func (e *Env) Server(variable, keyHeader string) *Server {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body) // a caller that left is recorded with what it sent
+	body, _ := io.ReadAll(r.Body) // if the caller disconnects, record the part that it sent
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	s.mu.Lock()
 	s.requests = append(s.requests, Request{r.Method, r.URL.EscapedPath(), r.URL.RawQuery, string(body), r.Header, r.Header.Get(s.keyHeader)})
@@ -108,7 +108,7 @@ func (s *Server) Requests() []Request {
 	return slices.Clone(s.requests)
 }
 
-// UniqueRequests leaves out each request that repeats an earlier one's idempotency key, as a provider does.
+// UniqueRequests returns the requests without those that repeat an earlier one's idempotency key, which a real API would ignore.
 func (s *Server) UniqueRequests() []Request {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(s.Requests(), func(r Request) bool {

@@ -29,18 +29,18 @@ const Timeout = time.Minute
 // Env is the environment of one service in one test.
 type Env struct {
 	testing.TB
-	// Variables are what the service will read. They never come from the test's own environment, or from .env.
+	// Variables are the service's environment variables. They never come from the test process's environment, or from .env.
 	Variables map[string]string
 
 	//resgen:with BeforeFailure
-	// BeforeFailure may be set to skip the test for a reason that it finds in the service's log.
+	// BeforeFailure, if set, is called with the service's log if the service exits during startup. It may skip the test.
 	BeforeFailure func(log string)
 
 	overridden, placeholders []string
 	log                      logBuffer
 }
 
-// Use starts a fake, unless the test has given its dependency an address.
+// Use starts each fake, unless the test has already set the address of the dependency that it replaces.
 func (e *Env) Use(fakes ...dev.Fake) {
 	for _, fake := range fakes {
 		if e.Variables[fake.Variable] == "" {
@@ -64,7 +64,7 @@ func (e *Env) Must(err error) {
 	}
 }
 
-// Run starts the service on free loopback ports, and returns once it is ready and the stores' checks pass.
+// Run starts the service on free loopback ports, and returns once it is ready and the database checks in storeChecks pass.
 // When the test ends the service gets SIGTERM, and the test fails unless it exits with code 0.
 func (e *Env) Run(svc *service.Service, storeChecks ...func(context.Context) error) {
 	e.Helper()
@@ -92,7 +92,7 @@ func (e *Env) Run(svc *service.Service, storeChecks ...func(context.Context) err
 			}
 			e.Must(errors.New("it exited during startup; its log follows"))
 		case <-svc.Ready():
-			// A store may still be running its migrations, since readiness needn't wait for it.
+			// A database may still be running its migrations, since readiness needn't wait for it.
 			for len(storeChecks) > 0 && storeChecks[0](e.Context()) == nil {
 				storeChecks = storeChecks[1:]
 			}
@@ -133,8 +133,8 @@ func (b *logBuffer) Write(line []byte) (int, error) {
 
 const testFile = "test.env"
 
-// New reads service.env, then the placeholders for values that are left to deploy time, then test.env, and then the
-// overrides, each written NAME=value. The last value wins. The folder is that of package apptest, from the project's root.
+// New reads service.env, then placeholders.env (values that a deployment would supply), then test.env, and then the overrides, each
+// written NAME=value. The last value wins. folder is the path of package apptest, relative to the project's root.
 func New(t testing.TB, folder string, overrides []string) *Env {
 	t.Helper()
 	e := &Env{TB: t, Variables: map[string]string{}}
@@ -168,7 +168,7 @@ func (e *Env) read(root, file string) (found bool) {
 }
 
 // Complete returns the variables, with a placeholder for each required one that only a deployment can supply.
-// The table lists resgen's variables, and custom points to the struct of the project's own.
+// table lists the variables that resgen generates, and custom points to the struct of the project's own settings.
 func (e *Env) Complete(table []envconfig.Component, custom any) map[string]string {
 	e.Helper()
 	known := map[string]bool{}
@@ -197,6 +197,6 @@ func (e *Env) Complete(table []envconfig.Component, custom any) map[string]strin
 	}
 	_, err = envconfig.Load(e.Variables, table, nil)
 	e.Must(err)
-	e.Variables["DRAIN_DELAY"] = "0s" // the project's value is valid, and no load balancer sends requests to a test
+	e.Variables["DRAIN_DELAY"] = "0s" // the project's value was validated above, and a test has no load balancer to wait for
 	return e.Variables
 }

@@ -1,4 +1,5 @@
-// Package admintest uses a running service's status page and actions as an operator would.
+// Package admintest tests a running service's admin port as an operator would use it: it reads the status page, pauses and resumes
+// consumers, and resets circuit breakers.
 package admintest
 
 import (
@@ -16,13 +17,15 @@ import (
 	"github.com/resgen/resgen/templates/service/service"
 )
 
-// Token is the token of a service that was started with Settings.
+// Token is the bearer token that authorizes admin actions on a service that was started with Settings.
 const Token = "a-token-for-tests-only"
 
-// Settings turn the actions on and run every role, whatever test.env says.
+// Settings returns environment variables that enable the admin actions and run every part of the service (a blank ROLE). They
+// override the project's test.env.
 func Settings() []string { return []string{"ADMIN_TOKEN=" + Token, "ADMIN_TOKEN_FILE=", "ROLE="} }
 
-// Subject is a service that is ready, and the parts that its status must show.
+// Subject is a service that is ready, and the consumers and guards that its status page must show. A guard holds one dependency's
+// retry policy and circuit breaker.
 type Subject struct {
 	Service   *service.Service
 	Logs      func() string
@@ -99,7 +102,7 @@ func (s Subject) Status(t *testing.T) (status admin.Status) {
 	return status
 }
 
-// Act takes an action with Token, and fails the test if it is refused.
+// Act posts an admin action, such as /consumers/NAME/pause, with Token, and fails the test if it is refused.
 func (s Subject) Act(t *testing.T, path string) (outcome admin.Outcome) {
 	t.Helper()
 	s.decode(t, http.MethodPost, path, Token, &outcome)

@@ -18,7 +18,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/ordering"
 )
 
-// BenchmarkOrder times one replica with an empty handler on a backlog, without order and with it.
+// BenchmarkOrder measures how fast one consumer with an empty handler works through a backlog, both unordered and ordered.
 func BenchmarkOrder(b *testing.B, plain broker.Broker) {
 	const workers = 16
 	for _, partitions := range []int{0, 1, workers} {

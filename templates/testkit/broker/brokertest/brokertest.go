@@ -1,5 +1,5 @@
 // Package brokertest is the conformance suite that every broker adapter passes. It drives the adapter through the real
-// consumer loop, and its numbers are for tests alone.
+// consumer loop, with timeouts and limits that are only for tests.
 package brokertest
 
 import (
@@ -18,31 +18,32 @@ import (
 
 const (
 	timeout    = 5 * time.Second // the broker's timeout, which is also how long an idle fetch waits
-	shortLease = 4 * time.Second // leaves a renewal room to be over two seconds late
+	shortLease = 4 * time.Second // long enough that a renewal can be over two seconds late
 	shortDelay = 50 * time.Millisecond
 )
 
-// Harness connects the suite to one server. Cases run side by side, each on a queue of its own.
+// Harness connects the suite to one server. Cases run in parallel, each on its own queue.
 type Harness struct {
 	// Open returns a new client, as another replica would have, after filling in s.URL. The suite closes it.
 	Open func(t *testing.T, s broker.Settings, log *slog.Logger) broker.Broker
-	// Provision is optional. It runs before a queue's first use, to create what the adapter doesn't declare and to
-	// arrange its removal. It may change the names in s, and Declare.
+	// Provision is optional. It runs before a queue's first use, to create the broker resources that the adapter doesn't create
+	// itself, and to register their cleanup. It may change the names in s, and s.Declare (whether the adapter creates the queue).
 	Provision func(t *testing.T, spec consumer.Spec, s *consumer.Settings)
-	// Interrupt makes the server unreachable, and drops its connections, until restore. Messages must survive.
-	// The cases that use it run alone. A Proxy provides one for any server on TCP.
+	// Interrupt makes the server unreachable, and drops its connections, until restore is called. Queued messages must survive. The
+	// cases that use it don't run in parallel. Proxy.Interrupt implements it for any TCP server.
 	Interrupt func(t *testing.T) (restore func())
 
 	MinLease time.Duration // the shortest lease that the broker allows, if it has a limit
-	MinDelay time.Duration // the shortest redelivery delay that it can keep to, if it has a limit
-	TooLarge int           // a body size that it refuses; zero if there is none
+	MinDelay time.Duration // the shortest redelivery delay that the broker can honor, if it has a limit
+	TooLarge int           // a body size that the broker rejects; zero if there is none
 
-	NoLease    bool // deliveries last as long as the connection
+	NoLease    bool // a delivery has no ack deadline, and is held for as long as the connection lasts
 	Ordered    bool // a test queue is one partition, handled in order, and a rebalance may repeat a message
 	InventsIDs bool // a message sent with no ID arrives with one
-	// MakesAnyQueue means that no queue is ever absent, even with Declare off.
+	// MakesAnyQueue means that the broker creates any queue on first use, even if Settings.Declare is false.
 	MakesAnyQueue bool
-	// ReleaseReachesLimit means that an outage can take a message past Queue.DeliveryLimit. Say so in the docs.
+	// ReleaseReachesLimit means that returning a message to the queue during an outage counts towards Queue.DeliveryLimit, and so can
+	// exceed it. If you set it, say so in the broker's documentation.
 	ReleaseReachesLimit bool
 }
 
@@ -114,7 +115,7 @@ func (h Harness) run(t *testing.T, each testCase) {
 }
 
 type scenario struct {
-	*consumertest.Fixture // its broker is the producer's
+	*consumertest.Fixture // its Broker is the connection that the test publishes on
 	harness               Harness
 	calls                 consumertest.Calls
 }
@@ -174,7 +175,7 @@ func (c *scenario) newConsumer(handle consumertest.Handler) *consumer.Consumer {
 	return consumer.New(c.Spec, c.Settings, c.open(), consumer.Natural(c.calls.Record(handle)), c.Log.Logger)
 }
 
-// drain shows that nothing older is waiting, by having a new message handled.
+// drain publishes a marker message and waits until it is handled, which shows that no older message is waiting.
 func (c *scenario) drain() {
 	c.T.Helper()
 	marker := rand.Text()
@@ -189,7 +190,7 @@ func (c *scenario) wantCalls(key string, want int) {
 	}
 }
 
-// blockingHandler returns a handler that waits for finish, or for its context.
+// blockingHandler returns a handler that blocks until finish is called or its context ends.
 func blockingHandler() (handle consumertest.Handler, finish func()) {
 	proceed := make(chan struct{})
 	return func(ctx context.Context, _ consumer.Message) error {

@@ -34,7 +34,7 @@ func poisonIsDeadLettered(c *scenario) {
 	if !strings.Contains(c.Log.String(), " id=poison reason=") {
 		c.T.Error("the log doesn't give the reason with the message's id")
 	}
-	c.AwaitDeadLetters(1) // listing takes nothing away
+	c.AwaitDeadLetters(1) // listing the dead letters must not remove them
 }
 
 func missingID(c *scenario) {
@@ -83,7 +83,7 @@ func redriveKeepsMessage(c *scenario) {
 	c.wantCalls("left", 1)
 	c.wantCalls("chosen", 3)
 	for _, m := range c.calls.Of("chosen") {
-		c.wantSample("chosen", plain(m))
+		c.wantSample("chosen", toBrokerMessage(m))
 		if m.Delivery != 1 {
 			c.T.Errorf("a redriven message arrived as delivery %d, want a fresh count", m.Delivery)
 		}

@@ -40,7 +40,7 @@ func (c *scenario) wantSample(id string, got broker.Message) {
 	}
 }
 
-func plain(m consumer.Message) broker.Message {
+func toBrokerMessage(m consumer.Message) broker.Message {
 	return broker.Message{ID: m.ID, Headers: m.Headers, Body: m.Body}
 }
 
@@ -54,7 +54,7 @@ func arrivesIntact(c *scenario) {
 	c.calls.AwaitSuccess(c.T, "one")
 	p.Stop()
 	got := c.calls.Of("one")[0]
-	c.wantSample("one", plain(got))
+	c.wantSample("one", toBrokerMessage(got))
 	if got.Delivery != 1 {
 		c.T.Errorf("the first delivery is numbered %d", got.Delivery)
 	}
@@ -85,7 +85,8 @@ func idleFetchWaits(c *scenario) {
 	}
 }
 
-// outlastLease is the suite's only sleep: that a message doesn't come back can be seen in no other way.
+// outlastLease sleeps until a message's lease (its ack deadline) has expired. Sleeping is the only way to check that a message is
+// not redelivered.
 func (c *scenario) outlastLease() { time.Sleep(c.Settings.Lease + c.Settings.Lease/4) }
 
 func ackIsFinal(c *scenario) {
@@ -118,7 +119,7 @@ func failureBacksOff(c *scenario) {
 	p.Stop()
 	least := time.Duration(float64(c.Settings.BackoffBase) * (1 - c.Settings.Jitter))
 	for i, m := range c.calls.Of("one") {
-		c.wantSample("one", plain(m))
+		c.wantSample("one", toBrokerMessage(m))
 		if m.Delivery != i+1 {
 			c.T.Errorf("delivery %d is numbered %d", i+1, m.Delivery)
 		}

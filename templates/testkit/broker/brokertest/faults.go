@@ -13,8 +13,9 @@ import (
 	"github.com/resgen/resgen/templates/worker/consumer"
 )
 
-// outage fails each message, on average, more often than either limit allows. Two replicas take part, so that neither
-// can make up for the broker's count from its own memory.
+// outage simulates a dependency outage that fails each message, on average, more often than MaxDeliveries or DeliveryLimit allows.
+// It uses two replicas, so that neither can correct the broker's delivery count from its own record of the messages that it
+// returned to the queue.
 func outage(c *scenario, deliveryLimit int) {
 	c.Settings.Concurrency, c.Settings.MaxDeliveries, c.Settings.DeliveryLimit = 2, 2, deliveryLimit
 	c.prepare()
@@ -70,11 +71,11 @@ func unfinishedIsReleased(c *scenario) {
 	}
 	c.replica(nil)
 	c.calls.AwaitSuccess(c.T, "unfinished")
-	c.wantSample("unfinished", plain(c.calls.Of("unfinished")[1]))
+	c.wantSample("unfinished", toBrokerMessage(c.calls.Of("unfinished")[1]))
 	c.AwaitDeadLetters(0)
 }
 
-// takeFirst returns a subscription that holds a delivery, and neither renews nor settles it.
+// takeFirst returns a subscription that holds a delivery, and never renews its lease, acks it or returns it.
 func (c *scenario) takeFirst(b broker.Broker) (subscription broker.Subscription, first broker.Delivery) {
 	c.T.Helper()
 	subscription = c.subscribe(b)
@@ -84,8 +85,8 @@ func (c *scenario) takeFirst(b broker.Broker) (subscription broker.Subscription,
 	return subscription, first
 }
 
-// releasedIsFlagged shows that the next replica can tell that a handler may have started, so that it knows a keyed call
-// may still be in flight.
+// releasedIsFlagged checks that a message that was returned to the queue is marked as redelivered. The next replica then knows that
+// an earlier handler's call with the same idempotency key may still be in flight.
 func releasedIsFlagged(c *scenario) {
 	c.prepare()
 	c.Send("released")
@@ -101,7 +102,7 @@ func releasedIsFlagged(c *scenario) {
 	}
 }
 
-// crashLosesNothing takes messages and leaves without settling any, before anything was ever acknowledged.
+// crashLosesNothing fetches messages and disconnects without acking or returning any, before anything was ever acknowledged.
 func crashLosesNothing(c *scenario) {
 	c.useShortLease()
 	c.Settings.Concurrency = 2

@@ -22,8 +22,8 @@ import (
 
 const partitions = 3
 
-// RunInOrder runs the cases for a broker that is an ordering.Keeper. Provision finds Partitions set, and should create a
-// queue that can keep order.
+// RunInOrder runs the cases for a broker that can deliver messages in order (an ordering.Keeper). h.Provision is called with
+// Partitions set, and should create a queue that can keep order.
 func RunInOrder(t *testing.T, h Harness) {
 	open, provision := h.Open, h.Provision
 	h.Open = func(t *testing.T, s broker.Settings, log *slog.Logger) broker.Broker {
@@ -67,8 +67,8 @@ func (c *scenario) sendSeries(count int, keys ...string) (ids []string) {
 	return ids
 }
 
-// inOrder fails the test if a handler starts beside another for its key, or before its predecessor has succeeded. A message
-// may come again after its successors, since delivery is at least once.
+// inOrder fails the test if a handler starts while another is running for the same ordering key, or before that key's previous
+// message has succeeded. A message may be redelivered after later ones, since delivery is at least once.
 func (c *scenario) inOrder(handle consumertest.Handler) consumertest.Handler {
 	var mu sync.Mutex
 	running, next := map[string]bool{}, map[string]int{}
@@ -96,12 +96,12 @@ func (c *scenario) inOrder(handle consumertest.Handler) consumertest.Handler {
 	}
 }
 
-// replicasKeepOrder has each kind of failure return a message, while one replica leaves and another joins.
+// replicasKeepOrder sends messages back to the queue with each kind of handler error, while one replica stops and another starts.
 func replicasKeepOrder(c *scenario, partitions int) {
 	c.Settings.Concurrency, c.Settings.MaxDeliveries, c.Settings.Partitions = 4, 10, partitions
 	c.useShortLease()
 	c.prepare()
-	wait, begin := blockingHandler() // or the first replica could finish the backlog alone
+	wait, begin := blockingHandler() // without the wait, the first replica could finish the backlog alone
 	failures := map[string]error{
 		"a/0": errFailed, "b/1": consumer.Postpone(errFailed, 0), "c/2": consumer.Unavailable(errFailed, shortDelay),
 		"d/3": errFailed, "a/4": consumer.Unavailable(errFailed, shortDelay),

@@ -7,7 +7,8 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-// WantKeyWarning checks whether a publisher that isn't ordered is warned of a key on the queue. A message with none never is.
+// WantKeyWarning checks whether the adapter warns when an unordered publisher sends a message with an ordering key to the queue;
+// want says whether it should. A message with no ordering key must never cause a warning.
 func WantKeyWarning(t *testing.T, b broker.Broker, queue string, want bool) {
 	t.Helper()
 	warner, ok := b.(interface {

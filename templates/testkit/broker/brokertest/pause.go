@@ -8,11 +8,11 @@ import (
 	"github.com/resgen/resgen/templates/worker/consumer"
 )
 
-// pausableReplica is replica, with the Control that pauses it.
+// pausableReplica starts a consumer as replica does, and also returns the Control that pauses it.
 func (c *scenario) pausableReplica(handle consumertest.Handler) (*consumertest.Process, *consumer.Control) {
 	c.T.Helper()
 	replica := c.newConsumer(handle)
-	control := consumer.ControlOf(replica) // must come before it runs
+	control := consumer.ControlOf(replica) // must be called before the consumer runs
 	return c.StartConsumer(replica), control
 }
 
@@ -46,7 +46,7 @@ func (c *scenario) wantFirstDeliveries(keys []string) {
 
 func pauseSpendsNothing(c *scenario) {
 	p, control, waiting := pausedWhileBusy(c)
-	c.AwaitDeadLetters(0) // round trips, in which a consumer that was still running would take a message
+	c.AwaitDeadLetters(0) // these broker round trips give a consumer that failed to pause the time to take a message
 	for _, key := range waiting {
 		c.wantCalls(key, 0)
 	}
@@ -66,7 +66,7 @@ func pauseUnderLoad(c *scenario) {
 		handled <- struct{}{}
 		return nil
 	})
-	// It stops while a backlog is left, since a pause waits for a fetch from an empty queue.
+	// The loop ends while there is still a backlog, since a pause waits for a fetch from an empty queue.
 	for seen := 0; seen < len(keys)/2; seen++ {
 		if consumertest.Await(c.T, "a message", handled); len(handled) == 0 {
 			control.Pause(c.T.Context())
@@ -78,7 +78,8 @@ func pauseUnderLoad(c *scenario) {
 	p.Stop()
 }
 
-// pausedReplicaHoldsNothing allows for a partition, which stays with its replica until that stops.
+// pausedReplicaHoldsNothing checks that another replica gets the waiting messages. On a partitioned broker it stops the paused
+// replica first, because a partition stays assigned to its replica until that replica stops.
 func pausedReplicaHoldsNothing(c *scenario) {
 	paused, _, waiting := pausedWhileBusy(c)
 	if c.harness.Ordered {

@@ -19,5 +19,5 @@ func NewProxy(t *testing.T, target string) *Proxy {
 // Address is the host and port to give a client.
 func (p *Proxy) Address() string { return p.link.Address }
 
-// Interrupt drops every connection, old or new, until restore. Use it as Harness.Interrupt.
+// Interrupt drops every connection, old or new, until restore is called. Use it as Harness.Interrupt.
 func (p *Proxy) Interrupt(*testing.T) (restore func()) { return p.link.DropAll() }

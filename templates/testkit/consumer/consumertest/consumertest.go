@@ -1,7 +1,7 @@
 // Package consumertest tests a consumer's failure paths on a fake broker.
 //
-// Run uses the consumer's real key and mode, with handlers and numbers of its own, so it passes whatever the project's
-// are.
+// Run uses the consumer's real deduplication key and idempotency mode. It brings its own handlers, timeouts and limits, so the
+// result doesn't depend on the project's.
 package consumertest
 
 import (
@@ -37,8 +37,8 @@ func (open Opener) ForTest(t *testing.T) broker.Broker {
 type Subject struct {
 	Spec consumer.Spec
 	Open Opener
-	// Mode wraps a test handler in a mode that skips duplicates. It is called once for each case, and no two cases
-	// share a key. Leave it nil for the natural mode.
+	// Mode wraps a test handler in an idempotency mode that skips duplicates. It is called once for each case, and no two cases share
+	// a message key. Leave it nil for the natural mode, in which the handler itself must be safe to repeat.
 	Mode func(t *testing.T, spec consumer.Spec, s consumer.Settings, handle Handler, log *slog.Logger) consumer.Mode
 }
 
@@ -71,7 +71,7 @@ type scenario struct {
 	*Fixture
 	subject       Subject
 	calls         Calls
-	first, second string // keys
+	first, second string // the keys of two messages
 }
 
 func (c *scenario) mode(handle Handler) consumer.Mode {
@@ -135,7 +135,7 @@ func failureThenRedelivery(c *scenario) {
 }
 
 func timeout(c *scenario) {
-	c.Settings.HandlerTimeout, c.Settings.MaxDeliveries = timedOut, 1
+	c.Settings.HandlerTimeout, c.Settings.MaxDeliveries = expiringTimeout, 1
 	p := c.Start(c.mode(func(ctx context.Context, _ consumer.Message) error {
 		<-ctx.Done()
 		return ctx.Err()
@@ -232,7 +232,8 @@ func signalThenAbandon(c *scenario) {
 	if err := p.Wait(); err == nil || !strings.Contains(err.Error(), c.first) {
 		c.T.Errorf("the consumer ended with %v, want an error that names %s", err, c.first)
 	}
-	// The consumer doesn't wait for an abandoned handler, but the mode may still hold the key.
+	// The consumer doesn't wait for an abandoned handler, but until the handler returns, the idempotency mode may keep its claim on
+	// the message's key.
 	if Await(c.T, "the abandoned handler to return", returned) == nil {
 		c.T.Error("the mode reported success for a handler that was cancelled")
 	}

@@ -22,7 +22,7 @@ type Fixture struct {
 	Log      *Log
 }
 
-// Send publishes one message for each key.
+// Send publishes one message for each key. A key is the value by which the consumer recognizes duplicates.
 func (f *Fixture) Send(keys ...string) {
 	f.T.Helper()
 	for _, key := range keys {
@@ -64,9 +64,10 @@ func (f *Fixture) AwaitDeadLetters(n int) (dead []broker.DeadLetter) {
 	return dead
 }
 
-// Process is a running consumer, as one replica would have it.
+// Process is a running consumer that represents one replica.
 type Process struct {
-	// Signal does what SIGTERM does, and EndGrace what the end of shutdown-grace does.
+	// Signal simulates SIGTERM: the consumer takes no more messages. EndGrace simulates the end of the shutdown grace period: running
+	// handlers are cancelled.
 	Signal, EndGrace func()
 
 	t    *testing.T
@@ -100,14 +101,14 @@ func (f *Fixture) StartConsumer(c *consumer.Consumer) *Process {
 	return p
 }
 
-// Wait returns what the consumer's Run does.
+// Wait waits for the consumer to end, and returns the error from its Run.
 func (p *Process) Wait() error {
 	p.t.Helper()
 	Await(p.t, "the consumer to end", p.done)
 	return p.err
 }
 
-// Stop signals the consumer, and requires a clean end.
+// Stop signals the consumer, and fails the test unless it ends without an error.
 func (p *Process) Stop() {
 	p.t.Helper()
 	p.Signal()
@@ -116,17 +117,17 @@ func (p *Process) Stop() {
 	}
 }
 
-// Handler is a handler in the natural mode's form.
+// Handler is a message handler that takes no transaction, as consumer.Natural expects.
 type Handler = func(ctx context.Context, m consumer.Message) error
 
-// Calls records what handlers were given. The zero value is ready.
+// Calls records the messages that handlers were called with. The zero value is ready to use.
 type Calls struct {
 	mu        sync.Mutex
 	started   map[string][]consumer.Message
 	succeeded map[string]int
 }
 
-// Record wraps a handler. A nil one always succeeds.
+// Record returns a handler that records each call and then calls handle. If handle is nil, every call succeeds.
 func (c *Calls) Record(handle Handler) Handler {
 	return func(ctx context.Context, m consumer.Message) (err error) {
 		c.mu.Lock()
@@ -185,7 +186,7 @@ func Eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-// Await waits for a channel.
+// Await returns the channel's next value, and fails the test if none arrives in time.
 func Await[T any](t *testing.T, what string, signal <-chan T) (value T) {
 	t.Helper()
 	select {

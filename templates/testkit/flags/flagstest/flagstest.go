@@ -1,4 +1,5 @@
-// Package flagstest injects faults into a flag source. It uses its own settings and flags.
+// Package flagstest is the conformance suite for feature flag sources, the components that poll a server or file for flag values.
+// It injects faults. It uses its own settings and flags.
 package flagstest
 
 import (
@@ -10,15 +11,15 @@ import (
 	"github.com/resgen/resgen/templates/service/flags"
 )
 
-// Store is the server or file behind a backend, which a test can change or make fail.
+// Store is the server or file that a source reads, which a test can change or make fail.
 type Store interface {
 	// Set gives a flag a bool, string, int64 or float64, and with nil removes it.
 	Set(key string, value any)
-	// Break starts one of the faults, and "" ends it.
+	// Break starts simulating the named fault, one of Fixture.Faults. An empty name ends the fault.
 	Break(fault string)
 }
 
-// Fixture is one kind of source.
+// Fixture describes one kind of source to Run.
 type Fixture struct {
 	// Start returns an empty store, and a source on it that has not been started.
 	Start  func(t *testing.T, limits flags.Limits) (Store, *flags.Source)
@@ -30,7 +31,7 @@ const waitTimeout = 30 * time.Second
 // Limits make a source refresh quickly, and give a slow machine time to answer.
 var Limits = flags.Limits{RefreshInterval: 10 * time.Millisecond, Timeout: time.Second}
 
-// Open returns a source that closes with the test.
+// Open returns a source that is closed when the test ends.
 func Open[S any](t *testing.T, driver flags.Driver[S], settings S, limits flags.Limits) *flags.Source {
 	t.Helper()
 	source, err := flags.Open(flags.Spec{Service: "shop", Name: "source"}, driver, settings, limits, slog.New(slog.DiscardHandler))
@@ -80,7 +81,8 @@ func wantValue[T flags.Value](t *testing.T, flag *flags.Flag[T], want T) {
 	}
 }
 
-// Run checks what every source guarantees.
+// Run checks the behavior that every source must have: values change without a restart, and a fault keeps the last value or the
+// default.
 func Run(t *testing.T, f Fixture) {
 	run := func(name string, test func(*testing.T, Store, *flags.Source)) {
 		t.Run(name, func(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"testing"
 )
 
-// Server is a Store on a loopback port, with TLS.
+// Server is a fake feature flag server on a loopback port, with TLS. It implements Store.
 type Server struct {
 	URL, CAFile string
 
@@ -23,7 +23,7 @@ type Server struct {
 	fault  string
 }
 
-// Answer writes a successful response in a backend's protocol.
+// Answer writes a successful response in the protocol of the flag service that is being faked.
 type Answer func(w http.ResponseWriter, r *http.Request, values map[string]any)
 
 var faults = map[string]http.HandlerFunc{
@@ -46,7 +46,7 @@ func status(code int) http.HandlerFunc {
 // ServerFaults lists the faults that a Server can simulate.
 func ServerFaults() []string { return slices.Sorted(maps.Keys(faults)) }
 
-// StartServer returns a server that stops with the test.
+// StartServer returns a server that stops when the test ends.
 func StartServer(t *testing.T, answer Answer) *Server {
 	t.Helper()
 	s := &Server{CAFile: filepath.Join(t.TempDir(), "ca.pem"), values: map[string]any{}}

@@ -1,5 +1,6 @@
-// Package fleetlimittest is the conformance suite for a rate-limit store. It runs several replicas of one client under
-// one limit, and counts the calls that they make. Most of its rates are so low that no new permit becomes available during a test.
+// Package fleetlimittest is the conformance suite for a store that holds a rate limit shared by all replicas. It runs several
+// replicas of one client under one limit, and counts the calls that they make. Most of its rates are so low that no new permit
+// becomes available during a test.
 package fleetlimittest
 
 import (
@@ -19,7 +20,7 @@ import (
 // Backend starts an empty store, and returns a function that connects one more replica to it.
 type Backend func(*testing.T) (connect func() fleetlimit.Store)
 
-// InMemory is the backend that replaces PostgreSQL wherever SQLite does.
+// InMemory is the Backend for the in-memory store, which holds the limit when SQLite is used in place of PostgreSQL.
 func InMemory(t *testing.T) func() fleetlimit.Store {
 	store := fleetlimit.InMemory(guard.New("store", guardtest.Settings(), guardtest.Log(t)))
 	return func() fleetlimit.Store { return store }
@@ -81,7 +82,7 @@ func (f *fleet) start(service string, s guard.Settings) (guards []*guard.Guard) 
 	return guards
 }
 
-// burst makes all replicas' calls at once, and checks how many were sent and that the others failed for the reason.
+// burst makes all replicas' calls at once, and checks how many were sent and that the others failed with the error reason.
 func (f *fleet) burst(ctx context.Context, guards []*guard.Guard, want int64, reason error) {
 	f.Helper()
 	var sent atomic.Int64

@@ -26,7 +26,7 @@ import (
 	"github.com/resgen/resgen/templates/testkit/guard/guardtest"
 )
 
-// The kit's methods take and return a wrapperspb.StringValue. Read has the option idempotency_level = NO_SIDE_EFFECTS.
+// The test service's methods take and return a wrapperspb.StringValue. Read has the option idempotency_level = NO_SIDE_EFFECTS.
 const (
 	Read  = "/faults.Things/Read"
 	Write = "/faults.Things/Write"
@@ -80,8 +80,8 @@ func Serve(t testing.TB, server *grpc.Server) string {
 
 const answer = "ok"
 
-// scripted starts a server that follows the script, and returns a link to it.
-func scripted(t testing.TB, script *guardtest.Script) *guardtest.Link {
+// startScriptedServer starts a server that injects the script's faults, and returns a TCP proxy to it.
+func startScriptedServer(t testing.TB, script *guardtest.Script) *guardtest.Link {
 	var link *guardtest.Link
 	linked := make(chan struct{})
 	defer close(linked)
@@ -120,9 +120,9 @@ func Run(t *testing.T, open Constructor) {
 func subjectOf(open Constructor) guardtest.Start {
 	return func(t *testing.T, limits guard.Settings) guardtest.Subject {
 		script := new(guardtest.Script)
-		link := scripted(t, script)
+		link := startScriptedServer(t, script)
 		settings := Settings("http://" + link.Address)
-		settings.Settings, settings.FallbackURL = limits, "http://"+scripted(t, new(guardtest.Script)).Address
+		settings.Settings, settings.FallbackURL = limits, "http://"+startScriptedServer(t, new(guardtest.Script)).Address
 		client := guardtest.Open(t, open, settings, guardtest.Log(t))
 		if client.Spec().Fallback == guard.Custom {
 			client.SetFallback(func(_ context.Context, _ string, _, reply any, _ *guard.Error) error {

@@ -31,8 +31,8 @@ func ServeAuthorized(t testing.TB, accepts func(string) bool) string {
 	})))
 }
 
-// RunOAuth2 tests how the client that open builds gets its tokens. It returns a constructor for the other suites,
-// whose clients start with a token.
+// RunOAuth2 tests how the client that open builds gets its tokens. It returns a constructor to pass to the other suites. The
+// clients that it builds have already fetched a token.
 func RunOAuth2(t *testing.T, open func(grpcclient.OAuth2Settings, *slog.Logger) (*grpcclient.Client, error)) Constructor {
 	oauth2clienttest.Run(t, func(t *testing.T, limits guard.Settings, s clientauth.OAuth2, log *slog.Logger, accepts func(string) bool) oauth2clienttest.Subject {
 		settings := Settings(ServeAuthorized(t, accepts))

@@ -90,7 +90,7 @@ func failures(t *testing.T) {
 	f := Start(t, Settings(), nil)
 	WantCode(t, f.Call(t.Context(), strings.Repeat("x", int(Settings().MaxRequestSize))), codes.ResourceExhausted)
 	servicetest.Eventually(t, "a call to succeed", func() bool { return f.Call(t.Context(), "") == nil })
-	for range Settings().MaxInFlight + maxStreams { // none keeps its slot
+	for range Settings().MaxInFlight + maxStreams { // enough to reach the concurrency limits, if a panic leaked its slot
 		WantCode(t, f.Call(t.Context(), "panic"), codes.Internal)
 		WantCode(t, f.mustOpen(t.Context(), "panic").RecvMsg(new(wrapperspb.StringValue)), codes.Internal)
 	}
@@ -170,7 +170,7 @@ func endsStreams(t *testing.T) {
 	settings.ShutdownGrace, settings.RequestTimeout = settings.ShutdownGrace/3, settings.RequestTimeout/10
 	f := Start(t, settings, nil)
 	idle := f.mustOpen(t.Context(), "")
-	f.mustOpen(t.Context(), "flood") // and never read
+	f.mustOpen(t.Context(), "flood") // the client never reads this stream
 	f.watch()(healthpb.HealthCheckResponse_SERVING)
 	silent, err := net.Dial("tcp", f.Service.Address(grpcserver.Name).String())
 	if err != nil {

@@ -1,5 +1,5 @@
 // Package grpcservertest checks the gRPC server at its limits and at shutdown. It uses its own service and settings,
-// so it passes whatever the project's are.
+// so the result doesn't depend on the project's.
 package grpcservertest
 
 import (
@@ -41,7 +41,7 @@ func Settings() grpcserver.Settings {
 type Fixture struct {
 	*servicetest.Process
 	Conn *grpc.ClientConn
-	// Release lets the handlers that are being held go on.
+	// Release unblocks the handlers that Hold has blocked.
 	Release func()
 	// Err is what the handler returns for the request "error".
 	Err error
@@ -51,7 +51,8 @@ type Fixture struct {
 	released context.Context
 }
 
-// Start serves the tests' service. Prepare, which may be nil, comes before Attach and returns its observer.
+// Start serves the tests' service. If prepare isn't nil, it is called before the server's Attach, and returns the observer to pass
+// to Attach.
 func Start(t *testing.T, settings grpcserver.Settings, prepare func(*service.Service, *grpcserver.Server) grpcserver.Observer, options ...grpc.ServerOption) *Fixture {
 	t.Helper()
 	f := &Fixture{t: t, entered: make(chan struct{}, 1)}
@@ -75,7 +76,7 @@ func Start(t *testing.T, settings grpcserver.Settings, prepare func(*service.Ser
 	return f
 }
 
-// act does what a request names.
+// act panics, returns f.Err or blocks until Release, if the request is "panic", "error" or "hold".
 func (f *Fixture) act(ctx context.Context, request string) error {
 	switch request {
 	case "panic":
@@ -115,7 +116,7 @@ func (f *Fixture) serveStream(_ any, stream grpc.ServerStream) error {
 	return nil
 }
 
-// Call makes a unary call. The requests "panic", "error" and "hold" make the handler do that.
+// Call makes a unary call. The requests "panic", "error" and "hold" make the handler panic, return Err, or block until Release.
 func (f *Fixture) Call(ctx context.Context, request string) error {
 	return f.Conn.Invoke(ctx, UnaryMethod, wrapperspb.String(request), new(wrapperspb.StringValue))
 }

@@ -12,7 +12,7 @@ import (
 
 func hangTimesOut(t *fixture) {
 	t.settings.AttemptTimeout = Brief
-	if t.begin(Hang); t.settings.AttemptTimeout != Brief { // behind a mesh, the total is the only deadline
+	if t.begin(Hang); t.settings.AttemptTimeout != Brief { // when a service mesh does the retries, the total timeout is the only deadline
 		t.settings.TotalTimeout = Brief
 		t.begin(Hang)
 	}
@@ -26,7 +26,7 @@ func hangTimesOut(t *fixture) {
 }
 
 func refusalRecovers(t *fixture) {
-	t.settings.BreakerFailures = many
+	t.settings.BreakerFailures = failuresNeverReached
 	if t.begin(); t.Link == nil {
 		t.Skip("this kind of dependency has no connection")
 	}
@@ -158,7 +158,7 @@ func (t *fixture) wantDegraded(ctx context.Context) {
 }
 
 func fallbackAnswers(t *fixture) {
-	t.settings.BreakerFailures = many
+	t.settings.BreakerFailures = failuresNeverReached
 	if t.begin(); t.Fallback == "" {
 		t.Skip("this client has no fallback")
 	}

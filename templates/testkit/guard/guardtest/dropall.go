@@ -4,7 +4,7 @@ package guardtest
 
 import "context"
 
-// DropAll drops every connection, old or new, until restore. Unlike Refuse, it keeps the port.
+// DropAll drops every connection, old or new, until restore is called. Unlike Refuse, it keeps the port open.
 // No data passes once it has returned.
 func (l *Link) DropAll() (restore func()) {
 	l.mu.Lock()

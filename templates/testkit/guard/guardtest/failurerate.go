@@ -22,7 +22,7 @@ func RunFailureRate(t *testing.T, start Start) {
 	})
 }
 
-// send makes calls that must each reach the server, and meet the fault there.
+// send makes that many calls while the server injects the fault, and checks that each one reaches the server.
 func (t *fixture) send(calls int, fault Fault) {
 	t.Helper()
 	t.Server.Play(fault)

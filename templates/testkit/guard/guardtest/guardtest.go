@@ -13,7 +13,7 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// Subject is a new client, with its own server.
+// Subject is the client under test, newly built, with its own fake server.
 type Subject struct {
 	Client interface {
 		Guard() *guard.Guard
@@ -21,11 +21,12 @@ type Subject struct {
 		Close(context.Context) error
 	}
 	Server Server
-	// Link is nil if the client reaches the server without a network, and Lacks lists the faults that the server can't inject.
+	// Link is the TCP proxy between client and server, or nil if they use no network. Lacks lists the faults that the server can't
+	// inject.
 	Link  *Link
 	Lacks []Fault
 
-	// Read makes a repeatable call as User(ctx), and Write one that isn't repeatable. Write may be nil.
+	// Read makes a call that is safe to retry, on behalf of User(ctx). Write makes one that isn't safe to retry, and may be nil.
 	Read, Write func(context.Context) error
 	// Fallback is the client's kind of fallback, which must have been set up to answer a Read.
 	Fallback guard.Fallback
@@ -48,13 +49,15 @@ func Open[S, C any](t testing.TB, open func(S, *slog.Logger) (C, error), setting
 
 type userKey struct{}
 
-// User returns the user that a Read is for. A kind with stale answers sends it, as it would send a user's token.
+// User returns the user that a Read is for. A client that can fall back to cached (stale) answers must send it with the call, as it
+// would send a user's token. The suite checks that one user never gets another's cached answer.
 func User(ctx context.Context) string {
 	user, _ := ctx.Value(userKey{}).(string)
 	return user
 }
 
-// Run runs the suite. Its expectations follow the guard's settings: behind a mesh, there is no retry and no breaker.
+// Run runs the suite. Its expectations follow the client's settings: if a service mesh does the retries, the client has no retry
+// and no breaker.
 func Run(t *testing.T, start Start) {
 	runCases(t, start, Settings(), map[string]func(*fixture){
 		"a hang times out":                         hangTimesOut,
@@ -82,7 +85,8 @@ func runCases(t *testing.T, start Start, settings guard.Settings, cases map[stri
 	}
 }
 
-// fixture is the state of one case. It may change settings before begin, which replaces them with those in force.
+// fixture is the state of one case. A case may change settings before it calls begin. begin builds the client, and replaces
+// settings with those that the client really uses.
 type fixture struct {
 	*testing.T
 	Subject
@@ -117,7 +121,7 @@ func (t *fixture) failure() Fault {
 
 func (t *fixture) read() error { return t.Read(guard.WithoutFallback(t.Context())) }
 
-// want checks the call's error; a nil reason wants success.
+// want stops the test unless err matches reason. A nil reason requires success.
 func (t *fixture) want(err, reason error) {
 	t.Helper()
 	if !errors.Is(err, reason) {

@@ -22,7 +22,7 @@ func RunHedged(t *testing.T, start Start) {
 	})
 }
 
-// hedgeAnswers makes enough reads to fill the bulkhead, if the attempt that lost the race kept its slot.
+// hedgeAnswers makes more reads than the bulkhead has slots, so it fails if the slower of two hedged attempts leaks its slot.
 func hedgeAnswers(t *fixture) {
 	t.settings.BreakerFailures = 1
 	t.begin()

@@ -19,7 +19,7 @@ type Link struct {
 	upstream string
 	wire     *Wire
 	running  sync.WaitGroup
-	silenced atomic.Int64 // connections up to this number pass nothing
+	silenced atomic.Int64 // connections are numbered as they open; those up to this number forward no data
 	opened   atomic.Int64
 
 	mu       sync.Mutex
@@ -32,9 +32,9 @@ type Link struct {
 // Every request still reaches the server: it counts as arrived when the reply comes back, and the fault is applied to the reply.
 type Wire struct {
 	Script *Script
-	// Marker is in each request that counts, and in none of a handshake.
+	// Marker is text that identifies the requests to count and inject faults into. It must not occur in the connection's handshake.
 	Marker string
-	// Replies holds what Throttle and Decline send instead of the reply.
+	// Replies holds what the faults Throttle and Decline send instead of the server's reply.
 	Replies map[Fault]string
 }
 
@@ -59,7 +59,7 @@ func (l *Link) Sever() {
 	l.current, l.sever = context.WithCancel(context.Background())
 }
 
-// Silence leaves the connections open but drops their data, as when a machine disappears. New ones work.
+// Silence leaves the connections open but drops their data, as when a machine disappears. New connections work.
 func (l *Link) Silence() { l.silenced.Store(l.opened.Load()) }
 
 // Refuse closes the port and every connection.
@@ -117,7 +117,7 @@ type connection struct {
 	ctx            context.Context // ends just before the connection is closed
 	number         int64
 	client, server net.Conn
-	awaited        atomic.Bool // a request that counts has been forwarded
+	awaitingReply  atomic.Bool // a request with Wire.Marker has been forwarded, and its reply hasn't come yet
 	hung           bool
 }
 
@@ -128,13 +128,13 @@ func (c *connection) request(p []byte) (int, error) {
 		return len(p), nil
 	}
 	if wire := c.link.wire; wire != nil && bytes.Contains(p, []byte(wire.Marker)) {
-		c.awaited.Store(true)
+		c.awaitingReply.Store(true)
 	}
 	return c.server.Write(p)
 }
 
 func (c *connection) reply(p []byte) (int, error) {
-	if c.awaited.Swap(false) {
+	if c.awaitingReply.Swap(false) {
 		switch fault := c.link.wire.Script.Next(); fault {
 		case Answer:
 		case Hang:

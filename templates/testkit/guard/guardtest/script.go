@@ -11,28 +11,29 @@ import (
 // Fault is what a server does with a call that has arrived.
 type Fault int
 
-// The faults, which each kind's server expresses in its own protocol.
+// The faults, which the fake server for each kind of dependency expresses in its own protocol.
 const (
 	Answer   Fault = iota // no fault
 	Hang                  // no reply, until the client disconnects
 	Drop                  // a closed connection
-	Throttle              // "come back later"
+	Throttle              // a request to retry later, such as HTTP 503
 	Decline               // a business error, such as "not found"
 )
 
 // Server is a fake dependency that injects faults.
 type Server interface {
-	// Play resets the count of arrivals. The next calls get the faults in turn, and the last one repeats.
+	// Play resets Arrivals, the count of calls that have reached the server. The next calls get the faults in turn, and the last one
+	// repeats.
 	Play(...Fault)
 	Arrivals() int
 }
 
 // Script implements Server for a server that calls Next for each arrival. The zero Script injects no fault.
 type Script struct {
-	mu       sync.Mutex
-	faults   []Fault
-	arrivals int
-	ever     int
+	mu            sync.Mutex
+	faults        []Fault
+	arrivals      int
+	totalArrivals int
 }
 
 // Play implements Server.
@@ -49,11 +50,11 @@ func (s *Script) Arrivals() int {
 	return s.arrivals
 }
 
-// Ever counts the arrivals under all scripts.
+// Ever returns the total number of arrivals. Unlike Arrivals, it isn't reset by Play.
 func (s *Script) Ever() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.ever
+	return s.totalArrivals
 }
 
 // Next counts an arrival, and returns its fault.
@@ -61,14 +62,14 @@ func (s *Script) Next() Fault {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.arrivals++
-	s.ever++
+	s.totalArrivals++
 	if len(s.faults) == 0 {
 		return Answer
 	}
 	return s.faults[min(s.arrivals, len(s.faults))-1]
 }
 
-// ServeHTTP starts an HTTP server that follows the script and answers {"ok":true}, and returns a link to it.
+// ServeHTTP starts an HTTP server that follows the script and answers {"ok":true}, and returns a TCP proxy to it.
 func ServeHTTP(t testing.TB, script *Script) *Link {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body) // only then does net/http notice a client that disconnects

@@ -10,16 +10,16 @@ import (
 )
 
 // These values are for tests alone, so changing a project's settings can't break these tests.
-// No test waits for Never to pass, and a test that waits for Brief allows for being late.
+// Never is a timeout that no test reaches. Brief is one that tests wait for, and they tolerate its expiring late.
 const (
 	Never = 10 * time.Minute
 	Brief = 100 * time.Millisecond
-	// Roomy is a size that no test fills.
+	// Roomy is a size limit, in bytes, that no test reaches.
 	Roomy = 1 << 20
 
-	waitLimit = time.Minute
-	poll      = 2 * time.Millisecond
-	many      = 1 << 16
+	waitLimit            = time.Minute
+	poll                 = 2 * time.Millisecond
+	failuresNeverReached = 1 << 16
 )
 
 // Settings returns settings for tests: two quick retries, and no timeout that a test will reach.

@@ -9,15 +9,16 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// Throttling returns settings under which a dependency that fails every second attempt has nearly half of them shed.
+// Throttling returns settings under which client-side throttling sheds nearly half of the calls to a dependency that fails every
+// second attempt.
 func Throttling(s guard.Settings) guard.Settings {
 	s = ByFailureRate(s)
 	s.ThrottleFailureRate = 0.01
 	return s
 }
 
-// WantSomeShed makes calls through a client that has the settings of Throttling, and tells call which of them to fail.
-// It returns how many were sent.
+// WantSomeShed makes calls through a client that has the settings of Throttling, and checks that some are shed but not all. The
+// argument of call says whether the dependency must fail that call. It returns how many calls were sent.
 func WantSomeShed(t testing.TB, call func(fail bool) error) (sent int) {
 	t.Helper()
 	const calls = 100 // the chance that none or all of them are shed is below one in a trillion

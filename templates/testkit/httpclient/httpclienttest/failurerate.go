@@ -8,7 +8,7 @@ import (
 	"github.com/resgen/resgen/templates/testkit/guard/guardtest"
 )
 
-// RunFailureRate tests the breaker on failure rate of the client that open builds.
+// RunFailureRate tests the failure-rate circuit breaker of the client that open builds.
 func RunFailureRate(t *testing.T, open Constructor) {
 	guardtest.RunFailureRate(t, open.subject)
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/resgen/resgen/templates/testkit/oauth2client/oauth2clienttest"
 )
 
-// RunOAuth2 tests how the client that open builds gets its tokens. It returns a constructor for the other suites,
-// whose clients start with a token.
+// RunOAuth2 tests how the client that open builds gets its tokens. It returns a constructor to pass to the other suites. The
+// clients that it builds have already fetched a token.
 func RunOAuth2(t *testing.T, open func(httpclient.OAuth2Settings, *slog.Logger) (*httpclient.Client, error)) Constructor {
 	oauth2clienttest.Run(t, func(t *testing.T, limits guard.Settings, s clientauth.OAuth2, log *slog.Logger, accepts func(string) bool) oauth2clienttest.Subject {
 		settings := Settings(NewServer(t, func(w http.ResponseWriter, r *http.Request) {

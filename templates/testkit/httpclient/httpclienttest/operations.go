@@ -15,7 +15,7 @@ import (
 var pathParameter = regexp.MustCompile(`\{[^}]*\}`)
 
 // RunOperations calls each operation of the client's OpenAPI document under a 503 and under a dropped connection.
-// It counts the arrivals at the server, and compares them with the operation's retry safety.
+// It counts the requests that reach the server, to check that only the operations that are safe to repeat are retried.
 func RunOperations(t *testing.T, open Constructor) {
 	t.Run("each operation is repeated only if that is safe", func(t *testing.T) {
 		t.Parallel()

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	retryAfter = time.Second // the least that the header can ask for
-	many       = 200
-	things     = "/things//any" // no operation of an OpenAPI document has an empty segment
+	retryAfter  = time.Second // the least that the header can ask for
+	manyRetries = 200
+	testPath    = "/things//any" // the empty segment keeps this path from matching any OpenAPI operation
 )
 
 // Constructor builds a client, as a project's generated constructor does.
@@ -69,7 +69,7 @@ func (t *fixture) start(script ...http.HandlerFunc) {
 
 func (t *fixture) get() error {
 	var answer struct{ OK bool }
-	err := t.client.JSON(guard.WithoutFallback(t.Context()), http.MethodGet, things, nil, &answer)
+	err := t.client.JSON(guard.WithoutFallback(t.Context()), http.MethodGet, testPath, nil, &answer)
 	if err == nil && !answer.OK {
 		t.Error("the call succeeded without the server's answer")
 	}
@@ -77,10 +77,10 @@ func (t *fixture) get() error {
 }
 
 func (t *fixture) post(ctx context.Context) error {
-	return t.client.JSON(guard.WithoutFallback(ctx), http.MethodPost, things, map[string]string{"name": "one"}, nil)
+	return t.client.JSON(guard.WithoutFallback(ctx), http.MethodPost, testPath, map[string]string{"name": "one"}, nil)
 }
 
-// want checks the call's error; a nil reason wants success.
+// want stops the test unless err matches reason. A nil reason requires success.
 func (t *fixture) want(err, reason error) {
 	t.Helper()
 	if !errors.Is(err, reason) {
@@ -176,7 +176,7 @@ func postIsSafe(t *fixture) {
 	}
 
 	// On a busy machine more attempts than the first may time out.
-	t.settings.AttemptTimeout, t.settings.MaxRetries, t.settings.BreakerFailures = guardtest.Brief, many, 2*many
+	t.settings.AttemptTimeout, t.settings.MaxRetries, t.settings.BreakerFailures = guardtest.Brief, manyRetries, 2*manyRetries
 	t.start(Hang, OK)
 	t.want(t.post(t.Context()), nil)
 	t.wantOneKey(t.server.Arrivals())
@@ -210,7 +210,7 @@ func (open Constructor) subject(t *testing.T, limits guard.Settings) guardtest.S
 	}
 	send := func(method string) func(context.Context) error {
 		return func(ctx context.Context) error {
-			req, err := client.NewJSONRequest(ctx, method, things, nil)
+			req, err := client.NewJSONRequest(ctx, method, testPath, nil)
 			if err != nil {
 				return err
 			}

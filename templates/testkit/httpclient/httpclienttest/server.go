@@ -43,7 +43,7 @@ func NewServer(t testing.TB, script ...http.HandlerFunc) *Server {
 	return s
 }
 
-// Play forgets the arrivals so far. The next ones get the script's answers in turn, and the last one repeats.
+// Play clears the recorded requests. The next requests get the script's answers in turn, and the last one repeats.
 // An empty script answers OK.
 func (s *Server) Play(script ...http.HandlerFunc) {
 	s.mu.Lock()

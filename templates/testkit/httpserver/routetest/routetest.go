@@ -1,4 +1,5 @@
-// Package routetest checks that a route's pattern gets the route's limits, on a real server with numbers and handlers of its own.
+// Package routetest tests a route: a URL pattern whose requests have their own limits in place of the API's. It runs a real server,
+// with its own handlers, timeouts and limits.
 package routetest
 
 import (
@@ -19,7 +20,7 @@ import (
 
 // These values are for tests only.
 const (
-	usualTimeout = 300 * time.Millisecond
+	shortTimeout = 300 * time.Millisecond
 	longWait     = time.Minute
 )
 
@@ -77,18 +78,18 @@ func Request(t *testing.T, pattern string) {
 		a.open(io.MultiReader(strings.NewReader(strings.Repeat("x", 2*size+1))), http.StatusRequestEntityTooLarge) // of unknown length
 	})
 	t.Run("a slow body outlasts the API's timeout", func(t *testing.T) {
-		hurried := settings
-		hurried.RequestTimeout = usualTimeout
-		start(t, hurried, route, read).open(io.MultiReader(strings.NewReader("x"), pause(2*usualTimeout), strings.NewReader("x")), http.StatusOK)
+		shortened := settings
+		shortened.RequestTimeout = shortTimeout
+		start(t, shortened, route, read).open(io.MultiReader(strings.NewReader("x"), pause(2*shortTimeout), strings.NewReader("x")), http.StatusOK)
 	})
 	t.Run("a request ends at the route's timeout", func(t *testing.T) {
-		hurried := route
-		hurried.Settings.RequestTimeout = 2 * time.Second // the last quarter must be enough to write the answer on a busy machine
-		start(t, settings, hurried, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }).open(nil, http.StatusGatewayTimeout)
+		shortened := route
+		shortened.Settings.RequestTimeout = 2 * time.Second // the last quarter must be enough to write the answer on a busy machine
+		start(t, settings, shortened, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }).open(nil, http.StatusGatewayTimeout)
 	})
 }
 
-// pause is a reader that waits, and has nothing to read.
+// pause is a reader that sleeps for its duration, and then returns io.EOF.
 type pause time.Duration
 
 func (p pause) Read([]byte) (int, error) {
@@ -96,7 +97,7 @@ func (p pause) Read([]byte) (int, error) {
 	return 0, io.EOF
 }
 
-// Stream tests a route that stays open.
+// Stream tests a route whose responses stay open as streams.
 func Stream(t *testing.T, pattern string) {
 	if strings.HasPrefix(pattern, http.MethodHead) {
 		t.Skip("a response to HEAD has no body to stream")
@@ -104,23 +105,23 @@ func Stream(t *testing.T, pattern string) {
 	settings := servicetest.Settings()
 	settings.MaxInFlight = 1
 	route := httpserver.Route{Pattern: pattern, Settings: httpserver.RouteSettings{EnvPrefix: "FEED_", MaxStreams: 2, WriteTimeout: longWait}}
-	impatient := route
-	impatient.Settings.WriteTimeout = usualTimeout
+	shortWriteRoute := route
+	shortWriteRoute.Settings.WriteTimeout = shortTimeout
 
 	t.Run("it outlives the API's timeout", func(t *testing.T) {
-		hurried := settings
-		hurried.RequestTimeout = usualTimeout
-		wantLine(t, start(t, hurried, route, func(w http.ResponseWriter, r *http.Request) {
+		shortened := settings
+		shortened.RequestTimeout = shortTimeout
+		wantLine(t, start(t, shortened, route, func(w http.ResponseWriter, r *http.Request) {
 			_ = send(w, "")
-			if time.Sleep(2 * usualTimeout); r.Context().Err() == nil {
+			if time.Sleep(2 * shortTimeout); r.Context().Err() == nil {
 				_ = send(w, "late\n")
 			}
 		}).open(nil, http.StatusOK), "late\n")
 	})
 	t.Run("streams have their own limit, and are told of the drain", func(t *testing.T) {
-		slow := settings
-		slow.DrainDelay, slow.KillDeadline = longWait, settings.KillDeadline+longWait
-		a := start(t, slow, route, streamUntilDrain)
+		withLongDrain := settings
+		withLongDrain.DrainDelay, withLongDrain.KillDeadline = longWait, settings.KillDeadline+longWait
+		a := start(t, withLongDrain, route, streamUntilDrain)
 		streams := []*bufio.Reader{a.open(nil, http.StatusOK), a.open(nil, http.StatusOK)} // more than MaxInFlight
 		a.open(nil, http.StatusServiceUnavailable)
 		a.Terminate()
@@ -131,7 +132,7 @@ func Stream(t *testing.T, pattern string) {
 		a.WantExit(service.ExitInterrupted, "FEED_MAX_STREAMS")
 	})
 	t.Run("a handler that ignores the drain doesn't hold it up", func(t *testing.T) {
-		a := start(t, settings, impatient, func(w http.ResponseWriter, _ *http.Request) {
+		a := start(t, settings, shortWriteRoute, func(w http.ResponseWriter, _ *http.Request) {
 			_ = send(w, "")
 			<-t.Context().Done()
 		})
@@ -144,7 +145,7 @@ func Stream(t *testing.T, pattern string) {
 	})
 	t.Run("a client that stops reading is dropped", func(t *testing.T) {
 		dropped := make(chan error, 1)
-		start(t, settings, impatient, func(w http.ResponseWriter, _ *http.Request) {
+		start(t, settings, shortWriteRoute, func(w http.ResponseWriter, _ *http.Request) {
 			err := send(w, "")
 			for event := strings.Repeat("x", 1<<16); err == nil; {
 				err = send(w, event)

@@ -1,4 +1,4 @@
-// Package idempotencytest tests the middleware with repeats, races, crashes and a store that fails.
+// Package idempotencytest tests the Idempotency-Key HTTP middleware with repeated requests, races, crashes and a database that fails.
 package idempotencytest
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/sweep"
 )
 
-// The kit's settings are for tests only, and the service never sees them.
+// These settings are for tests only, and the service never sees them.
 const (
 	requestTimeout = time.Minute
 	maxAnswerSize  = 1000
@@ -60,21 +60,21 @@ func (h *harness) keysOn(f *sqlstoretest.Fixture) *idempotency.Keys {
 	return keys
 }
 
-// create responds 201 with the body that it was sent, and with the number of its run as the location.
+// create responds 201 with the body that it was sent, and with a count of the handler's runs as the Location header.
 func (h *harness) create(w http.ResponseWriter, request *http.Request) {
 	w.Header().Set("Location", fmt.Sprint("/", h.runs.Add(1)))
 	w.WriteHeader(http.StatusCreated)
-	_, _ = io.Copy(w, request.Body) // too large a response fails here, as one case wants
+	_, _ = io.Copy(w, request.Body) // too large a response fails here, which one test case relies on
 }
 
-// insert is create with an effect on the database.
+// insert writes a row to the table effects, and then responds as create does.
 func (h *harness) insert(w http.ResponseWriter, request *http.Request, tx *sql.Tx) error {
 	_, err := tx.ExecContext(request.Context(), "INSERT INTO effects VALUES ('one')")
 	h.create(w, request)
 	return err
 }
 
-// call is a request. Whatever is left out is the same for every call.
+// call describes a request. An empty field gets a fixed default, so two empty calls are duplicates.
 type call struct {
 	ctx                       context.Context
 	method, target, body, key string

@@ -24,7 +24,7 @@ var cases = map[string]func(*testing.T, *harness){
 				if run.Attempt == 1 {
 					time.Sleep(h.settings.Lease * 3 / 2)
 				}
-				return noting(strings.Repeat("x", run.Attempt))(ctx, run)
+				return insertingHandler(strings.Repeat("x", run.Attempt))(ctx, run)
 			})
 		}
 		if status := h.awaitSuccess(); !status.Due.Equal(h.settings.Next(status.LastSuccess)) {
@@ -39,13 +39,13 @@ var cases = map[string]func(*testing.T, *harness){
 		frozen := h.startOn(replica, func(ctx context.Context, run *job.Run) error {
 			close(begun)
 			<-resume
-			result <- noting("stale")(context.WithoutCancel(ctx), run) // as a process that never saw the time pass
+			result <- insertingHandler("stale")(context.WithoutCancel(ctx), run) // like a frozen process, unaware that its lease expired
 			return nil
 		})
 		<-begun
 		replica.Link.Cut()
 		frozen.Signal()
-		h.start(noting("successor"))
+		h.start(insertingHandler("successor"))
 		h.awaitSuccess()
 		replica.Link.Heal()
 		time.Sleep(h.Settings().BreakerOpen)
@@ -70,7 +70,9 @@ var cases = map[string]func(*testing.T, *harness){
 		})
 		<-begun
 		first.Link.Hang()
-		h.start(func(ctx context.Context, run *job.Run) error { return noting("after "+run.Progress)(ctx, run) })
+		h.start(func(ctx context.Context, run *job.Run) error {
+			return insertingHandler("after "+run.Progress)(ctx, run)
+		})
 		h.awaitSuccess()
 		if cause := <-stopped; !errors.Is(cause, job.ErrLeaseLost) {
 			t.Errorf("the holder was stopped by %v", cause)
@@ -111,7 +113,7 @@ var cases = map[string]func(*testing.T, *harness){
 			key, err := guard.Key(guard.WithOperation(ctx, "report"))
 			keys <- key
 			switch {
-			case !run.Due.Equal(h.settings.First(run.Due)): // the run that is asked for below
+			case !run.Due.Equal(h.settings.First(run.Due)): // the second run, which Trigger starts below
 				return err
 			case run.Attempt == 1:
 				return errFault
@@ -160,7 +162,7 @@ var cases = map[string]func(*testing.T, *harness){
 			t.Errorf("a pause was reported as %v", err)
 		}
 		h.WantRows("resgen_jobs WHERE holder IS NULL AND tries = excused AND progress = 'x'", 1)
-		h.start(noting("rest"))
+		h.start(insertingHandler("rest"))
 		h.awaitSuccess()
 	},
 	"a run that outlasts the shutdown grace is reported, and its lease released": func(t *testing.T, h *harness) {
@@ -181,7 +183,7 @@ var cases = map[string]func(*testing.T, *harness){
 	"a run that keeps killing its process is given up": func(t *testing.T, h *harness) {
 		h.await("a record", func(job.Status) bool { return true })
 		h.Must("UPDATE resgen_jobs SET holder = 'dead', tries = $1", 2*h.settings.MaxAttempts)
-		h.start(noting("again"))
+		h.start(insertingHandler("again"))
 		if status := h.awaitGivingUp(); !strings.Contains(status.LastError, "crashing") {
 			t.Error(status)
 		}
@@ -197,7 +199,7 @@ var cases = map[string]func(*testing.T, *harness){
 				if nextBatch(ctx, run) == nil {
 					t.Error("a batch ran inside another")
 				}
-				return "done", noting("nested")(ctx, run)
+				return "done", insertingHandler("nested")(ctx, run)
 			})
 		})
 		h.awaitSuccess()
@@ -220,17 +222,17 @@ var cases = map[string]func(*testing.T, *harness){
 		h.WantRows("effects", 0)
 	},
 	"a new schedule moves the next run": func(_ *testing.T, h *harness) {
-		old := h.start(noting("old"))
+		old := h.start(insertingHandler("old"))
 		h.awaitSuccess()
 		old.Signal()
 		_ = old.Wait() // it is idle
 		h.settings.Interval = time.Second
-		h.start(noting("new"))
+		h.start(insertingHandler("new"))
 		h.await("a run on the new schedule", func(s job.Status) bool { return time.Since(s.LastSuccess) < time.Hour })
 	},
 	"it runs once the store is back": func(_ *testing.T, h *harness) {
 		replica := h.Replica()
-		h.startOn(replica, noting("done"))
+		h.startOn(replica, insertingHandler("done"))
 		replica.Link.Cut()
 		time.Sleep(h.settings.Lease)
 		replica.Link.Heal()

@@ -1,4 +1,4 @@
-// Package jobtest tests a job with competing replicas, failures, lost leases and shutdowns.
+// Package jobtest tests a scheduled job with competing replicas, failures, lost leases and shutdowns.
 package jobtest
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/lease"
 )
 
-// settings holds all of the kit's settings. They are for tests only, and the service never sees them.
+// settings returns the job settings that this package uses. They are for tests only, and the service never sees them.
 // The interval is so long that only the first run falls inside a test.
 func settings() job.Settings {
 	return job.Settings{Interval: 1_000_000 * time.Hour, Limits: job.Limits{
@@ -54,7 +54,7 @@ func (h *harness) start(handle job.Handler) sqlstoretest.Process {
 	return h.startOn(h.Replica(), handle)
 }
 
-// startOn is start for a case that needs the replica's store or link.
+// startOn runs the job's worker in the given replica, for a case that queries through that replica or cuts its connection.
 func (h *harness) startOn(replica *sqlstoretest.Fixture, handle job.Handler) sqlstoretest.Process {
 	return replica.StartProcess(h.jobOn(replica).Worker(handle).Run)
 }
@@ -80,21 +80,21 @@ func (h *harness) awaitGivingUp() job.Status {
 	return h.await("the run given up", func(s job.Status) bool { return s.Due.After(time.Now()) })
 }
 
-func note(ctx context.Context, tx *sql.Tx, text string) error {
+func insertEffect(ctx context.Context, tx *sql.Tx, text string) error {
 	_, err := tx.ExecContext(ctx, "INSERT INTO effects VALUES ($1)", text)
 	return err
 }
 
-// noting is a handler that commits one note.
-func noting(text string) job.Handler {
+// insertingHandler returns a handler that commits one row with the text to the table effects.
+func insertingHandler(text string) job.Handler {
 	return func(ctx context.Context, run *job.Run) error {
-		return run.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return note(ctx, tx, text) })
+		return run.Tx(ctx, func(ctx context.Context, tx *sql.Tx) error { return insertEffect(ctx, tx, text) })
 	}
 }
 
-// nextBatch commits one more note, and counts it in the run's progress.
+// nextBatch commits one more row, and appends an "x" to the run's saved progress.
 func nextBatch(ctx context.Context, run *job.Run) error {
 	return run.Advance(ctx, func(ctx context.Context, tx *sql.Tx) (string, error) {
-		return run.Progress + "x", note(ctx, tx, "batch")
+		return run.Progress + "x", insertEffect(ctx, tx, "batch")
 	})
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/resgen/resgen/templates/testkit/guard/guardtest"
 )
 
-// The credentials that an Issuer accepts. The secret changes when it is escaped.
+// The credentials that an Issuer accepts. The secret has characters that need URL escaping, so a client that doesn't escape it fails.
 const (
 	ClientID     = "test-client"
 	ClientSecret = "test/secret+of=the&client"
@@ -51,7 +51,8 @@ func (i *Issuer) Settings() clientauth.OAuth2 {
 	return clientauth.OAuth2{OAuth2Client: client, Fallback: client, TokenTimeout: guardtest.Never / 2}
 }
 
-// Play has the next requests answered by the handlers in turn, and the last one repeats. With none, each gets a token.
+// Play makes the handlers answer the next requests in turn, and the last handler repeats. With no handlers, every request gets a
+// token.
 func (i *Issuer) Play(script ...http.HandlerFunc) {
 	i.mu.Lock()
 	defer i.mu.Unlock()

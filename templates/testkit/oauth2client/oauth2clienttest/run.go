@@ -188,7 +188,7 @@ func repeatedRefusalIsReturned(t *fixture) {
 	t.wantCounts(2, callers+1) // only the first call was sent twice
 }
 
-// secretsStayOut reads a logger that masks nothing.
+// secretsStayOut uses a logger that redacts nothing, so the client itself must keep secrets out of its errors and logs.
 func secretsStayOut(t *fixture) {
 	const token = "a-token-in-a-broken-answer"
 	var sent atomic.Value

@@ -55,7 +55,7 @@ func Run(t *testing.T, subject Subject) {
 		t.Run(each.name, func(t *testing.T) {
 			settings, log := testSettings, consumertest.NewLog(t)
 			settings.Queue = "test-" + rand.Text()
-			c := &fixture{store: sqlstoretest.Temp(t, log.Logger), faulty: faulty{Broker: b}, Fixture: &consumertest.Fixture{
+			c := &fixture{store: sqlstoretest.Temp(t, log.Logger), faulty: faultyBroker{Broker: b}, Fixture: &consumertest.Fixture{
 				T: t, Spec: consumer.Spec{Service: "test", Name: "reader", Key: "message-id"},
 				Settings: consumertest.Settings(settings.Queue), Broker: b, Log: log,
 			}}
@@ -69,17 +69,17 @@ type fixture struct {
 	*consumertest.Fixture
 	store  *sqlstore.Store
 	outbox *outbox.Outbox
-	faulty faulty
+	faulty faultyBroker
 }
 
-// faulty passes each publish through fault, if there is one, which may or may not send it.
-type faulty struct {
+// faultyBroker passes each publish to its fault function, if that is set. The function decides whether to send the message.
+type faultyBroker struct {
 	broker.Broker
 	fault    func(attempt int, send func() error) error
 	attempts atomic.Int64
 }
 
-func (f *faulty) Publish(ctx context.Context, to broker.Destination, m broker.Message) error {
+func (f *faultyBroker) Publish(ctx context.Context, to broker.Destination, m broker.Message) error {
 	attempt, send := int(f.attempts.Add(1)), func() error { return f.Broker.Publish(ctx, to, m) }
 	if f.fault == nil {
 		return send()
@@ -97,7 +97,8 @@ func dropFirst(attempts int) func(attempt int, send func() error) error {
 	}
 }
 
-// enqueue writes a message in a transaction that ends with outcome, and returns its id.
+// enqueue writes a message in a transaction, and returns the message's id. The transaction commits if outcome is nil, and otherwise
+// rolls back.
 func (c *fixture) enqueue(outcome error) (id string) {
 	c.T.Helper()
 	id = rand.Text()
@@ -110,7 +111,7 @@ func (c *fixture) enqueue(outcome error) (id string) {
 	return id
 }
 
-// relay runs the relay. signal does what SIGTERM does, and stop also waits for the end.
+// relay starts the worker that sends the outbox's messages. signal simulates SIGTERM, and stop also waits for the worker to end.
 func (c *fixture) relay() (signal, stop func()) {
 	intake, signal := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
@@ -153,7 +154,7 @@ func onlyCommitted(c *fixture) {
 	c.wantAttempts(1)
 }
 
-// lostReply sends only the repeat, so that the consumer shows which id that had.
+// lostReply drops the first attempt, so the id that the consumer receives is that of the second attempt.
 func lostReply(c *fixture) {
 	c.faulty.fault = dropFirst(1)
 	id := c.enqueue(nil)

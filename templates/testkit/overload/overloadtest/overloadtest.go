@@ -1,5 +1,5 @@
-// Package overloadtest checks a project's adaptive concurrency limits. It uses its own numbers, so it passes whatever
-// the project's are.
+// Package overloadtest checks a project's adaptive concurrency limits. It uses its own timeouts and limits, so the result doesn't
+// depend on the project's.
 package overloadtest
 
 import (
@@ -25,8 +25,9 @@ const (
 	ceiling     = 64
 )
 
-// Client checks that the service has put a limit on the guard. Then, on a fake clock, it offers a guard like it three
-// times the capacity of its dependency, from callers who leave after three service times.
+// Client checks that the service has put an adaptive limit on built, the guard (the resilience policies) of one of its clients.
+// Then, on a fake clock, it loads a similar guard with three times what its dependency can serve, from callers who give up after 3
+// x serviceTime. Successful calls must stay near the dependency's capacity.
 func Client(t *testing.T, built *guard.Guard) {
 	if built.AdaptiveLimit() == nil {
 		t.Fatalf("%s has no adaptive limit", built.Name())
@@ -48,7 +49,7 @@ func Client(t *testing.T, built *guard.Guard) {
 	})
 }
 
-// API makes a server's requests slow. Its limit must fall, requests past it must get 503, workers must hold back, and
+// API makes a server's requests slow. Its limit must fall, requests past it must get 503, background workers must slow down, and
 // the health endpoints must still answer.
 func API(t *testing.T) {
 	settings := servicetest.Settings()

@@ -10,7 +10,7 @@ import (
 	"github.com/resgen/resgen/templates/client/guard"
 )
 
-// Dependency is a simulated server with a few workers and an unbounded queue. It finishes work whose caller has left.
+// Dependency is a simulated server with a few workers and an unbounded queue. It finishes work even if the caller has given up.
 type Dependency struct {
 	serviceTime func() time.Duration
 
@@ -18,12 +18,12 @@ type Dependency struct {
 	freeAt []time.Time // for each worker
 }
 
-// NewDependency returns one whose capacity is workers calls in each service time.
+// NewDependency returns a Dependency with that many workers, each of which takes serviceTime for a call.
 func NewDependency(workers int, serviceTime func() time.Duration) *Dependency {
 	return &Dependency{serviceTime: serviceTime, freeAt: make([]time.Time, workers)}
 }
 
-// Call is one attempt.
+// Call makes one call, which queues for the next free worker.
 func (d *Dependency) Call(ctx context.Context) error {
 	d.mu.Lock()
 	next := slices.Index(d.freeAt, slices.MinFunc(d.freeAt, time.Time.Compare))
@@ -42,7 +42,7 @@ func (d *Dependency) Call(ctx context.Context) error {
 type Load struct {
 	PerSecond float64
 	For       time.Duration
-	// Patience is how long each caller waits. Zero is for ever.
+	// Patience is how long each caller waits before it cancels its call. Zero means no limit.
 	Patience time.Duration
 }
 

@@ -1,4 +1,5 @@
-// Package pgxdbtest checks that a store's pgx methods keep the store's guarantees under faults.
+// Package pgxdbtest checks that the pgx methods of a store (a database client) keep its deadlines, retry rules and transactions
+// under faults.
 package pgxdbtest
 
 import (
@@ -15,10 +16,11 @@ import (
 	"github.com/resgen/resgen/templates/testkit/testenv/testpostgres"
 )
 
-// Run is Conform on the PostgreSQL of the project's other tests. It skips if there is none.
+// Run runs Conform on the PostgreSQL server that the project's other tests use. It skips if there is none.
 func Run(t *testing.T, open sqlstoretest.Constructor) { Conform(t, testpostgres.Database, open) }
 
-// Conform leaves out the project's migrations, and makes a table of its own in each database that create returns.
+// Conform runs the conformance suite. It skips the project's migrations, and makes a table of its own in each database that create
+// returns.
 func Conform(t *testing.T, create func(testing.TB) string, open sqlstoretest.Constructor) {
 	on := sqlstoretest.Database{Driver: pgxdb.Driver(), Create: create}
 	on.Driver.SkipProjectMigrations = true

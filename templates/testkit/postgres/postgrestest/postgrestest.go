@@ -1,4 +1,4 @@
-// Package postgrestest tests a PostgreSQL store under faults, on a real server and through its real driver.
+// Package postgrestest tests a PostgreSQL client under faults, on a real server and through its real driver.
 package postgrestest
 
 import (
@@ -9,7 +9,7 @@ import (
 	"github.com/resgen/resgen/templates/testkit/testenv/testpostgres"
 )
 
-// Run is sqlstoretest.Conform on the PostgreSQL of the project's other tests. Its cases skip if there is none.
+// Run runs sqlstoretest.Conform on the PostgreSQL server that the project's other tests use. Its cases skip if there is none.
 func Run(t *testing.T, open sqlstoretest.Constructor) {
 	t.Run("on PostgreSQL", func(t *testing.T) {
 		sqlstoretest.Conform(t, sqlstoretest.Database{Driver: postgres.Driver(), Create: testpostgres.Database}, open)

@@ -67,8 +67,8 @@ type fixture struct {
 	settings publisher.Settings
 }
 
-// faulty passes each publish through fault, which may or may not send it.
-type faulty struct {
+// faultyBroker passes each publish to its fault function, which decides whether to send the message.
+type faultyBroker struct {
 	broker.Broker
 	fault func(ctx context.Context, attempt int, send func() error) error
 
@@ -76,7 +76,7 @@ type faulty struct {
 	ids []string
 }
 
-func (f *faulty) Publish(ctx context.Context, to broker.Destination, m broker.Message) error {
+func (f *faultyBroker) Publish(ctx context.Context, to broker.Destination, m broker.Message) error {
 	f.mu.Lock()
 	f.ids = append(f.ids, m.ID)
 	attempt := len(f.ids)
@@ -84,8 +84,8 @@ func (f *faulty) Publish(ctx context.Context, to broker.Destination, m broker.Me
 	return f.fault(ctx, attempt, func() error { return f.Broker.Publish(ctx, to, m) })
 }
 
-func (c *fixture) publisher(fault func(ctx context.Context, attempt int, send func() error) error) (*publisher.Publisher, *faulty) {
-	b := &faulty{Broker: c.Broker, fault: fault}
+func (c *fixture) publisher(fault func(ctx context.Context, attempt int, send func() error) error) (*publisher.Publisher, *faultyBroker) {
+	b := &faultyBroker{Broker: c.Broker, fault: fault}
 	return publisher.New(c.spec, c.settings, b, c.Log.Logger), b
 }
 
@@ -97,7 +97,7 @@ func loseFirstReply(_ context.Context, attempt int, send func() error) error {
 }
 
 // wantArrival checks that two attempts were made under one id, and that a consumer gets the message.
-func (c *fixture) wantArrival(b *faulty) {
+func (c *fixture) wantArrival(b *faultyBroker) {
 	c.T.Helper()
 	if len(b.ids) != 2 || b.ids[0] == "" || b.ids[0] != b.ids[1] {
 		c.T.Fatalf("the attempts had the ids %q, want the same one twice", b.ids)

@@ -33,7 +33,8 @@ func (open Constructor) onMiniredis(t *testing.T, limits guard.Settings) guardte
 
 const key = "thing-under-test"
 
-// Subject is a client of the server at a host and port. Its read is STRLEN and its write INCR.
+// Subject builds the client under test for the server at a host and port, behind a proxy that injects the script's faults. Its read
+// is STRLEN and its write INCR.
 func (open Constructor) Subject(t *testing.T, limits guard.Settings, server string, script *guardtest.Script) guardtest.Subject {
 	link := guardtest.NewLink(t, server, &guardtest.Wire{Script: script, Marker: key, Replies: map[guardtest.Fault]string{
 		guardtest.Throttle: "-LOADING the dataset is being loaded\r\n",

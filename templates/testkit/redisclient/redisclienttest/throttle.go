@@ -8,7 +8,7 @@ import (
 	"github.com/resgen/resgen/templates/testkit/guard/guardtest"
 )
 
-// RunThrottled tests the throttling of the client that open builds.
+// RunThrottled tests the client-side throttling of the client that open builds.
 func RunThrottled(t *testing.T, open Constructor) {
 	guardtest.RunThrottled(t, open.onMiniredis)
 }

@@ -21,8 +21,8 @@ var errFault = errors.New("an injected failure")
 var cases = map[string]func(*testing.T, *harness){
 	"two replicas complete each saga once, in order": func(t *testing.T, h *harness) {
 		ids := strings.Fields("a b c d e f g h i j")
-		h.start(none)
-		h.start(none)
+		h.start(noFault)
+		h.start(noFault)
 		for _, id := range ids {
 			h.begin(id)
 		}
@@ -34,7 +34,7 @@ var cases = map[string]func(*testing.T, *harness){
 		}
 	},
 	"one that starts in a transaction exists only if that commits": func(t *testing.T, h *harness) {
-		h.start(none)
+		h.start(noFault)
 		for id, outcome := range map[string]error{"kept": nil, "dropped": errFault} {
 			err := h.Tx(t.Context(), func(ctx context.Context, tx *sql.Tx) error {
 				_, err := h.saga.StartTx(ctx, tx, id, data{})
@@ -229,17 +229,17 @@ var cases = map[string]func(*testing.T, *harness){
 		<-reached
 		frozen.Signal()
 		replica.Link.Cut()
-		h.start(none)
+		h.start(noFault)
 		h.wantCompleted("a")
 		replica.Link.Heal()
 		time.Sleep(h.Settings().BreakerOpen)
 		close(resume)
-		_ = frozen.Wait() // by when it has tried to record its step
+		_ = frozen.Wait() // once this returns, the frozen replica has tried to record its step
 		h.wantCompleted("a")
 	},
 	"a step whose commit loses its reply is not repeated": func(_ *testing.T, h *harness) {
 		replica := h.Replica()
-		h.startOn(replica, none)
+		h.startOn(replica, noFault)
 		replica.Link.LoseReplyOnce("commit")
 		h.begin("a")
 		h.wantCompleted("a")
@@ -260,7 +260,7 @@ var cases = map[string]func(*testing.T, *harness){
 		}
 		h.WantRows("effects", 1)
 		h.WantRows("resgen_sagas WHERE holder IS NULL AND tries = 0", 1)
-		h.start(none)
+		h.start(noFault)
 		h.wantCompleted("a")
 	},
 	"a step that outlasts the shutdown grace is reported, and costs no attempt": func(t *testing.T, h *harness) {
@@ -281,7 +281,7 @@ var cases = map[string]func(*testing.T, *harness){
 	"a step that keeps killing its process starts the compensation": func(_ *testing.T, h *harness) {
 		h.begin("a")
 		h.Must("UPDATE resgen_sagas SET holder = 'dead', tries = $1", 2*h.settings.MaxAttempts)
-		h.start(none)
+		h.start(noFault)
 		h.wantEnd("a", saga.Compensated, nil, h.spec.Steps[:1])
 	},
 	"a saga keeps the steps that it started with, and parks at one that no replica has": func(t *testing.T, h *harness) {
@@ -291,13 +291,13 @@ var cases = map[string]func(*testing.T, *harness){
 		if _, err := saga.New(h.Store, older, h.settings, h.Log).Start(t.Context(), "old", data{}); err != nil {
 			t.Fatal(err)
 		}
-		without := h.start(none)
+		without := h.start(noFault)
 		if status := h.awaitParked("old"); !strings.Contains(status.LastError, "retired-steps") {
 			t.Error(status)
 		}
 		without.Signal()
 		with := h.Replica()
-		with.StartProcess(h.worker(with, older.Steps, none).Run)
+		with.StartProcess(h.worker(with, older.Steps, noFault).Run)
 		if err := h.saga.Resume(t.Context(), "old"); err != nil {
 			t.Fatal(err)
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/resgen/resgen/templates/worker/sweep"
 )
 
-// settings holds all of the kit's settings. They are for tests only, and the service never sees them.
+// settings returns the saga settings that this package uses. They are for tests only, and the service never sees them.
 func settings() saga.Settings {
 	return saga.Settings{
 		Concurrency: 3, StepTimeout: time.Minute, PollInterval: 200 * time.Millisecond,
@@ -25,7 +25,7 @@ func settings() saga.Settings {
 	}
 }
 
-// Run tests the saga's list of steps on SQLite, with code of its own for each.
+// Run tests the saga's list of steps on SQLite, with test functions in place of the project's steps.
 func Run(t *testing.T, spec saga.Spec) { RunOn(t, sqlstoretest.SQLiteOnTestClock(), spec) }
 
 // RunOn tests the saga on any database.
@@ -49,15 +49,15 @@ type harness struct {
 	last     string // the name of the last step
 }
 
-// data counts a saga's actions, which puts its effects in order and shows that it is carried along.
+// data counts a saga's actions. The count orders the rows of the table effects, and shows that the data passes from step to step.
 type data struct{ Actions int }
 
-// fault runs at the start of each action, "do NAME" or "undo NAME". If it returns nil, the action commits an effect.
+// fault runs at the start of each action, "do NAME" or "undo NAME". If it returns nil, the action commits a row to the table effects.
 type fault func(ctx context.Context, action string, step *saga.Step) error
 
-func none(context.Context, string, *saga.Step) error { return nil }
+func noFault(context.Context, string, *saga.Step) error { return nil }
 
-// failing fails one action every time.
+// failing returns a fault that fails the wanted action every time.
 func failing(wanted string, err error) fault {
 	return func(_ context.Context, action string, _ *saga.Step) error {
 		if action == wanted {
@@ -67,7 +67,7 @@ func failing(wanted string, err error) fault {
 	}
 }
 
-func (f fault) around(action string) saga.Func[data] {
+func (f fault) stepFunc(action string) saga.Func[data] {
 	return func(ctx context.Context, step *saga.Step, d *data) error {
 		d.Actions++
 		step.OnCommit(func(ctx context.Context, tx *sql.Tx) error {
@@ -81,7 +81,7 @@ func (f fault) around(action string) saga.Func[data] {
 // start runs the saga's worker in a new replica.
 func (h *harness) start(f fault) sqlstoretest.Process { return h.startOn(h.Replica(), f) }
 
-// startOn is start for a case that needs the replica's store or link.
+// startOn runs the saga's worker in the given replica, for a case that queries through that replica or cuts its connection.
 func (h *harness) startOn(replica *sqlstoretest.Fixture, f fault) sqlstoretest.Process {
 	return replica.StartProcess(h.worker(replica, h.spec.Steps, f).Run)
 }
@@ -89,7 +89,7 @@ func (h *harness) startOn(replica *sqlstoretest.Fixture, f fault) sqlstoretest.P
 func (h *harness) worker(replica *sqlstoretest.Fixture, steps []string, f fault) *saga.Worker {
 	var definitions []saga.Definition
 	for _, name := range steps {
-		definitions = append(definitions, saga.Define(name, f.around("do "+name), f.around("undo "+name)))
+		definitions = append(definitions, saga.Define(name, f.stepFunc("do "+name), f.stepFunc("undo "+name)))
 	}
 	worker := saga.New(replica.Store, h.spec, h.settings, replica.Log).Worker(definitions...)
 	replica.AwaitHealthy()

@@ -1,5 +1,5 @@
 // Package sdkclienttest runs the conformance suite on an SDK client, against a server on loopback.
-// A small fake replaces the vendor's library, so your classifier needs its own test.
+// A small fake replaces the vendor's library, so the classify function that you write for that library's errors needs its own test.
 package sdkclienttest
 
 import (
@@ -57,7 +57,7 @@ func subjectOf(open Constructor) guardtest.Start {
 	}
 }
 
-// fetch classifies its own errors, so the project's classifier never sees them.
+// fetch classifies its own errors, so the project's classify function never sees them.
 func fetch(ctx context.Context, url string) (bool, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, nil)
 	if err != nil {

@@ -1,4 +1,5 @@
-// Package sqldbtest checks that a store's database/sql methods keep the store's guarantees under faults.
+// Package sqldbtest checks that the database/sql methods of a store (a database client) keep its deadlines, retry rules, breaker
+// and transactions under faults.
 package sqldbtest
 
 import (
@@ -13,10 +14,10 @@ import (
 	"github.com/resgen/resgen/templates/testkit/sqlstore/sqlstoretest"
 )
 
-// Run is Conform on SQLite, so it needs only Go.
+// Run runs Conform on SQLite, so it needs only Go.
 func Run(t *testing.T, open sqlstoretest.Constructor) { Conform(t, sqlstoretest.SQLite(), open) }
 
-// Conform leaves out the project's migrations, and makes a table of its own.
+// Conform runs the conformance suite. It skips the project's migrations, and makes a table of its own.
 func Conform(t *testing.T, on sqlstoretest.Database, open sqlstoretest.Constructor) {
 	on.Driver.SkipProjectMigrations = true
 	cases := map[string]func(*testing.T, fixture){

@@ -16,7 +16,8 @@ var registerClock = sync.OnceFunc(func() {
 	})
 })
 
-// SQLiteOnTestClock is SQLite with synctest's clock in place of its own, so that leases end as the test waits.
+// SQLiteOnTestClock returns a SQLite Database whose SQL reads the time from synctest's fake clock, so that leases stored in it
+// expire when the test sleeps.
 func SQLiteOnTestClock() Database {
 	registerClock()
 	db := SQLite()

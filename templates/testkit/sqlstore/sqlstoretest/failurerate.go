@@ -11,7 +11,7 @@ import (
 	"github.com/resgen/resgen/templates/testkit/guard/guardtest"
 )
 
-// RunFailureRate tests the breaker on failure rate of the store that open builds.
+// RunFailureRate tests the failure-rate circuit breaker of the database client that open builds.
 func RunFailureRate(t *testing.T, open Constructor) {
 	runWith(t, open, guardtest.ByFailureRate, Cases{"four failures in five open the breaker": func(_ *testing.T, f *Fixture) {
 		for i := range f.Settings().BreakerMinCalls {
@@ -25,7 +25,7 @@ func RunFailureRate(t *testing.T, open Constructor) {
 	}})
 }
 
-// runWith runs cases on a store whose settings are changed.
+// runWith runs the cases on SQLite, after applying change to the database client's settings.
 func runWith(t *testing.T, open Constructor, change func(guard.Settings) guard.Settings, cases Cases) {
 	db := SQLite()
 	db.Driver.SkipProjectMigrations = true
@@ -35,7 +35,7 @@ func runWith(t *testing.T, open Constructor, change func(guard.Settings) guard.S
 	}, cases)
 }
 
-// transact runs an empty transaction, on a cut link if it is to fail.
+// transact runs an empty transaction. If fail is true, it cuts the connection to the database first.
 func (f *Fixture) transact(fail bool) error {
 	if f.Link.Heal(); fail {
 		f.Link.Cut()

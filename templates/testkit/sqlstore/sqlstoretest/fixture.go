@@ -1,5 +1,5 @@
-// Package sqlstoretest tests a store with timeouts, dropped connections, an open breaker and rollbacks.
-// Its Link and Fixture serve tests of your own code too.
+// Package sqlstoretest tests a store (a database client) with timeouts, dropped connections, an open breaker and rollbacks. You can
+// use its Link and Fixture in tests of your own code too.
 package sqlstoretest
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/resgen/resgen/templates/client/sqlstore"
 )
 
-// Settings returns the kit's timeouts and limits. They are for tests only, and the service never sees them.
+// Settings returns this package's timeouts and limits. They are for tests only, and the service never sees them.
 func Settings(url string) sqlstore.Settings {
 	return sqlstore.Settings{URL: url, Settings: guard.Settings{
 		AttemptTimeout: 3 * time.Second, TotalTimeout: 10 * time.Second,
@@ -68,7 +68,7 @@ type Database struct {
 	InProcess bool
 }
 
-// SQLite is a file in the test's temporary folder.
+// SQLite returns a Database that is a file in the test's temporary folder.
 func SQLite() Database {
 	return Database{
 		Driver:    sqlite.Driver(),
@@ -98,12 +98,12 @@ func (db Database) Run(t *testing.T, open Constructor, cases Cases) {
 		if db.InProcess {
 			t.Run(name, func(t *testing.T) { synctest.Test(t, run) })
 		} else {
-			running.Go(func() { t.Run(name, run) }) // they mostly wait, so all at once
+			running.Go(func() { t.Run(name, run) }) // the cases mostly wait, so run them all in parallel
 		}
 	}
 }
 
-// Fixture is a store that has not been started, behind a link.
+// Fixture is a store that has not been started. Its connections go through Link, which injects failures.
 type Fixture struct {
 	*sqlstore.Store
 	Link *Link
@@ -144,7 +144,7 @@ func (f *Fixture) WantError(err, want error) {
 	}
 }
 
-// WantRows checks how many rows there are in a table, which a WHERE clause may follow.
+// WantRows checks how many rows there are in a table. The table argument may end with a WHERE clause.
 func (f *Fixture) WantRows(table string, want int) {
 	f.t.Helper()
 	var got int

@@ -14,9 +14,10 @@ import (
 // ErrDropped is the error of a connection that a Link broke.
 var ErrDropped = errors.New("the test dropped the connection")
 
-// Link sits between a store and a real database, and injects failures. The zero Link is healthy.
+// Link sits between a database client (a store) and a real database, and injects failures. The zero Link is healthy.
 //
-// What passes through it is a step: a statement's text, or one of connect, ping, begin, commit and rollback.
+// Each operation that passes through it is called a step. A step is named by its SQL text, or is one of connect, ping, begin,
+// commit and rollback.
 type Link struct {
 	mu    sync.Mutex
 	every fault
@@ -43,7 +44,7 @@ func afterSending(then fault) fault {
 	}
 }
 
-// Cut fails every step until Heal.
+// Cut fails every step until Heal is called.
 func (l *Link) Cut() { l.set(drop) }
 
 // Hang holds every step until its context ends.
@@ -128,8 +129,9 @@ func (l *Link) Driver(direct sqlstore.Driver) sqlstore.Driver {
 	return linked
 }
 
-// through passes a step that has a result, and discards the result if the step is then failed.
-func through[T any](ctx context.Context, l *Link, step string, send func() (T, error), discard func(T) error) (T, error) {
+// passWithResult is Link.pass for a step that returns a result. If a fault fails the step after it was sent, the result is given to
+// discard.
+func passWithResult[T any](ctx context.Context, l *Link, step string, send func() (T, error), discard func(T) error) (T, error) {
 	var result, none T
 	sent := false
 	err := l.pass(ctx, step, func() (err error) {
@@ -152,7 +154,7 @@ type linkConnector struct {
 }
 
 func (c linkConnector) Connect(ctx context.Context) (driver.Conn, error) {
-	conn, err := through(ctx, c.link, "connect", func() (driver.Conn, error) { return c.Connector.Connect(ctx) }, driver.Conn.Close)
+	conn, err := passWithResult(ctx, c.link, "connect", func() (driver.Conn, error) { return c.Connector.Connect(ctx) }, driver.Conn.Close)
 	if err != nil {
 		return nil, err
 	}
@@ -181,11 +183,11 @@ func (c linkConn) Ping(ctx context.Context) error {
 }
 
 func (c linkConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	return through(ctx, c.link, query, func() (driver.Result, error) { return c.Conn.ExecContext(ctx, query, args) }, nil)
+	return passWithResult(ctx, c.link, query, func() (driver.Result, error) { return c.Conn.ExecContext(ctx, query, args) }, nil)
 }
 
 func (c linkConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	return through(ctx, c.link, query, func() (driver.Rows, error) { return c.Conn.QueryContext(ctx, query, args) }, driver.Rows.Close)
+	return passWithResult(ctx, c.link, query, func() (driver.Rows, error) { return c.Conn.QueryContext(ctx, query, args) }, driver.Rows.Close)
 }
 
 func (c linkConn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
@@ -193,7 +195,7 @@ func (c linkConn) BeginTx(ctx context.Context, options driver.TxOptions) (driver
 }
 
 func (l *Link) begin(ctx context.Context, send func() (driver.Tx, error)) (driver.Tx, error) {
-	tx, err := through(ctx, l, "begin", send, driver.Tx.Rollback)
+	tx, err := passWithResult(ctx, l, "begin", send, driver.Tx.Rollback)
 	if err != nil {
 		return nil, err
 	}

@@ -7,15 +7,17 @@ import (
 	"sync"
 )
 
-// Process is a worker that runs on a fixture, as it would in one replica.
+// Process is a running background worker, such as a job's, that represents one replica.
 type Process struct {
-	// Signal does what SIGTERM does, and EndGrace what the end of shutdown-grace does.
+	// Signal simulates SIGTERM: the worker takes no new work. EndGrace simulates the end of the shutdown grace period: work in
+	// progress is cancelled.
 	Signal, EndGrace func()
 	// Wait waits for the worker to end, and returns its error.
 	Wait func() error
 }
 
-// StartProcess runs a worker until it is stopped or the test ends.
+// StartProcess runs a worker until it is stopped or the test ends. Signal cancels the worker's intake context, and EndGrace cancels
+// its work context too.
 func (f *Fixture) StartProcess(run func(intake, work context.Context) error) Process {
 	work, endGrace := context.WithCancel(context.Background())
 	intake, signal := context.WithCancel(work)

@@ -12,7 +12,7 @@ import (
 	"github.com/resgen/resgen/templates/client/sqlstore"
 )
 
-// Run is Conform on SQLite, so it needs only Go.
+// Run runs Conform on SQLite, so it needs only Go.
 func Run(t *testing.T, open Constructor) { Conform(t, SQLite(), open) }
 
 // Migrates checks that a SQLite store's migrations apply to an empty database.
@@ -25,7 +25,8 @@ func Migrates(t *testing.T, open Constructor) {
 	}})
 }
 
-// Conform checks what every store promises. It leaves out the project's migrations, and makes a table of its own.
+// Conform runs the conformance suite that every store (database client) must pass. It skips the project's migrations, and makes a
+// table of its own.
 func Conform(t *testing.T, db Database, open Constructor) {
 	db.Driver.SkipProjectMigrations = true
 	cases := Cases{
@@ -155,7 +156,7 @@ func hangOpensBreaker(t *testing.T, f *Fixture) {
 	if took := time.Since(began); took > f.Settings().TotalTimeout {
 		t.Errorf("the call took %s", took)
 	}
-	// With no deadline at all, a held transaction still gives up on a database that doesn't begin.
+	// With no deadline at all, Hold still times out if the database doesn't answer BEGIN.
 	if _, outage := guard.Outage(f.Hold(t.Context(), succeed)); !outage {
 		t.Error("the third hang did not open the breaker")
 	}
@@ -165,7 +166,7 @@ func hangOpensBreaker(t *testing.T, f *Fixture) {
 func breakerRecovers(t *testing.T, f *Fixture) {
 	f.Link.Cut()
 	for range f.Settings().BreakerFailures {
-		f.WantError(f.Check(t.Context()), ErrDropped) // checks don't trip it
+		f.WantError(f.Check(t.Context()), ErrDropped) // failed health checks don't open the breaker
 	}
 	for range f.Settings().BreakerFailures {
 		f.WantError(f.Hold(t.Context(), succeed), ErrDropped)
@@ -183,7 +184,7 @@ func breakerRecovers(t *testing.T, f *Fixture) {
 
 func rollsBack(t *testing.T, f *Fixture) {
 	f.WantError(f.Tx(t.Context(), insertThen(1, func(context.Context, *sql.Tx) error { return errWork })), errWork)
-	for range f.Settings().MaxConcurrent + 1 { // enough to use up the pool, if a panic kept its place
+	for range f.Settings().MaxConcurrent + 1 { // enough to use up the pool, if a panic leaked its connection
 		func() {
 			defer func() {
 				err, _ := recover().(error)

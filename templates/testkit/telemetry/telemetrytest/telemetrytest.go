@@ -19,14 +19,14 @@ import (
 
 // These values are for tests only.
 const (
-	never        = time.Hour // so that only a shutdown exports, and only the kill deadline ends an export
+	never        = time.Hour // so that only a shutdown exports, and only the shutdown's final deadline ends an export
 	killDeadline = 6 * time.Second
 )
 
 // Run checks that a span and a measurement are exported, and that a collector which hangs blocks nothing.
 func Run(t *testing.T, exporters ...telemetry.Exporter) {
-	t.Run("work is reported", func(t *testing.T) { reported(t, exporters) })
-	t.Run("a hung collector blocks nothing", func(t *testing.T) { hung(t, exporters) })
+	t.Run("work is reported", func(t *testing.T) { workIsExported(t, exporters) })
+	t.Run("a hung collector blocks nothing", func(t *testing.T) { hungCollectorBlocksNothing(t, exporters) })
 }
 
 func start(t *testing.T, settings service.Settings, collector http.HandlerFunc, exporters []telemetry.Exporter) (*servicetest.Process, *telemetry.Telemetry) {
@@ -41,7 +41,7 @@ func start(t *testing.T, settings service.Settings, collector http.HandlerFunc, 
 	return servicetest.Start(t, svc).AwaitReady(), observed
 }
 
-func work(p *servicetest.Process, observed *telemetry.Telemetry) trace.TraceID {
+func recordSampleWork(p *servicetest.Process, observed *telemetry.Telemetry) trace.TraceID {
 	ctx, span := observed.Begin(context.Background(), "sample span", trace.SpanKindInternal)
 	defer span.End()
 	counter, _ := observed.Meter.Int64Counter("sample.work") // the name is valid
@@ -50,13 +50,13 @@ func work(p *servicetest.Process, observed *telemetry.Telemetry) trace.TraceID {
 	return span.SpanContext().TraceID()
 }
 
-func reported(t *testing.T, exporters []telemetry.Exporter) {
+func workIsExported(t *testing.T, exporters []telemetry.Exporter) {
 	var received servicetest.Output
 	p, observed := start(t, servicetest.Settings(), func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // half a body fails the test below
 		_, _ = received.Write(body)
 	}, exporters)
-	id := work(p, observed)
+	id := recordSampleWork(p, observed)
 	if !strings.Contains(p.Output(), `"trace_id":"`+id.String()) {
 		t.Error("the log lacks the trace id")
 	}
@@ -77,7 +77,7 @@ func reported(t *testing.T, exporters []telemetry.Exporter) {
 	}
 }
 
-func hung(t *testing.T, exporters []telemetry.Exporter) {
+func hungCollectorBlocksNothing(t *testing.T, exporters []telemetry.Exporter) {
 	settings := servicetest.Settings()
 	settings.ShutdownGrace, settings.KillDeadline = killDeadline/6, killDeadline
 	p, observed := start(t, settings, func(http.ResponseWriter, *http.Request) { <-t.Context().Done() }, exporters)
@@ -85,7 +85,7 @@ func hung(t *testing.T, exporters []telemetry.Exporter) {
 		_, span := observed.Tracer.Start(context.Background(), "sample span")
 		span.End()
 	}
-	work(p, observed)
+	recordSampleWork(p, observed)
 	p.Terminate()
 	p.WantExit(service.ExitOK)
 }

@@ -19,11 +19,11 @@ type Consumer struct {
 	spec       consumer.Spec
 	deliveries chan broker.Delivery
 	results    observer
-	failures   map[string]int // by key
+	failures   map[string]int // failed deliveries so far, by message key
 	last       consumer.Result
 }
 
-// ConsumerOf must be called before the service runs. It returns nil if ROLE leaves the consumer out.
+// ConsumerOf returns the Consumer for spec, or nil if the ROLE variable excludes it. Call it before the service runs.
 func (b *Broker) ConsumerOf(svc *service.Service, spec consumer.Spec) *Consumer {
 	worker, isInRole := svc.RemoveWorker(spec.Name).(*consumer.Consumer)
 	if !isInRole {
@@ -36,7 +36,7 @@ func (b *Broker) ConsumerOf(svc *service.Service, spec consumer.Spec) *Consumer 
 	return c
 }
 
-// Deliver is DeliverMessage for a message with this id and body. If the key is in a header, the id goes there too.
+// Deliver is DeliverMessage for a message with this id and body. If the deduplication key is a header, it is set to id too.
 func (c *Consumer) Deliver(id, body string) consumer.Result {
 	c.env.Helper()
 	return c.DeliverMessage(broker.Message{ID: id, Headers: c.spec.Sample(id).Headers, Body: []byte(body)})
@@ -62,7 +62,7 @@ func (c *Consumer) DeliverMessage(m broker.Message) consumer.Result {
 	if c.last.Err == nil && c.last.Settlement != consumer.Acknowledged {
 		c.last.Err = errors.New(string(c.last.Settlement) + " before the handler ran: " + c.last.Reason)
 	}
-	if errors.Is(c.last.Err, guard.ErrNoKey) { // no retry can correct it, so it fails whatever the test goes on to check
+	if errors.Is(c.last.Err, guard.ErrNoKey) { // a call had no idempotency key, which no retry can fix, so always fail the test
 		c.env.Fatal("the handler would fail in production:", c.last.Err)
 	}
 	return c.last

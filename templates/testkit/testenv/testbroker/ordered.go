@@ -9,7 +9,8 @@ import (
 	"github.com/resgen/resgen/templates/worker/broker"
 )
 
-// SubscribeInOrder fails a test that delivers messages in an order that no ordered queue would.
+// SubscribeInOrder returns a subscription that fails the test if it delivers a message while an earlier one with the same ordering
+// key is waiting for redelivery. A real ordered queue never does that.
 func (c connection) SubscribeInOrder(ctx context.Context, q broker.Queue) (broker.Subscription, error) {
 	s, err := c.Subscribe(ctx, q)
 	return &orderedSubscription{Subscription: s, connection: c, consumer: q.Consumer, returned: map[string]broker.Message{}}, err

@@ -17,12 +17,12 @@ import (
 type Broker struct {
 	env       *testenv.Env
 	settings  broker.Settings
-	queues    map[string]chan broker.Delivery // by consumer's name; complete before the service runs
+	queues    map[string]chan broker.Delivery // by consumer's name; not written to once the service runs
 	mu        sync.Mutex
 	published map[string][]broker.Message // by queue
 }
 
-// Replace makes *open, the function that opens a real broker, return this one. The variable holds that broker's address.
+// Replace makes *open, the function that opens a real broker, return a fake. variable names the real broker's URL variable.
 func Replace[S interface{ Common() broker.Settings }](env *testenv.Env, variable string, open *func(string, S, *slog.Logger) (broker.Broker, error)) *Broker {
 	if env.Variables[variable] != "" {
 		env.Fatalf("%s is set, but a test delivers messages itself and uses no real broker; leave the variable blank", variable)

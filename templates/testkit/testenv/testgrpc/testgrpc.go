@@ -12,7 +12,7 @@ import (
 )
 
 // Dial returns a plaintext connection to a service that is running, for the New...Client functions that protoc generates.
-// It is closed when the test ends, and is nil if ROLE leaves the server out.
+// It is closed when the test ends, and is nil if the ROLE variable excludes the server from this process.
 func Dial(t testing.TB, svc *service.Service) *grpc.ClientConn {
 	t.Helper()
 	address := svc.Address(grpcserver.Name)

@@ -1,4 +1,4 @@
-// Package testjob runs a job when a test says so. The job's schedule is not followed.
+// Package testjob runs a scheduled job when a test says so. The job's schedule is not followed.
 package testjob
 
 import (
@@ -16,7 +16,7 @@ type Job struct {
 	worker *testlease.Worker
 }
 
-// New must be called before the service runs.
+// New stops the service from running the job by itself, so that the test controls it. Call it before the service runs.
 func New(env *testenv.Env, svc *service.Service, store *sqlstore.Store, j *job.Job) *Job {
 	return &Job{env: env, job: j, worker: testlease.New(env, svc, store, j)}
 }

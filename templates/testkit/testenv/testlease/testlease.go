@@ -27,12 +27,13 @@ type Component interface {
 	SetObserver(lease.Observer)
 }
 
-// New takes the component's worker out of a service that isn't running yet.
+// New removes the component's worker from the service, so that it runs only in Attempt. Call it before the service runs.
 func New(env *testenv.Env, svc *service.Service, store *sqlstore.Store, c Component) *Worker {
 	return &Worker{env: env, store: store, worker: svc.RemoveWorker(c.Name()), service: svc.Name(), component: c}
 }
 
-// Update changes the component's rows in a table. The condition may use the arguments from $3 on.
+// Update runs an SQL UPDATE on the component's rows in a table. changes is the SET clause, and condition is added to the WHERE
+// clause. The placeholders for args start at $3.
 func (w *Worker) Update(table, changes, condition string, args ...any) {
 	query := "UPDATE " + table + " SET " + changes + " WHERE service = $1 AND component = $2 AND " + condition
 	if _, err := w.store.Exec(w.env.Context(), query, append([]any{w.service, w.component.Name()}, args...)...); err != nil {
@@ -63,7 +64,7 @@ func (w *Worker) Attempt(table string, loseSuccess bool) error {
 	if err := w.worker.Run(intake, w.env.Context()); err != nil {
 		w.env.Fatal(err)
 	}
-	if errors.Is(result, guard.ErrNoKey) { // no retry can correct it, so it fails whatever the test goes on to check
+	if errors.Is(result, guard.ErrNoKey) { // a call had no idempotency key, which no retry can fix, so always fail the test
 		w.env.Fatal("the handler would fail in production:", result)
 	}
 	return result

@@ -1,4 +1,4 @@
-// Package testoutbox lets a test wait for an outbox's relay.
+// Package testoutbox lets a test wait for an outbox's relay, the worker that sends its messages to the broker.
 package testoutbox
 
 import (

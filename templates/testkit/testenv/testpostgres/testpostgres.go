@@ -21,14 +21,15 @@ import (
 	"github.com/resgen/resgen/templates/testkit/testenv"
 )
 
-// ServerVariable may hold the URL of a server on which tests may create databases. Without it they start one. It is read
-// from the test's own environment and then from test.env, as the variables of package localpostgres are.
+// ServerVariable names the environment variable that may hold the URL of a server on which tests may create databases. If it is
+// unset, the tests start a server. It is read from the test's own environment and then from test.env, as the variables of package
+// localpostgres are.
 const ServerVariable = "TEST_POSTGRES_URL"
 
 const remedy = "install PostgreSQL, or set " + ServerVariable
 
-// Use sets the store's address, unless the test has set it. If there is no PostgreSQL, it replaces *driver with SQLite's.
-// With a nil driver it skips the test instead.
+// Use creates a database and puts its URL in the named environment variable, unless the test has set that variable. If there is no
+// PostgreSQL, it replaces *driver with SQLite's. With a nil driver it skips the test instead.
 func Use(env *testenv.Env, component, variable string, driver *sqlstore.Driver) {
 	env.Helper()
 	if env.Variables[variable] != "" {
@@ -45,7 +46,7 @@ func Use(env *testenv.Env, component, variable string, driver *sqlstore.Driver) 
 		env.Logf("NOT on PostgreSQL: tests use SQLite, whose SQL dialect differs, as %v; %s", err, remedy)
 		env.Use(sqlitestandin.InPlaceOfPostgres(component, variable, driver))
 		driver.Remedy = "SQLite is used in place of PostgreSQL here; " + remedy
-		// Only PostgreSQL can tell a broken migration from one in its own dialect.
+		// A migration that fails on SQLite may be valid in PostgreSQL's dialect, so skip the test instead of failing it.
 		env.BeforeFailure = func(log string) {
 			if strings.Contains(log, ServerVariable) && strings.Contains(log, "SQL logic error") {
 				env.Skipf("a migration doesn't run on SQLite; %s to run this test", remedy)
@@ -82,7 +83,7 @@ func findServer(env *testenv.Env) (string, error) {
 		}
 	})
 	server, err := local.server, local.err
-	if server == nil && err == nil { // on Windows nothing would stop a shared one
+	if server == nil && err == nil { // on Windows nothing would stop a shared server at exit, so each test starts its own
 		if server, err = localpostgres.StartTemporary(local.bin); err == nil {
 			env.Cleanup(server.Stop)
 		}

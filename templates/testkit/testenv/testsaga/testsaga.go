@@ -21,7 +21,7 @@ type Saga struct {
 	worker *testlease.Worker
 }
 
-// New must be called before the service runs.
+// New stops the service from running the saga's steps by itself, so that the test controls them. Call it before the service runs.
 func New(env *testenv.Env, svc *service.Service, store *sqlstore.Store, s *saga.Saga) *Saga {
 	return &Saga{env: env, saga: s, worker: testlease.New(env, svc, store, s)}
 }
@@ -34,15 +34,15 @@ func (s *Saga) Start(id string, data any) {
 	}
 }
 
-// Step makes one attempt at the saga's next step or compensation, and runs its OnCommit work.
+// Step makes one attempt at the saga's next step or compensation, and runs the functions that the step passed to OnCommit.
 // It returns the saga's status afterwards, and the attempt's error.
 func (s *Saga) Step(id string) (saga.Status, error) {
 	s.env.Helper()
 	return s.attempt(id, false)
 }
 
-// Finish runs steps and compensations until the saga has ended. It returns an error sooner if the saga is parked, or
-// if an attempt failed and will be retried. Call it again to make that retry.
+// Finish runs steps and compensations until the saga has ended. It returns an error sooner if the saga is parked (stopped until an
+// operator acts), or if an attempt failed and will be retried. Call it again to make that retry.
 func (s *Saga) Finish(id string) (saga.Status, error) {
 	s.env.Helper()
 	return s.finish(id, false)

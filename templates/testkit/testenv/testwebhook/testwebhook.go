@@ -1,4 +1,4 @@
-// Package testwebhook lets a test play the provider of one of the service's webhooks.
+// Package testwebhook lets a test act as the external provider that sends events to one of the service's webhooks.
 package testwebhook
 
 import (
@@ -32,7 +32,7 @@ type Provider struct {
 	stopped error                      // set once the handler has returned consumer.ErrUnwritten
 }
 
-// New must be called before the service runs. It returns nil if ROLE leaves the handler out.
+// New returns the Provider for a webhook, or nil if the ROLE variable excludes its handler. Call it before the service runs.
 func New(env *testenv.Env, svc *service.Service, store *sqlstore.Store, spec webhook.Spec, s webhook.Settings, hook *webhook.Webhook) *Provider {
 	worker, isInRole := svc.RemoveWorker(spec.Name).(*consumer.Consumer)
 	if !isInRole {
@@ -74,13 +74,13 @@ func (p *Provider) DeliverMessage(event broker.Message) consumer.Result {
 	switch {
 	case errors.Is(result.Err, consumer.ErrUnwritten):
 		p.stopped = result.Err
-	case errors.Is(result.Err, guard.ErrNoKey): // no retry can correct it, so it fails whatever the test goes on to check
+	case errors.Is(result.Err, guard.ErrNoKey): // a call had no idempotency key, which no retry can fix, so always fail the test
 		p.env.Fatal("the handler would fail in production:", result.Err)
 	}
 	return result
 }
 
-// post goes through the API's real server, if the service has one.
+// post sends a signed event through the API's real server, or straight to the webhook's handler if the service has no API.
 func (p *Provider) post(event broker.Message) (id string, isNew bool) {
 	p.env.Helper()
 	r, err := webhookdev.Request(p.env.Context(), p.spec, p.secret, event, time.Now())

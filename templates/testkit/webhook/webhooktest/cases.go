@@ -1,5 +1,5 @@
 // Package webhooktest tests a webhook with forged, late and repeated requests, failing handlers, a dead replica and
-// a store that is down.
+// a database that is down.
 package webhooktest
 
 import (
@@ -22,7 +22,8 @@ import (
 	"github.com/resgen/resgen/templates/worker/deadletters"
 )
 
-// Run tests the spec's signature and ids on a temporary SQLite file, with numbers and handlers of its own.
+// Run tests a webhook with the spec's signature scheme and source of event ids. It uses a temporary SQLite file, and its own
+// handlers, timeouts and limits.
 func Run(t *testing.T, spec webhook.Spec) { RunOn(t, sqlstoretest.SQLiteOnTestClock(), spec) }
 
 // RunOn is Run on another database.

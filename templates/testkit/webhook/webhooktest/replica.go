@@ -24,7 +24,7 @@ const (
 	tolerance     = 30 * time.Minute // not the 5 minutes that the Standard Webhooks library would enforce by itself
 )
 
-// replica is one process's webhook, on a pool of its own.
+// replica is one process's webhook, with its own database connection pool.
 type replica struct {
 	*sqlstoretest.Fixture
 	t        *testing.T
@@ -60,7 +60,7 @@ func (r *replica) another() *replica { return r.on(r.Replica()) }
 
 func succeed(consumer.Message) error { return nil }
 
-// consume runs the consumer until the test ends. Each delivery writes a row of effects, which an error rolls back.
+// consume runs the consumer until the test ends. Each delivery writes a row to the table effects, which an error rolls back.
 func (r *replica) consume(handle func(consumer.Message) error) {
 	spec, settings := r.spec.Consumer(), r.settings.Consumer(r.spec)
 	mode := inbox.New(r.Store, spec, settings, func(ctx context.Context, tx *sql.Tx, m consumer.Message) error {

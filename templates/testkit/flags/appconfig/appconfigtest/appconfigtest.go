@@ -1,4 +1,4 @@
-// Package appconfigtest runs a source against a fake App Configuration store on loopback, with a fake credential.
+// Package appconfigtest tests a feature flag source against a fake Azure App Configuration server on loopback, with a fake credential.
 package appconfigtest
 
 import (
@@ -31,7 +31,7 @@ func open(_ string, settings appconfig.Settings) (flags.Backend, error) {
 	return appconfig.OpenAs(credential{}, settings)
 }
 
-// Run checks what every source guarantees.
+// Run runs flagstest's conformance suite on the App Configuration source.
 func Run(t *testing.T) {
 	flagstest.Run(t, flagstest.Fixture{
 		Faults: flagstest.ServerFaults(),

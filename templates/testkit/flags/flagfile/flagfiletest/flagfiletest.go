@@ -1,4 +1,4 @@
-// Package flagfiletest runs a source on a file that is changed, removed and damaged.
+// Package flagfiletest tests the feature flag source that reads a file, while that file is changed, removed and damaged.
 package flagfiletest
 
 import (
@@ -14,7 +14,7 @@ import (
 
 const removed, emptied, damaged = "a removed file", "an emptied file", "a damaged file"
 
-// Run checks what every source guarantees.
+// Run runs flagstest's conformance suite on the file source.
 func Run(t *testing.T) {
 	flagstest.Run(t, flagstest.Fixture{
 		Faults: []string{removed, emptied, damaged},

@@ -1,4 +1,5 @@
-// Package ofreptest runs a source against an OFREP server on loopback that hangs, drops and refuses.
+// Package ofreptest tests a feature flag source against a fake OFREP (OpenFeature Remote Evaluation Protocol) server on loopback,
+// which hangs, drops connections and returns errors.
 package ofreptest
 
 import (
@@ -13,7 +14,7 @@ import (
 
 const token = "token-for-a-test"
 
-// Run checks what every source guarantees, and that a target's values are cached.
+// Run runs flagstest's conformance suite, and checks that the flag values for each target (a user or tenant) are cached.
 func Run(t *testing.T) {
 	flagstest.Run(t, flagstest.Fixture{Start: start, Faults: flagstest.ServerFaults()})
 	t.Run("a target keeps its own value through a hang", func(t *testing.T) {

@@ -1,4 +1,4 @@
-// Package redislimittest is fleetlimittest's backend for Redis.
+// Package redislimittest lets fleetlimittest run its suite for shared rate limits on Redis.
 package redislimittest
 
 import (
