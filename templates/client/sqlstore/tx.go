@@ -77,11 +77,14 @@ func (s *Store) Hold(ctx context.Context, work TxFunc) error {
 		}
 		guarded, cancel := context.WithCancel(guarded)
 		defer cancel()
-		ping := sync.OnceValue(func() error { return s.ping(guarded) })
+		// sync.OnceValue would wait on a mutex, which stops the clock of a test under testing/synctest.
+		pinged, pingErr := make(chan struct{}), error(nil)
+		startPing := sync.OnceFunc(func() { go func() { pingErr = s.ping(guarded); close(pinged) }() })
+		ping := func() error { startPing(); <-pinged; return pingErr }
 		if deadline, ok := ctx.Deadline(); ok {
 			// Ping early enough to have the result by the deadline, but never in the first half of the time.
 			left := time.Until(deadline)
-			defer time.AfterFunc(max(left-s.settings.AttemptTimeout, left/2), func() { _ = ping() }).Stop()
+			defer time.AfterFunc(max(left-s.settings.AttemptTimeout, left/2), startPing).Stop()
 		}
 		result := s.transact(ctx, sql.TxOptions{}, unlock, work)
 		switch {
