@@ -50,7 +50,7 @@ func describeChanges(before, after *spec.Spec) (notes []string) {
 }
 
 var projectConsequences = map[string]string{
-	setting.KeyName: "the name is part of every stored and derived idempotency key, so work done under the old name won't be recognised; " +
+	setting.KeyName: "the name is part of every deduplication key and outgoing idempotency key, so work done under the old name won't be recognised; " +
 		"empty the queues and their dead letters before you deploy",
 	setting.KeyModule:   "your own files still import the old module path; change their imports",
 	setting.KeyPackages: "your own files are still in the old folder; move them over the fresh ones, and change their imports",

@@ -109,7 +109,7 @@ func outdatedProposalNotes(d draft) []string {
 	}
 	renewed := proposal.For(s, proposal.Options{Renew: s.All()})
 	if len(renewed.Conflicts) > 0 {
-		return []string{"no number follows a fact by itself, and no new proposal fits: " + renewed.Conflicts[0].String()}
+		return []string{"changing a fact changes no other setting, and no new proposal fits the facts: " + renewed.Conflicts[0].String()}
 	}
 	var paths []string
 	for _, row := range proposalEntries(renewed) {

@@ -34,7 +34,7 @@ var intervalJob = &Kind{
 }
 
 var cronJob = &Kind{
-	Name: "cron", Summary: "at times of the calendar",
+	Name: "cron", Summary: "at the times that a cron expression gives",
 	Settings: []*Setting{
 		{
 			Key: setting.KeyCron, Type: setting.Text, Group: Schedule,

@@ -99,7 +99,7 @@ func (ch *checker) addDeferred() {
 			variables = append(variables, c.Variable(key))
 		}
 		if len(variables) > 0 {
-			ch.add(deferredValue, Note, c, c.Deferred()[0], "no rule was run on %s, left to deploy time; pass --env-file to check a deployment's values",
+			ch.add(deferredValue, Note, c, c.Deferred()[0], "no validation rule was run on %s, left to deploy time; pass --env-file to check a deployment's values",
 				strings.Join(variables, ", "))
 		}
 	}

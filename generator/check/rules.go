@@ -63,7 +63,7 @@ var summaries = map[string]string{
 	bypass.StackedRetries:        "Only one layer retries a call",
 	bypass.ServerWithoutTimeouts: "An HTTP server has timeouts",
 	bypass.SleepRetryLoop:        "Retries are not written by hand",
-	bypass.NilError:              "A failure is marked with its reason, and not with nil",
+	bypass.NilError:              "Permanent, Postpone, Unavailable and Reject are given an error that isn't nil",
 	bypass.DetachedContext:       "A handler passes its context to guarded calls",
 	bypass.Unscanned:             "Go files can be parsed",
 

@@ -64,7 +64,7 @@ func (ch *checker) waiverProblem(key string, refused bool) string {
 	ids := slices.Sorted(maps.Keys(summaries))
 	switch {
 	case refused:
-		return fmt.Sprintf("%s can't be waived, since resgen or the service would still refuse; fix what it reports", id)
+		return fmt.Sprintf("%s can't be waived, since resgen would still refuse to generate, or the service to start; fix what it reports", id)
 	case !slices.ContainsFunc(ids, func(known string) bool { return isRule(id, known) }):
 		if nearest, ok := names.Nearest(id, ids); ok {
 			return fmt.Sprintf("there is no rule %q to waive; did you mean %q?", id, nearest)

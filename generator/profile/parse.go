@@ -102,7 +102,7 @@ func settingOf(k kind, settings []*catalog.Setting, key string) (*catalog.Settin
 		return s, checkShareable(k.section, s)
 	}
 	if key == k.section.KindKey {
-		return nil, errors.New("is said by the line that this one is under; remove it")
+		return nil, errors.New("is already given by the key that this line is nested under; remove it")
 	}
 	if k.section.Setting(key) != nil {
 		return nil, fmt.Errorf("doesn't apply to a %s of kind %s; remove it", k.section.Noun, k.name)

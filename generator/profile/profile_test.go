@@ -222,7 +222,7 @@ func TestMistakesAreReportedAtTheirLine(t *testing.T) {
 		http + "attempt-timeout:":             "team.yaml:4: clients.http.attempt-timeout: is empty",
 		http + "attempt-timeout: none":        "team.yaml:4: clients.http.attempt-timeout: is needed",
 		http + "slow-latency: 1s":             "team.yaml:4: clients.http.slow-latency: is a fact about one client",
-		http + "kind: http":                   "team.yaml:4: clients.http.kind: is said by the line",
+		http + "kind: http":                   "team.yaml:4: clients.http.kind: is already given by the key",
 		http + "auth: bearer":                 "team.yaml:4: clients.http.auth: is not a number",
 		http + "token: abc":                   "team.yaml:4: clients.http.token: belongs to the deployment",
 		http + "quota-rate: 1/s":              "team.yaml:4: clients.http.quota-rate: is a fact about one client",

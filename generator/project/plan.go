@@ -307,7 +307,7 @@ func (p *planner) planModule() {
 		}
 	}
 	if p.want.IsRuntime && !mod.exists && len(p.userFiles) > 0 {
-		p.refuse(Obstacle{p.userFiles[0].Path, "belongs to another module, and a go.mod here would cut it off", "choose an empty folder with --dir"})
+		p.refuse(Obstacle{p.userFiles[0].Path, "belongs to another module, and a go.mod here would take it out of that module", "choose an empty folder with --dir"})
 	}
 	runtime := gomod.Runtime{Module: p.want.Output.Runtime.Module, Imports: p.want.Output.Runtime.Imports}
 	result, err := gomod.Edit(p.want.Module, p.want.Output.Imports, runtime, mod.data, sum.data)

@@ -51,7 +51,7 @@ func (t target) unrecorded(path string) Obstacle {
 }
 
 func foreignFileObstacle(path string) Obstacle {
-	return Obstacle{path, "resgen would write here, but this file isn't its own", "move or rename the file"}
+	return Obstacle{path, "resgen would write here, but didn't generate this file", "move or rename the file"}
 }
 
 func alreadyProject(path string) Obstacle {

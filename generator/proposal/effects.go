@@ -69,11 +69,11 @@ var effects = map[string]string{
 
 	setting.KeyTolerance:    "an older request gets 401",
 	setting.KeyMaxStreams:   "more at once get 503",
-	setting.KeyWriteTimeout: "a stalled client is cut",
+	setting.KeyWriteTimeout: "drops a stalled client",
 
 	setting.KeyBreakerFailureRate:  "opens if 4 in 5 fail",
 	setting.KeyBreakerWindow:       "how far it looks back",
-	setting.KeyBreakerMinCalls:     "fewer give no rate",
+	setting.KeyBreakerMinCalls:     "fewer calls are ignored",
 	setting.KeyThrottleFailureRate: "sheds if more fail",
 
 	setting.KeyAlertWindow:        "a longer problem alerts",

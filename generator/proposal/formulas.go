@@ -25,8 +25,8 @@ var (
 	grpcBackoffMax      = choice{120 * second, "gRPC's backoff protocol"}
 	grpcJitter          = choice{0.2, "gRPC's backoff protocol"}
 	grpcMessageSize     = choice{4 << 20, "grpc-go's default"}
-	wafRetries          = choice{3, "the Well-Architected least"}
-	wafBackoffBase      = choice{second, "the Well-Architected least"}
+	wafRetries          = choice{3, "the Well-Architected minimum"}
+	wafBackoffBase      = choice{second, "the Well-Architected minimum"}
 	sqsRetention        = choice{96 * hour, "SQS's default retention"}
 	riverSweepInterval  = choice{30 * second, "River's job cleaner"}
 	riverSweepBatch     = choice{1000, "River's job cleaner"}

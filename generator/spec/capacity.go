@@ -86,7 +86,7 @@ func (s *Spec) quotas(sheet *budget.Sheet, replicas Replicas) {
 		if rate.Known && client.Text(setting.KeyRateLimit) == "" && client.RateLimitStore() == nil {
 			sheet.Report(budget.Finding{
 				Rule: QuotaUnenforced, Warning: true, Settings: budget.Refs(rate),
-				Problem: fmt.Sprintf("nothing holds calls to %s", rate),
+				Problem: fmt.Sprintf("no rate limit keeps calls within %s", rate),
 				Remedy:  fmt.Sprintf("set %s to at most %s", client.Path(setting.KeyRateLimit), rate.Type.Format(perReplicaShare(rate, max(replicas.Max, 1)))),
 			})
 		}

@@ -57,7 +57,7 @@ func (s *Spec) Validate() Problems {
 			}
 			if len(problems) == MaxProblems {
 				return append(problems, Problem{At: c.values[key].At, Message: fmt.Sprintf(
-					"checking stopped here, after %d problems; mend those, and run this again", MaxProblems)})
+					"checking stopped here, after %d problems; fix those, and run this again", MaxProblems)})
 			}
 		}
 	}

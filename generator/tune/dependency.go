@@ -157,7 +157,7 @@ func (t *tuner) shedding() {
 	case t.metrics.sum(adaptiveShed, labels{"limiter": "api", "priority": "request"}) > shed/2:
 		t.add(requestsRefused, Undecided, process, key, "%s, mostly by the adaptive limit, which a higher ceiling wouldn't raise; add replicas", observed)
 	case t.sawHang:
-		t.add(requestsRefused, Undecided, process, key, "%s, but a dependency's timeouts may have held the others up", observed)
+		t.add(requestsRefused, Undecided, process, key, "%s, but a dependency's timeouts may have kept other requests in flight", observed)
 	default:
 		t.add(requestsRefused, Contradicted, process, key, "%s; add replicas, or if they have memory and CPU to spare, %s",
 			observed, t.raise(process, key, raisedLimit(process.Budget().Numbers[key], shed, total)))

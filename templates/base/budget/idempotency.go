@@ -24,7 +24,7 @@ func retentionCoversRequest(s *Sheet) {
 		if takeover := request.Value + recording.Value; Known(retention, request, recording) && retention.Value <= takeover {
 			s.Report(Finding{
 				Rule: "retention-covers-request", Settings: Refs(retention, request, recording),
-				Problem: fmt.Sprintf("a request can hold its key for %s + %s = %s; %s is not longer, so the key could be swept while in use",
+				Problem: fmt.Sprintf("a request can hold its key for %s + %s = %s; %s is not longer, so the key could be deleted while in use",
 					request, recording, setting.FormatDuration(takeover), retention),
 				Remedy: fmt.Sprintf("make %s above %s, and longer than any caller keeps retrying", retention.Name, setting.FormatDuration(takeover)),
 			})

@@ -134,7 +134,7 @@ func (s *Sheet) backoffRefs(c *Component) []Ref {
 func checkConsumers(s *Sheet) {
 	for _, c := range s.consumers {
 		s.Require(Order{
-			Rule: "handler-within-grace", Warning: true, MayEqual: true, Otherwise: "a rollout returns work unfinished",
+			Rule: "handler-within-grace", Warning: true, MayEqual: true, Otherwise: "a rollout cancels handlers, and their messages are redelivered",
 			Low: s.Duration(c, setting.KeyHandlerTimeout), High: s.Duration(s.Process(), setting.KeyShutdownGrace),
 		})
 		s.Require(Order{

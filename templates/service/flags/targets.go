@@ -105,7 +105,7 @@ func (t *targetCache) fetch(entry *cacheEntry, target json.RawMessage) {
 			entry.definitions = keepLastValid(fresh, entry.definitions)
 		} else if t.source.running.Err() == nil {
 			if ctx.Err() != nil {
-				err = errors.New("more targets were read at once than are remembered; raise " + t.source.limits.EnvPrefix + "MAX_TARGETS")
+				err = errors.New("flags were read for more targets at once than the cache holds; raise " + t.source.limits.EnvPrefix + "MAX_TARGETS")
 			}
 			t.warn(err)
 		}

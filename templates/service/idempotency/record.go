@@ -68,7 +68,7 @@ func (e *exchange) releaseKey(callsInFlight bool) {
 		release = e.claim.Expire
 	}
 	if err := release(e.detached); err != nil {
-		e.logger().WarnContext(e.detached, "a failed request's key stays claimed until its takeover", "takeover", e.claimPeriod(), "error", err)
+		e.logger().WarnContext(e.detached, "a failed request's key stays claimed until the claim expires", "takeover", e.claimPeriod(), "error", err)
 	}
 }
 

@@ -151,7 +151,7 @@ func (s *Service) HandleAdmin(pattern string, handler http.Handler) { s.admin.Ha
 
 // ReserveForReturns reserves time after SHUTDOWN_GRACE to return unfinished messages to the broker. The longest timeout applies.
 func (s *Service) ReserveForReturns(timeout time.Duration) {
-	s.mustNotBeRunning("time for returns")
+	s.mustNotBeRunning("the time reserved at shutdown")
 	s.returnTime = max(s.returnTime, timeout)
 }
 

@@ -84,7 +84,7 @@ func (e *external) Handle(ctx context.Context, m consumer.Message) error {
 	detached := guard.WithoutAdaptiveLimit(context.WithoutCancel(ctx))
 	free := func() { // lets the next delivery start at once
 		if err := attempt.Free(detached); err != nil {
-			e.log.WarnContext(ctx, "a failed attempt's key stays claimed until its takeover", "key", m.Key, "takeover", e.takeover.String(), "error", err)
+			e.log.WarnContext(ctx, "a failed attempt's key stays claimed until the claim expires", "key", m.Key, "takeover", e.takeover.String(), "error", err)
 		}
 	}
 

@@ -10,7 +10,7 @@ import (
 )
 
 // ErrKeepsCrashing is the error of work that is not started again, since its attempts keep ending in a crash.
-var ErrKeepsCrashing = errors.New("twice max-attempts were begun and the last never ended; it may be crashing the process")
+var ErrKeepsCrashing = errors.New("attempts were started twice as often as max-attempts allows, and the last one never finished; it may be crashing the process")
 
 // Settings are the lease and retry settings of a job or a saga, read from environment variables.
 type Settings struct {

@@ -106,7 +106,7 @@ func checkStorable(m Message) error {
 	}
 	for name, value := range m.Headers {
 		if !utf8.ValidString(name) || !utf8.ValidString(value) {
-			return errors.New("a header is not valid UTF-8: encode binary values, as base64 say")
+			return errors.New("a header is not valid UTF-8: encode binary values, for example as base64")
 		}
 	}
 	return nil

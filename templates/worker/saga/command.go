@@ -77,7 +77,7 @@ func parse(args []string, sagas []*Saga) (r request, err error) {
 	case !named && r.verb == "resume" && !r.all:
 		return r, errors.New("say which to resume, with --id or --all")
 	case !named && r.verb == "skip":
-		return r, errors.New("say whose step was done by hand, with --id")
+		return r, errors.New("pass --id to name the saga whose step was done by hand")
 	}
 	var names []string
 	for _, s := range sagas {

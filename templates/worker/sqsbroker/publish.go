@@ -63,7 +63,7 @@ func encode(m broker.Message) (*sqs.SendMessageInput, error) {
 		return nil, broker.Rejectedf("SQS can't carry an empty body; send at least one character, such as {}")
 	}
 	if !isValidText(body) {
-		return nil, broker.Rejectedf("SQS carries only UTF-8 text, with no control character but tab and line breaks; encode the body, as base64 say")
+		return nil, broker.Rejectedf("SQS carries only UTF-8 text, with no control character but tab and line breaks; encode the body, for example as base64")
 	}
 	headers := map[string]string{}
 	maps.Copy(headers, m.Headers)

@@ -41,7 +41,7 @@ func New(t *telemetry.Telemetry) httpserver.Observer {
 		Telemetry: t,
 		duration:  t.Seconds("http.server.request.duration", "Duration of HTTP server requests."),
 		active:    t.Level("http.server.active_requests", "{request}", "Number of active HTTP server requests."),
-		shed:      t.Counter("resilience.requests.shed", "{request}", "Requests refused for max-in-flight."),
+		shed:      t.Counter("resilience.requests.shed", "{request}", "Requests refused by a concurrency limit."),
 	}
 	o.shed.Add(context.Background(), 0) // start at zero, so that the first shed request shows as an increase
 	return o

@@ -30,7 +30,7 @@ func New(t *telemetry.Telemetry) grpcserver.Observer {
 		Telemetry: t,
 		duration:  t.Seconds("rpc.server.call.duration", "Duration of calls to the gRPC server."),
 		active:    t.Level("resilience.grpc.active_calls", "{call}", "Calls and streams that the gRPC server has open."),
-		shed:      t.Counter("resilience.requests.shed", "{request}", "Requests refused for max-in-flight."),
+		shed:      t.Counter("resilience.requests.shed", "{request}", "Requests refused by a concurrency limit."),
 	}
 	o.shed.Add(context.Background(), 0) // start at zero, so that the first shed call shows as an increase
 	return o

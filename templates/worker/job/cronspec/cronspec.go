@@ -39,7 +39,7 @@ func (e *Expression) UnmarshalText(text []byte) error {
 	}
 	schedule, onCalendar := parsed.(*cron.SpecSchedule)
 	if !onCalendar {
-		return fmt.Errorf("%q names no times of the calendar; use schedule: interval, or %s", text, remedy)
+		return fmt.Errorf("%q is an interval, and not a cron schedule; use schedule: interval, or %s", text, remedy)
 	}
 	if schedule.Next(time.Unix(0, 0).UTC()).IsZero() {
 		return fmt.Errorf("%q names a day that never comes; check its day and month", text)
