@@ -8,7 +8,7 @@ import (
 	"github.com/resgen/resgen/templates/base/budget"
 )
 
-// withBurstRemedies adds a suggested `resgen set` command to each burst-refused finding, which says that a client's bulkhead would
+// withBurstRemedies adds a suggested `resgen set` command to each burst-within-bulkhead finding, which says that a client's bulkhead would
 // reject a burst that the server admits. The command lets calls queue, with values that pass the other validation rules. Each command
 // assumes that the earlier ones have been run, so the user can run them all.
 func (ch *checker) withBurstRemedies(findings []budget.Finding) []budget.Finding {
