@@ -73,7 +73,7 @@ var effects = map[string]string{
 
 	setting.KeyBreakerFailureRate:  "opens if 4 in 5 fail",
 	setting.KeyBreakerWindow:       "how far it looks back",
-	setting.KeyBreakerMinCalls:     "fewer calls are ignored",
+	setting.KeyBreakerMinCalls:     "needed to judge a rate",
 	setting.KeyThrottleFailureRate: "sheds if more fail",
 
 	setting.KeyAlertWindow:        "a longer problem alerts",

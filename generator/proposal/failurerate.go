@@ -13,7 +13,7 @@ var (
 	hystrixMinCalls = choice{20, "hystrix-go's default"}
 	sreThrottle     = choice{0.5, "Google's SRE book, K = 2"}
 	// At this rate a success takes five attempts on average, which is more than a proposal gives a call.
-	outageFailureRate = choice{0.8, "more than retries can mask"}
+	outageFailureRate = choice{0.8, "too high for retries"}
 	// partialFailureRetries is enough retries for 99% of calls to succeed while 30% of attempts fail.
 	partialFailureRetries = choice{3, "saves 99% at 30% failure"}
 )
