@@ -51,7 +51,8 @@ func (ch *checker) waiverOf(f Finding) (key string, found bool) {
 	return ch.spec.Waiver(f.Check, f.Component)
 }
 
-// mayBeNeededElsewhere reports whether an unused waiver could apply in another run: with --env-file, another --env, or --profile.
+// mayBeNeededElsewhere reports whether an unused waiver could apply in another run: with --env-file, which supplies
+// the settings deferred to deploy time, with another --env, or with --profile, which names a file of a team's shared settings.
 func (ch *checker) mayBeNeededElsewhere(key string) bool {
 	id, _, _ := strings.Cut(key, "/")
 	return slices.ContainsFunc(ch.manifest.All(), func(c *spec.Component) bool { return len(c.Deferred()) > 0 }) ||
@@ -94,4 +95,5 @@ func (ch *checker) settingWaivedBy(key string) string {
 	return ""
 }
 
+// isRule compares as package names do, ignoring case, hyphens and underscores.
 func isRule(id, rule string) bool { return names.Package(strings.TrimSpace(id)) == names.Package(rule) }

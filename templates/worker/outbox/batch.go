@@ -57,9 +57,9 @@ func (o *Outbox) take(ctx context.Context, claim string) ([]*entry, error) {
 	return batch, err
 }
 
-// recordResults deletes the messages that the broker confirmed, and gives up the claim on the rest. moved reports whether
+// recordResults deletes the messages that the broker confirmed, and gives up the claim on the rest. madeProgress reports whether
 // any was confirmed or rejected, so that the next batch will differ.
-func (o *Outbox) recordResults(ctx context.Context, claim string, batch []*entry, retryIn time.Duration) (moved bool, err error) {
+func (o *Outbox) recordResults(ctx context.Context, claim string, batch []*entry, retryIn time.Duration) (madeProgress bool, err error) {
 	by := map[result][]*entry{}
 	for _, e := range batch {
 		by[e.result] = append(by[e.result], e)

@@ -39,12 +39,12 @@ type Message = publisher.Message
 
 // Outbox is safe for concurrent use. It is a service.Dependency, and its Run is the relay, a service.Worker.
 type Outbox struct {
-	spec      Spec
-	settings  Settings
-	store     *sqlstore.Store
-	publisher *publisher.Publisher
-	log       *slog.Logger
-	resume    func(context.Context, Message) context.Context // may be nil
+	spec         Spec
+	settings     Settings
+	store        *sqlstore.Store
+	publisher    *publisher.Publisher
+	log          *slog.Logger
+	restoreTrace func(context.Context, Message) context.Context // may be nil
 
 	// These are zero unless the outbox is ordered; see ordered.go.
 	beforeInsert  func(ctx context.Context, tx *sql.Tx, orderingKey string) error
@@ -134,7 +134,9 @@ func (o *Outbox) Backlog(ctx context.Context) (Backlog, error) {
 func (o *Outbox) Guard() *guard.Guard { return o.publisher.Guard() }
 
 // SetResume sets the function that restores a message's trace context from its stored headers. Call it before Run.
-func (o *Outbox) SetResume(resume func(context.Context, Message) context.Context) { o.resume = resume }
+func (o *Outbox) SetResume(resume func(context.Context, Message) context.Context) {
+	o.restoreTrace = resume
+}
 
 // Check returns an error while the circuit breaker between the relay and the broker is open.
 func (o *Outbox) Check(ctx context.Context) error { return o.publisher.Check(ctx) }

@@ -17,6 +17,7 @@ import (
 // Run sends the outbox's messages to the broker until the intake context ends. It then finishes the current batch, unless
 // the work context ends first. It keeps running through outages of the store or the broker.
 func (o *Outbox) Run(intake, work context.Context) error {
+	// Yield waits while the process's API is shedding requests.
 	for guard.Yield(intake); intake.Err() == nil; guard.Yield(intake) {
 		wait, err := o.relay(intake, work)
 		switch {
@@ -66,8 +67,8 @@ func (o *Outbox) relay(intake, work context.Context) (wait time.Duration, err er
 
 	wait = max(o.settings.PollInterval, o.brokerPause(work))
 	// Failed messages skip the next batch, so that one which always fails isn't used for every probe of the circuit breaker.
-	moved, err := o.recordResults(guard.WithoutAdaptiveLimit(work), claim, batch, 2*wait)
-	if moved {
+	madeProgress, err := o.recordResults(guard.WithoutAdaptiveLimit(work), claim, batch, 2*wait)
+	if madeProgress {
 		wait = 0
 	}
 	return wait, err
@@ -122,8 +123,8 @@ func (o *Outbox) publish(ctx context.Context, e *entry) error {
 	if err := json.Unmarshal([]byte(e.headers), &e.Headers); err != nil {
 		return broker.Rejected(fmt.Errorf("the headers column is not a JSON object of strings: %w", err))
 	}
-	if o.resume != nil {
-		ctx = o.resume(ctx, e.Message)
+	if o.restoreTrace != nil {
+		ctx = o.restoreTrace(ctx, e.Message)
 	}
 	return o.publisher.Publish(ctx, e.Message)
 }
