@@ -68,7 +68,7 @@ func TestEachRuleAtItsEdge(t *testing.T) {
 		{"pool-above-handlers", "db", "max-concurrent", 2, 1, false, "at least 2"},
 		{"retention-covers-redrive", "placed", "dedup-retention", 72*hour + redeliveries + 1, 72*hour + redeliveries, false, "above 72h1m8.75s"},
 		{"delivery-limit-is-backstop", "placed", "delivery-limit", 6, 5, false, "above 5"},
-		{"handler-within-grace", "placed", "handler-timeout", 20 * second, 21 * second, true, "unfinished"},
+		{"handler-within-grace", "placed", "handler-timeout", 20 * second, 21 * second, true, "cancels handlers"},
 		{"breaker-outlasts-one-call", "payments", "breaker-failures", 4, 3, true, "above 3"},
 		{"attempt-within-handler", "placed", "handler-timeout", 2*second + 1, 2 * second, true, "db.attempt-timeout (2s)"},
 		{"key-covers-redrive", "payments", "key-lifetime", 73 * hour, 24 * hour, true, "forgotten"},
