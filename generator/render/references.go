@@ -50,13 +50,15 @@ func hashWords(data []byte) map[uint64]struct{} {
 		if bytes.HasPrefix(bytes.TrimSpace(line), []byte("//")) {
 			continue
 		}
-		for start, end := 0, 0; start < len(line); start = end + 1 {
-			for end = start; end < len(line) && isWordByte(line[end]); {
+		for start := 0; start < len(line); {
+			end := start
+			for end < len(line) && isWordByte(line[end]) {
 				end++
 			}
 			if end > start {
 				words[maphash.Bytes(wordSeed, line[start:end])] = struct{}{}
 			}
+			start = end + 1
 		}
 	}
 	return words
