@@ -53,7 +53,12 @@ func (w *Worker) Attempt(table string, loseSuccess bool) error {
 	intake, stop := context.WithTimeout(w.env.Context(), testenv.Timeout)
 	defer stop()
 	result := errors.New("no attempt was due")
-	w.component.SetObserver(func(ctx context.Context, _ string) (context.Context, func(error)) {
+	w.component.SetObserver(func(ctx context.Context, step string) (context.Context, func(error)) {
+		// A saga's worker keeps polling while a step runs, and would take a saga that the step starts, or this one once its lease
+		// is taken away. A job's worker doesn't, and stopping it this early would make Run.Stopping true in the handler.
+		if isSaga := step != ""; isSaga {
+			stop()
+		}
 		return ctx, func(err error) {
 			if result = err; err == nil && loseSuccess {
 				w.Update(table, "holder = NULL, wake_at = 0, excused = excused + 1", "holder IS NOT NULL")
