@@ -38,8 +38,8 @@ type session struct {
 }
 
 type unsettled struct {
-	entity *entity
-	token  amqp.UUID
+	link  *link
+	token amqp.UUID
 }
 
 func (s *Server) serve(socket net.Conn, config *tls.Config) {
@@ -201,11 +201,11 @@ func (s *session) dispose(id uint32, state composite) {
 	switch {
 	case s.server.busy:
 		result = throttled
-	case !delivery.entity.hasRoom(delivery.token, properties):
+	case !delivery.link.entity.hasRoom(delivery.token, properties):
 		result = propertiesTooLarge
 	default:
 		delete(s.unsettled, id)
-		if !delivery.entity.settle(delivery.token, how, properties) {
+		if !delivery.link.entity.settle(delivery.token, how, properties) {
 			result = rejection("com.microsoft:message-lock-lost", "the lock has expired")
 		}
 	}

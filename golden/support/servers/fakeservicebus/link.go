@@ -1,6 +1,7 @@
 package fakeservicebus
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -95,9 +96,11 @@ func (l *link) detach(condition symbol, description string) {
 	l.reply(list(codeDetach, l.handle, true, list(codeError, condition, description)))
 }
 
-// remove removes the link from its session and entity. The locks that it held stay until they expire.
+// remove removes the link from its session and entity. The locks that it held stay until they expire, and can be settled only by
+// their tokens. A disposition that crosses the detach is ignored, or the SDK's second try, by token, would find the message gone.
 func (l *link) remove() {
 	delete(l.links, l.handle)
+	maps.DeleteFunc(l.unsettled, func(_ uint32, d unsettled) bool { return d.link == l })
 	if l.entity != nil {
 		isThis := func(other *link) bool { return other == l }
 		l.entity.receivers, l.entity.accepting = slices.DeleteFunc(l.entity.receivers, isThis), slices.DeleteFunc(l.entity.accepting, isThis)
@@ -132,7 +135,7 @@ func (l *link) deliver(token amqp.UUID, message []byte) {
 	slices.Reverse(tag[0:4])
 	slices.Reverse(tag[4:6])
 	slices.Reverse(tag[6:8])
-	l.unsettled[l.nextDelivery] = unsettled{l.entity, token}
+	l.unsettled[l.nextDelivery] = unsettled{l, token}
 	l.transfer(tag[:], false, message)
 }
 
