@@ -97,7 +97,8 @@ func (l *link) detach(condition symbol, description string) {
 }
 
 // remove removes the link from its session and entity. The locks that it held stay until they expire, and can be settled only by
-// their tokens. A disposition that crosses the detach is ignored, or the SDK's second try, by token, would find the message gone.
+// their tokens. A client that hasn't seen the detach yet may still settle a message on the link, and then tries again by token.
+// The first request must be ignored, or the second would find the message gone.
 func (l *link) remove() {
 	delete(l.links, l.handle)
 	maps.DeleteFunc(l.unsettled, func(_ uint32, d unsettled) bool { return d.link == l })
